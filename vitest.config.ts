@@ -1,0 +1,22 @@
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { defineConfig } from 'vitest/config';
+
+const { paths } = JSON.parse(readFileSync('tsconfig.json', 'utf8')).compilerOptions;
+const alias = Object.entries<string[]>(paths).map(([entry, [file]]) => ({
+  find: new RegExp(`^${entry}$`),
+  replacement: resolve(String(file)),
+}));
+
+// A suite needs more than Node, so it runs only when SUITE names it.
+const suite = process.env.SUITE;
+
+export default defineConfig({
+  resolve: { alias },
+  test: {
+    include: [suite ? `test/suites/${suite}/**/*.test.ts` : 'test/**/*.test.ts'],
+    exclude: suite ? [] : ['test/suites/**'],
+    testTimeout: 60_000,
+    hookTimeout: 120_000,
+  },
+});
