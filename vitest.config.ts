@@ -16,7 +16,7 @@ export default defineConfig({
   test: {
     include: [suite ? `test/suites/${suite}/**/*.test.ts` : 'test/**/*.test.ts'],
     exclude: suite ? [] : ['test/suites/**'],
-    testTimeout: 60_000,
+    testTimeout: 60_000 * Number(process.env.FUZZ_FACTOR ?? 1),
     hookTimeout: 120_000,
   },
 });

@@ -1,0 +1,53 @@
+import { isBuiltin } from 'node:module';
+import { type BuildOptions, build, type OutputOptions } from 'rolldown';
+import { COMMAND_SOURCE, packageOf, readManifest, root } from './manifest.js';
+
+export type Format = 'esm' | 'cjs';
+
+/** Node 20 before 20.19 cannot `require` these, so the CommonJS files carry a copy. */
+const ESM_ONLY = ['jose', 'oauth4webapi'];
+
+/** Bundles the library's entries, and resolves to the ids of the modules that went in. */
+export function bundleLibrary(entries: Record<string, string>, format: Format, dir: string): Promise<string[]> {
+  return bundle(
+    // Built for Node, the ES modules could import `node:module`, which other runtimes lack.
+    {
+      input: entries,
+      platform: format === 'esm' ? 'neutral' : 'node',
+      external: installedBut(format === 'cjs' ? ESM_ONLY : []),
+    },
+    { dir, format, dynamicImportInCjs: false },
+  );
+}
+
+/** Bundles the command apart from the library, so that nothing it needs lands in a file that the library loads. */
+export function bundleCommand(dir: string): Promise<string[]> {
+  return bundle(
+    { input: { main: COMMAND_SOURCE }, platform: 'node', external: installedBut([]) },
+    { dir, format: 'esm' },
+  );
+}
+
+function installedBut(bundled: string[]): (specifier: string) => boolean {
+  const { dependencies, peerDependencies } = readManifest();
+  const installed = Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !bundled.includes(name));
+  return (specifier) => isBuiltin(specifier) || installed.includes(packageOf(specifier));
+}
+
+async function bundle(input: BuildOptions, output: OutputOptions): Promise<string[]> {
+  const result = await build({
+    ...input,
+    cwd: root,
+    // Prefer a library's ES modules: its UMD file may hide `require` calls from the bundler.
+    resolve: { mainFields: ['module', 'main'] },
+    transform: { target: 'node20' },
+    onLog: (level, log, report) => report(log.code === 'UNRESOLVED_IMPORT' ? 'error' : level, log),
+    output: {
+      ...output,
+      chunkFileNames: 'chunks/[name]-[hash].js',
+      comments: { jsdoc: false },
+      minifyInternalExports: false,
+    },
+  });
+  return result.output.flatMap((file) => (file.type === 'chunk' ? file.moduleIds : []));
+}
