@@ -1,0 +1,26 @@
+import * as z from 'zod';
+import { result } from './base.js';
+import { elicitRequest, elicitResult } from './elicitation.js';
+import { once } from './once.js';
+import { optionalString, string } from './parts.js';
+import { listRootsRequest, listRootsResult } from './roots.js';
+import { createMessageRequest, createMessageResult } from './sampling.js';
+
+export const inputRequest = once(() =>
+  z.discriminatedUnion('method', [elicitRequest(), createMessageRequest(), listRootsRequest()]),
+);
+
+export const inputRequests = once(() => z.record(string(), inputRequest()));
+
+export const inputResponse = once(() => z.union([elicitResult(), createMessageResult(), listRootsResult()]));
+
+export const inputResponses = once(() => z.record(string(), inputResponse()));
+
+export const inputRequiredResult = once(() =>
+  z.looseObject({
+    ...result().shape,
+    resultType: z.literal('input_required'),
+    inputRequests: inputRequests().optional(),
+    requestState: optionalString(),
+  }),
+);

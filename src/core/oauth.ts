@@ -1,0 +1,192 @@
+import * as z from 'zod';
+import { once } from './once.js';
+import { hint, open, optionalNumber, optionalString, optionalStrings, string, strings } from './parts.js';
+
+const SCRIPT_SCHEMES = ['javascript:', 'data:', 'vbscript:'];
+const SCRIPT_REFUSAL = 'URL cannot use the javascript:, data: or vbscript: scheme';
+
+/** These addresses come from a stranger and may be opened in a browser, so none may carry a script. */
+function isScriptFree(address: string): boolean {
+  return !URL.canParse(address) || !SCRIPT_SCHEMES.includes(new URL(address).protocol);
+}
+
+const url = once(() => z.url().refine(isScriptFree, SCRIPT_REFUSAL));
+
+/** An address that servers in the field also give as a relative path or a bare name. */
+const link = once(() => string().refine(isScriptFree, SCRIPT_REFUSAL));
+
+const optionalLink = once(() => link().optional());
+
+const optionalUrl = once(() => url().optional());
+
+/** Some authorization servers echo an address that was never set as an empty string. */
+const blankableUrl = once(() =>
+  z.preprocess((address) => (address === '' ? undefined : address), optionalUrl()).optional(),
+);
+
+const flag = once(() => hint(z.boolean()));
+
+/** RFC 9728. */
+export const oauthProtectedResourceMetadata = once(() =>
+  z.looseObject({
+    resource: url(),
+    authorization_servers: z.array(url()).optional(),
+    jwks_uri: optionalUrl(),
+    scopes_supported: optionalStrings(),
+    bearer_methods_supported: optionalStrings(),
+    resource_signing_alg_values_supported: optionalStrings(),
+    resource_name: optionalString(),
+    resource_documentation: optionalLink(),
+    resource_policy_uri: optionalUrl(),
+    resource_tos_uri: optionalUrl(),
+    tls_client_certificate_bound_access_tokens: flag(),
+    authorization_details_types_supported: optionalStrings(),
+    dpop_signing_alg_values_supported: optionalStrings(),
+    dpop_bound_access_tokens_required: flag(),
+  }),
+);
+
+const serverMetadata = once(() =>
+  z.looseObject({
+    issuer: link(),
+    authorization_endpoint: url(),
+    token_endpoint: url(),
+    registration_endpoint: optionalUrl(),
+    scopes_supported: optionalStrings(),
+    response_types_supported: strings(),
+    response_modes_supported: optionalStrings(),
+    grant_types_supported: optionalStrings(),
+    token_endpoint_auth_methods_supported: optionalStrings(),
+    token_endpoint_auth_signing_alg_values_supported: optionalStrings(),
+    client_id_metadata_document_supported: flag(),
+    authorization_response_iss_parameter_supported: flag(),
+  }),
+);
+
+/** RFC 8414. */
+export const oauthMetadata = once(() =>
+  z.looseObject({
+    ...serverMetadata().shape,
+    service_documentation: optionalUrl(),
+    revocation_endpoint: optionalUrl(),
+    revocation_endpoint_auth_methods_supported: optionalStrings(),
+    revocation_endpoint_auth_signing_alg_values_supported: optionalStrings(),
+    introspection_endpoint: optionalLink(),
+    introspection_endpoint_auth_methods_supported: optionalStrings(),
+    introspection_endpoint_auth_signing_alg_values_supported: optionalStrings(),
+    code_challenge_methods_supported: optionalStrings(),
+    dpop_signing_alg_values_supported: optionalStrings(),
+  }),
+);
+
+/** OpenID Connect Discovery 1.0, section 3. */
+export const openIdProviderMetadata = once(() =>
+  z.looseObject({
+    ...serverMetadata().shape,
+    userinfo_endpoint: optionalUrl(),
+    jwks_uri: url(),
+    acr_values_supported: optionalStrings(),
+    subject_types_supported: strings(),
+    id_token_signing_alg_values_supported: strings(),
+    id_token_encryption_alg_values_supported: optionalStrings(),
+    id_token_encryption_enc_values_supported: optionalStrings(),
+    userinfo_signing_alg_values_supported: optionalStrings(),
+    userinfo_encryption_alg_values_supported: optionalStrings(),
+    userinfo_encryption_enc_values_supported: optionalStrings(),
+    request_object_signing_alg_values_supported: optionalStrings(),
+    request_object_encryption_alg_values_supported: optionalStrings(),
+    request_object_encryption_enc_values_supported: optionalStrings(),
+    display_values_supported: optionalStrings(),
+    claim_types_supported: optionalStrings(),
+    claims_supported: optionalStrings(),
+    service_documentation: optionalLink(),
+    claims_locales_supported: optionalStrings(),
+    ui_locales_supported: optionalStrings(),
+    claims_parameter_supported: flag(),
+    request_parameter_supported: flag(),
+    request_uri_parameter_supported: flag(),
+    require_request_uri_registration: flag(),
+    op_policy_uri: optionalUrl(),
+    op_tos_uri: optionalUrl(),
+  }),
+);
+
+/** What OpenID providers really publish: their own fields and the PKCE methods of RFC 8414. */
+export const openIdProviderDiscoveryMetadata = once(() =>
+  open({ ...openIdProviderMetadata().shape, code_challenge_methods_supported: optionalStrings() }),
+);
+
+/** RFC 6749, section 5.1. A client adds `issuer` when it stores them, to remember who they came from. */
+export const oauthTokens = once(() =>
+  z.object({
+    access_token: string(),
+    token_type: string(),
+    id_token: optionalString(),
+    expires_in: z.coerce.number().optional(),
+    scope: optionalString(),
+    refresh_token: optionalString(),
+    issuer: hint(string()),
+  }),
+);
+
+/** The reply to an RFC 8693 exchange for an identity assertion grant. */
+export const idJagTokenExchangeResponse = once(() =>
+  z.object({
+    issued_token_type: z.literal('urn:ietf:params:oauth:token-type:id-jag'),
+    access_token: string(),
+    token_type: optionalString(),
+    expires_in: optionalNumber(),
+    scope: optionalString(),
+  }),
+);
+
+/** RFC 7591, section 3.2.2. */
+export const oauthClientRegistrationError = once(() =>
+  z.object({ error: string(), error_description: optionalString() }),
+);
+
+/** RFC 6749, section 5.2. */
+export const oauthErrorResponse = once(() =>
+  z.object({ ...oauthClientRegistrationError().shape, error_uri: optionalLink() }),
+);
+
+/** RFC 7591, section 2. */
+export const oauthClientMetadata = once(() =>
+  z.object({
+    redirect_uris: z.array(url()),
+    token_endpoint_auth_method: optionalString(),
+    grant_types: optionalStrings(),
+    response_types: optionalStrings(),
+    application_type: optionalString(),
+    client_name: optionalString(),
+    client_uri: optionalUrl(),
+    logo_uri: blankableUrl(),
+    scope: optionalString(),
+    contacts: optionalStrings(),
+    tos_uri: blankableUrl(),
+    policy_uri: optionalLink(),
+    jwks_uri: optionalUrl(),
+    jwks: z.unknown().optional(),
+    software_id: optionalString(),
+    software_version: optionalString(),
+    software_statement: optionalString(),
+  }),
+);
+
+/** RFC 7591, section 3.2.1, with `issuer` as in `oauthTokens`. */
+export const oauthClientInformation = once(() =>
+  z.object({
+    client_id: string(),
+    client_secret: optionalString(),
+    client_id_issued_at: optionalNumber(),
+    client_secret_expires_at: optionalNumber(),
+    issuer: hint(string()),
+  }),
+);
+
+export const oauthClientInformationFull = once(() =>
+  z.object({ ...oauthClientMetadata().shape, ...oauthClientInformation().shape }),
+);
+
+/** RFC 7009, section 2.1. */
+export const oauthTokenRevocationRequest = once(() => z.object({ token: string(), token_type_hint: optionalString() }));

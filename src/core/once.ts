@@ -1,0 +1,35 @@
+import * as z from 'zod';
+
+/** Compiling a schema costs about as much as this many uncompiled parses, so rare messages never pay for it. */
+const USES_BEFORE_COMPILING = 50;
+
+/** Turns a schema's definition into a builder: made on first call, and compiled once it is in steady use. */
+/* @__NO_SIDE_EFFECTS__ */
+export function once<Schema extends z.ZodType>(define: () => Schema): () => Schema {
+  let schema: Schema | undefined;
+  return () => {
+    schema ??= compileWhenHot(define());
+    return schema;
+  };
+}
+
+function compileWhenHot<Schema extends z.ZodType>(schema: Schema): Schema {
+  let uses = 0;
+  const countUse = (): void => {
+    if (++uses !== USES_BEFORE_COMPILING || z.config().jitless) return;
+    // A clone, because the compiled form explains a failure through the methods of the schema that it was made from.
+    const { parse, safeParse, validate } = z.compile(schema.clone());
+    Object.assign(schema, { parse, safeParse, validate });
+  };
+  const counted =
+    <Result>(run: (schema: Schema, value: unknown, context?: z.core.ParseContext<z.core.$ZodIssue>) => Result) =>
+    (value: unknown, context?: z.core.ParseContext<z.core.$ZodIssue>): Result => {
+      countUse();
+      return run(schema, value, context);
+    };
+  return Object.assign(schema, {
+    parse: counted(z.parse),
+    safeParse: counted(z.safeParse),
+    validate: counted(z.validate),
+  });
+}

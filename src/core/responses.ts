@@ -1,0 +1,68 @@
+import * as z from 'zod';
+import { clientCapabilities } from './capabilities.js';
+import { completeResult } from './completion.js';
+import { elicitRequestURLParams } from './elicitation.js';
+import { inputRequiredResult } from './input.js';
+import { error, jsonrpcErrorResponse, jsonrpcResultResponse } from './jsonrpc.js';
+import { discoverResult } from './lifecycle.js';
+import { once } from './once.js';
+import { open, string, strings } from './parts.js';
+import { getPromptResult, listPromptsResult } from './prompts.js';
+import { listResourcesResult, listResourceTemplatesResult, readResourceResult } from './resources.js';
+import { subscriptionsListenResult } from './subscriptions.js';
+import { callToolResult, listToolsResult } from './tools.js';
+
+type Envelope<Schema extends () => z.ZodObject, Body extends z.ZodRawShape> = z.ZodObject<
+  Omit<ReturnType<Schema>['shape'], keyof Body> & Body,
+  z.core.$strict
+>;
+
+function success<Result extends z.ZodType>(result: Result): Envelope<typeof jsonrpcResultResponse, { result: Result }> {
+  return z.strictObject({ ...jsonrpcResultResponse().shape, result });
+}
+
+function failure<Reason extends z.ZodType>(reason: Reason): Envelope<typeof jsonrpcErrorResponse, { error: Reason }> {
+  return z.strictObject({ ...jsonrpcErrorResponse().shape, error: reason });
+}
+
+export const discoverResultResponse = once(() => success(discoverResult()));
+export const completeResultResponse = once(() => success(completeResult()));
+export const listToolsResultResponse = once(() => success(listToolsResult()));
+export const listPromptsResultResponse = once(() => success(listPromptsResult()));
+export const listResourcesResultResponse = once(() => success(listResourcesResult()));
+export const listResourceTemplatesResultResponse = once(() => success(listResourceTemplatesResult()));
+export const subscriptionsListenResultResponse = once(() => success(subscriptionsListenResult()));
+export const callToolResultResponse = once(() => success(z.union([inputRequiredResult(), callToolResult()])));
+export const getPromptResultResponse = once(() => success(z.union([inputRequiredResult(), getPromptResult()])));
+export const readResourceResultResponse = once(() => success(z.union([inputRequiredResult(), readResourceResult()])));
+
+export const parseError = once(() => open({ ...error().shape, code: z.literal(-32700) }));
+export const invalidRequestError = once(() => open({ ...error().shape, code: z.literal(-32600) }));
+export const methodNotFoundError = once(() => open({ ...error().shape, code: z.literal(-32601) }));
+export const invalidParamsError = once(() => open({ ...error().shape, code: z.literal(-32602) }));
+export const internalError = once(() => open({ ...error().shape, code: z.literal(-32603) }));
+
+// Unlike the five above, the specification defines these as whole responses.
+export const headerMismatchError = once(() => failure(open({ ...error().shape, code: z.literal(-32020) })));
+
+export const missingRequiredClientCapabilityError = once(() =>
+  failure(
+    open({ code: z.literal(-32021), message: string(), data: open({ requiredCapabilities: clientCapabilities() }) }),
+  ),
+);
+
+export const unsupportedProtocolVersionError = once(() =>
+  failure(
+    open({ code: z.literal(-32022), message: string(), data: open({ supported: strings(), requested: string() }) }),
+  ),
+);
+
+export const urlElicitationRequiredError = once(() =>
+  failure(
+    open({
+      code: z.literal(-32042),
+      message: string(),
+      data: open({ elicitations: z.array(elicitRequestURLParams()) }),
+    }),
+  ),
+);
