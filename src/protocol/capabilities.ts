@@ -1,0 +1,51 @@
+import type { ClientCapabilities, InputRequest, ServerCapabilities } from './types.js';
+
+/** Joins two sets of capabilities, one level deep. */
+export function mergeCapabilities<T extends ServerCapabilities | ClientCapabilities>(base: T, added: Partial<T>): T {
+  const merged: Record<string, unknown> = { ...base };
+  for (const [name, value] of Object.entries(added)) {
+    if (value === undefined) continue;
+    merged[name] = typeof value === 'object' ? { ...(merged[name] as object | undefined), ...value } : value;
+  }
+  return merged as T;
+}
+
+const SERVER_CAPABILITY = /* @__PURE__ */ new Map<
+  string,
+  'tools' | 'prompts' | 'resources' | 'completions' | 'logging'
+>([
+  ['tools', 'tools'],
+  ['prompts', 'prompts'],
+  ['resources', 'resources'],
+  ['completion', 'completions'],
+  ['logging', 'logging'],
+]);
+
+/** The capability under which a server offers a method. */
+export function capabilityFor(method: string): ReturnType<typeof SERVER_CAPABILITY.get> {
+  return SERVER_CAPABILITY.get(method.slice(0, method.indexOf('/')));
+}
+
+/** An empty `elicitation` capability means forms, as it did before there were modes. */
+export function getSupportedElicitationModes(elicitation: ClientCapabilities['elicitation']): {
+  supportsFormMode: boolean;
+  supportsUrlMode: boolean;
+} {
+  return {
+    supportsFormMode: elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined),
+    supportsUrlMode: elicitation?.url !== undefined,
+  };
+}
+
+/** The capability that a client would need for a question, if it lacks it. */
+export function missingCapability(question: InputRequest, has: ClientCapabilities): ClientCapabilities | undefined {
+  if (question.method === 'roots/list') return has.roots ? undefined : { roots: {} };
+  if (question.method === 'sampling/createMessage') {
+    const usesTools = question.params.tools !== undefined || question.params.toolChoice !== undefined;
+    if (usesTools) return has.sampling?.tools ? undefined : { sampling: { tools: {} } };
+    return has.sampling ? undefined : { sampling: {} };
+  }
+  const { supportsFormMode, supportsUrlMode } = getSupportedElicitationModes(has.elicitation);
+  if (question.params.mode === 'url') return supportsUrlMode ? undefined : { elicitation: { url: {} } };
+  return supportsFormMode ? undefined : { elicitation: { form: {} } };
+}

@@ -1,0 +1,23 @@
+import { LIMITS } from './limits.js';
+
+export const JSONRPC_VERSION = '2.0';
+
+export const PARSE_ERROR = -32700;
+export const INVALID_REQUEST = -32600;
+export const METHOD_NOT_FOUND = -32601;
+export const INVALID_PARAMS = -32602;
+export const INTERNAL_ERROR = -32603;
+
+export const PROTOCOL_VERSION_META_KEY = 'io.modelcontextprotocol/protocolVersion';
+export const CLIENT_INFO_META_KEY = 'io.modelcontextprotocol/clientInfo';
+export const CLIENT_CAPABILITIES_META_KEY = 'io.modelcontextprotocol/clientCapabilities';
+export const LOG_LEVEL_META_KEY = 'io.modelcontextprotocol/logLevel';
+export const SERVER_INFO_META_KEY = 'io.modelcontextprotocol/serverInfo';
+export const SUBSCRIPTION_ID_META_KEY = 'io.modelcontextprotocol/subscriptionId';
+export const RELATED_TASK_META_KEY = 'io.modelcontextprotocol/related-task';
+export const TRACEPARENT_META_KEY = 'traceparent';
+export const TRACESTATE_META_KEY = 'tracestate';
+export const BAGGAGE_META_KEY = 'baggage';
+
+export const DEFAULT_REQUEST_TIMEOUT_MSEC = 60_000;
+export const STDIO_DEFAULT_MAX_BUFFER_SIZE: number = LIMITS.messageBytes;

@@ -1,0 +1,37 @@
+/** Prints one message that passed in or out. `startedAt` is when its request began, by `performance.now()`. */
+export type DebugLog = (direction: 'in' | 'out', message: unknown, startedAt?: number) => void;
+
+const SECRET_KEY = /token|secret|passw|passphrase|authorization|api.?key|private.?key|cookie|credential|requestState/i;
+const HARMLESS_KEY = /^(?:progressToken|maxTokens)$/;
+const SECRET_TEXT = /\b(?:Bearer|Basic|DPoP) [\w.~+/=-]{8,}|\beyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=:\/\/)[^\s/@]{1,256}(?=@)/g;
+const SECRET_IN_TEXT = /((?:token|secret|password|api.?key)\\?"?\s?[=:]\s?\\?"?)[^\s"&\\]+/gi;
+const LONGEST_TEXT = 2000;
+
+function redact(key: string, value: unknown): unknown {
+  if (SECRET_KEY.test(key) && !HARMLESS_KEY.test(key)) return '[redacted]';
+  if (typeof value !== 'string') return value;
+  const shown = value.length > LONGEST_TEXT ? `${value.slice(0, LONGEST_TEXT)}… (${value.length} characters)` : value;
+  return shown.replace(SECRET_TEXT, '[redacted]').replace(SECRET_IN_TEXT, '$1[redacted]');
+}
+
+/** One line for a message, with credentials redacted. */
+export function formatTraffic(side: string, ...[direction, message, startedAt]: Parameters<DebugLog>): string {
+  const duration = startedAt === undefined ? '' : ` (${(performance.now() - startedAt).toFixed(1)} ms)`;
+  const prefix = `mcpwire ${side} ${direction === 'in' ? '<-' : '->'}${duration}`;
+  try {
+    return `${prefix} ${JSON.stringify(message, redact)}`;
+  } catch {
+    return `${prefix} (a value that is not JSON)`;
+  }
+}
+
+/** The log that `MCPWIRE_DEBUG=1` turns on. */
+export function debugLog(side: 'server' | 'client'): DebugLog | undefined {
+  try {
+    if (globalThis.process?.env.MCPWIRE_DEBUG !== '1') return undefined;
+  } catch {
+    // Deno throws where it may not read the environment.
+    return undefined;
+  }
+  return (...traffic) => console.error(formatTraffic(side, ...traffic));
+}

@@ -1,0 +1,173 @@
+import { INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR } from './constants.js';
+import type { ClientCapabilities, ElicitRequestURLParams, JSONRPCErrorResponse, RequestId } from './types.js';
+
+/**
+ * The base of our errors. Each subclass names itself in `brand`, so that `instanceof` also holds
+ * between the ESM and CommonJS copies of the package in one process.
+ */
+export class BrandedError extends Error {
+  static readonly brand: string = 'Error';
+  override name: string = (this.constructor as typeof BrandedError).brand;
+
+  static isInstance<T extends abstract new (...args: never[]) => unknown>(
+    this: T,
+    value: unknown,
+  ): value is InstanceType<T> {
+    // biome-ignore lint/complexity/noThisInStatic: `this` is the subclass that is asked about
+    return value instanceof this;
+  }
+
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: `this` is the subclass that is asked about
+    return value instanceof Error && descendsFrom(value.constructor, this);
+  }
+}
+
+function descendsFrom(actual: unknown, expected: typeof BrandedError): boolean {
+  const brand = Object.hasOwn(expected, 'brand') ? expected.brand : undefined;
+  for (let type = actual as typeof BrandedError | null; type; type = Object.getPrototypeOf(type)) {
+    if (type === expected || (brand !== undefined && type.brand === brand)) return true;
+  }
+  return false;
+}
+
+export const ProtocolErrorCode = {
+  ParseError: PARSE_ERROR,
+  InvalidRequest: INVALID_REQUEST,
+  MethodNotFound: METHOD_NOT_FOUND,
+  InvalidParams: INVALID_PARAMS,
+  InternalError: INTERNAL_ERROR,
+  ResourceNotFound: -32002,
+  HeaderMismatch: -32020,
+  MissingRequiredClientCapability: -32021,
+  UnsupportedProtocolVersion: -32022,
+  UrlElicitationRequired: -32042,
+} as const;
+export type ProtocolErrorCode = (typeof ProtocolErrorCode)[keyof typeof ProtocolErrorCode];
+
+/** A JSON-RPC error. Thrown by a handler, it reaches the caller with its code, text and data. */
+export class ProtocolError extends BrandedError {
+  static override readonly brand: string = 'ProtocolError';
+  readonly code: number;
+  readonly data?: unknown;
+
+  constructor(code: number, message: string, data?: unknown) {
+    super(message);
+    this.code = code;
+    this.data = data;
+  }
+
+  /** The most specific class for an error that a peer sent. Its code and data stay as they came. */
+  static fromError(code: number, message: string, data?: unknown): ProtocolError {
+    const error = new ProtocolError(code, message, data);
+    const type = subclassFor(code, Object(data));
+    return type ? Object.assign(Object.setPrototypeOf(error, type.prototype), { name: type.brand }) : error;
+  }
+}
+
+function subclassFor(code: number, data: Record<string, unknown>): { prototype: object; brand: string } | undefined {
+  switch (code) {
+    case ProtocolErrorCode.InvalidParams:
+    case ProtocolErrorCode.ResourceNotFound:
+      return typeof data.uri === 'string' ? ResourceNotFoundError : undefined;
+    case ProtocolErrorCode.UrlElicitationRequired:
+      return Array.isArray(data.elicitations) ? UrlElicitationRequiredError : undefined;
+    case ProtocolErrorCode.UnsupportedProtocolVersion:
+      return Array.isArray(data.supported) ? UnsupportedProtocolVersionError : undefined;
+    case ProtocolErrorCode.MissingRequiredClientCapability:
+      return data.requiredCapabilities ? MissingRequiredClientCapabilityError : undefined;
+    default:
+      return undefined;
+  }
+}
+
+export class ResourceNotFoundError extends ProtocolError {
+  static override readonly brand: string = 'ResourceNotFoundError';
+  declare readonly data: { uri: string };
+
+  constructor(uri: string, message = `Resource not found: ${uri}`) {
+    super(INVALID_PARAMS, message, { uri });
+  }
+
+  get uri(): string {
+    return this.data.uri;
+  }
+}
+
+export class UrlElicitationRequiredError extends ProtocolError {
+  static override readonly brand: string = 'UrlElicitationRequiredError';
+  declare readonly data: { elicitations: ElicitRequestURLParams[] };
+
+  constructor(elicitations: ElicitRequestURLParams[], message = 'URL elicitation required') {
+    super(ProtocolErrorCode.UrlElicitationRequired, message, { elicitations });
+  }
+
+  get elicitations(): ElicitRequestURLParams[] {
+    return this.data.elicitations;
+  }
+}
+
+export interface UnsupportedProtocolVersionErrorData {
+  supported: string[];
+  requested: string;
+}
+
+export class UnsupportedProtocolVersionError extends ProtocolError {
+  static override readonly brand: string = 'UnsupportedProtocolVersionError';
+  declare readonly data: UnsupportedProtocolVersionErrorData;
+
+  constructor(
+    data: UnsupportedProtocolVersionErrorData,
+    message = `Unsupported protocol version: ${data.requested} (supported: ${data.supported.join(', ')})`,
+  ) {
+    super(ProtocolErrorCode.UnsupportedProtocolVersion, message, data);
+  }
+
+  get supported(): string[] {
+    return this.data.supported;
+  }
+
+  get requested(): string {
+    return this.data.requested;
+  }
+}
+
+export interface MissingRequiredClientCapabilityErrorData {
+  requiredCapabilities: ClientCapabilities;
+}
+
+export class MissingRequiredClientCapabilityError extends ProtocolError {
+  static override readonly brand: string = 'MissingRequiredClientCapabilityError';
+  declare readonly data: MissingRequiredClientCapabilityErrorData;
+
+  constructor(
+    data: MissingRequiredClientCapabilityErrorData,
+    message = `The client lacks a required capability: ${JSON.stringify(data.requiredCapabilities)}`,
+  ) {
+    super(ProtocolErrorCode.MissingRequiredClientCapability, message, data);
+  }
+
+  get requiredCapabilities(): ClientCapabilities {
+    return this.data.requiredCapabilities;
+  }
+}
+
+/** A failure whose text is meant for the caller: it becomes an `isError` result, also over a network. */
+export class ToolError extends BrandedError {
+  static override readonly brand: string = 'ToolError';
+}
+
+export function toError(thrown: unknown): Error {
+  if (thrown instanceof Error) return thrown;
+  const text = typeof thrown === 'object' ? (thrown as { message?: unknown } | null)?.message : String(thrown);
+  return new Error(typeof text === 'string' ? text : 'A value that is no Error was thrown', { cause: thrown });
+}
+
+/** The reply that carries an error. It has no `id` where the request's could not be read. */
+export function errorResponse(
+  id: RequestId | undefined,
+  { code, message, data }: JSONRPCErrorResponse['error'],
+): JSONRPCErrorResponse {
+  const error = data === undefined ? { code, message } : { code, message, data };
+  return id === undefined ? { jsonrpc: '2.0', error } : { jsonrpc: '2.0', id, error };
+}

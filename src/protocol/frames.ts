@@ -1,0 +1,126 @@
+import { jsonrpcMessage, jsonrpcNotification, jsonrpcRequest, jsonrpcResponse, requestId } from '../core/builders.js';
+import { INVALID_REQUEST, PARSE_ERROR } from './constants.js';
+import { ProtocolError } from './errors.js';
+import { describeIssues } from './issues.js';
+import type { Limits } from './limits.js';
+import type { JSONRPCMessage, RequestId } from './types.js';
+import { isWire, parseWire, type WireSchema } from './wire.js';
+
+/** A frame that cannot be taken, with what could be learnt of it, so that only its own call fails. */
+export class FrameError extends ProtocolError {
+  readonly id: RequestId | undefined;
+  readonly isResponse: boolean;
+
+  constructor(code: number, message: string, id?: RequestId, isResponse = false) {
+    super(code, message);
+    this.id = id;
+    this.isResponse = isResponse;
+  }
+}
+
+export type SizeLimits = Pick<Limits, 'nesting' | 'values'>;
+
+/** Shorter text cannot parse into enough objects to endanger the heap. */
+const SCAN_FROM_LENGTH = 256 * 1024;
+
+/** Parses the text of one frame. It returns a `FrameError` in place of throwing. */
+export function parseFrame(text: string, limits: SizeLimits): unknown {
+  const excess = text.length > SCAN_FROM_LENGTH ? excessInText(text, limits) : undefined;
+  if (excess) return refuseUnparsed(excess, text, text);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    return new FrameError(PARSE_ERROR, `Parse error: ${(error as Error).message}`);
+  }
+}
+
+/** The schema for a frame's kind, which spares trying all four and gives errors that speak of that kind. */
+function envelopeOf(frame: unknown): WireSchema<JSONRPCMessage> {
+  if (typeof frame !== 'object' || frame === null) return jsonrpcRequest;
+  if ('method' in frame) return 'id' in frame ? jsonrpcRequest : jsonrpcNotification;
+  return 'result' in frame || 'error' in frame ? jsonrpcResponse : jsonrpcRequest;
+}
+
+export function isMessage(frame: unknown): frame is JSONRPCMessage {
+  return isWire(envelopeOf(frame), frame);
+}
+
+/** Says what is wrong with a frame that `isMessage` refused. */
+export function explainFrame(frame: unknown): FrameError {
+  if (frame instanceof FrameError) return frame;
+  const envelope = envelopeOf(frame);
+  const verdict = parseWire(envelope, frame);
+  const cause = verdict.success ? '' : `: ${describeIssues(verdict.error.issues)}`;
+  const id = (frame as { id?: unknown } | null | undefined)?.id;
+  const readableId = isWire(requestId, id) ? id : undefined;
+  return new FrameError(INVALID_REQUEST, `Invalid JSON-RPC message${cause}`, readableId, envelope === jsonrpcResponse);
+}
+
+export function deserializeMessage(line: string): JSONRPCMessage {
+  return jsonrpcMessage().parse(JSON.parse(line));
+}
+
+const tooDeep = ({ nesting }: SizeLimits): string => `The message is nested more than ${nesting} levels deep`;
+const tooMany = ({ values }: SizeLimits): string => `The message holds more than ${values} values`;
+
+/** Names the limit that a parsed message exceeds, if any. */
+export function excessIn(message: object, limits: SizeLimits): string | undefined {
+  const left = valuesLeft(message, limits.values, limits.nesting);
+  if (left >= 0) return undefined;
+  return Number.isNaN(left) ? tooDeep(limits) : tooMany(limits);
+}
+
+/** Spends the budget on a container's values: negative when it runs out, NaN when the levels do. */
+function valuesLeft(container: object, budget: number, levels: number): number {
+  if (levels === 0) return Number.NaN;
+  const items: unknown[] = Array.isArray(container) ? container : Object.values(container);
+  let left = budget - items.length;
+  for (let index = 0; index < items.length && left >= 0; index++) {
+    const item = items[index];
+    if (typeof item === 'object' && item !== null) left = valuesLeft(item, left, levels - 1);
+  }
+  return left;
+}
+
+/** The same limits before parsing, since 16 MiB of `{},` would take 300 MB as objects. */
+function excessInText(text: string, limits: SizeLimits): string | undefined {
+  let depth = 0;
+  let commas = 0;
+  let containers = 0;
+  for (let index = 0; index < text.length; index++) {
+    const char = text[index];
+    if (char === '"') index = endOfString(text, index);
+    else if (char === ']' || char === '}') depth--;
+    else if (char === ',' && ++commas > limits.values) return tooMany(limits);
+    else if (char === '[' || char === '{') {
+      if (++depth > limits.nesting) return tooDeep(limits);
+      if (++containers > limits.values) return tooMany(limits);
+    }
+  }
+  return undefined;
+}
+
+function endOfString(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end !== -1; end = text.indexOf('"', end + 1)) {
+    let backslashes = 0;
+    while (text[end - 1 - backslashes] === '\\') backslashes++;
+    if (backslashes % 2 === 0) return end;
+  }
+  return text.length;
+}
+
+/** How much of each end of a refused frame is searched for its id. */
+export const FRAME_EDGE = 512;
+
+const PLAIN_MEMBER = String.raw`\s*"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*`;
+const ID_MEMBER = String.raw`\s*"id"\s*:\s*(-?\d{1,15}|"[^"\\\p{Cc}]*")\s*`;
+const ID_AT_START = String.raw`^\s*\{(?:${PLAIN_MEMBER},)*${ID_MEMBER},`;
+const ID_AT_END = String.raw`,${ID_MEMBER}(?:,${PLAIN_MEMBER})*\}\s*$`;
+const RESPONSE_START = String.raw`^\s*\{(?:(?:${PLAIN_MEMBER}|${ID_MEMBER}),)*\s*"(?:result|error)"`;
+
+/** Refuses a frame unparsed. Writers put the id before or after the payload, so its two ends tell whose it is. */
+export function refuseUnparsed(reason: string, start: string, end: string): FrameError {
+  const head = start.slice(0, FRAME_EDGE);
+  const id = (RegExp(ID_AT_START, 'u').exec(head) ?? RegExp(ID_AT_END, 'u').exec(end.slice(-FRAME_EDGE)))?.[1];
+  return new FrameError(INVALID_REQUEST, reason, id && JSON.parse(id), RegExp(RESPONSE_START, 'u').test(head));
+}

@@ -1,0 +1,44 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { MaybePromise } from './maybe-promise.js';
+import type { RequestMethod, RequestTypeMap, ResultTypeMap } from './methods.js';
+import type { InputRequiredResult, JSONRPCRequest, RequestId, Result } from './types.js';
+
+/** What a handler may return for each method. */
+export type HandlerResultTypeMap = {
+  [M in keyof ResultTypeMap]: M extends 'tools/call' | 'prompts/get' | 'resources/read'
+    ? ResultTypeMap[M] | InputRequiredResult
+    : ResultTypeMap[M];
+};
+
+export interface RequestHandlerSchemas<
+  Params extends StandardSchemaV1 = StandardSchemaV1,
+  Outcome extends StandardSchemaV1 | undefined = StandardSchemaV1 | undefined,
+> {
+  params: Params;
+  result?: Outcome;
+}
+
+export type CustomResult<Outcome> = Outcome extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<Outcome> : Result;
+
+type RequestOf<M> = M extends RequestMethod ? RequestTypeMap[M] & { jsonrpc: '2.0'; id: RequestId } : JSONRPCRequest;
+type ResultOf<M> = M extends RequestMethod ? HandlerResultTypeMap[M] : Result;
+
+/** Runs around a handler. `next()` goes on, with another request or context if given, and throws what the handler threw. */
+export type RequestMiddleware<Context, M = string> = (
+  request: RequestOf<M>,
+  ctx: Context,
+  next: (request?: RequestOf<M>, ctx?: Context) => Promise<ResultOf<M>>,
+) => MaybePromise<ResultOf<M>>;
+
+type ProtocolArea = `${'tool' | 'resource' | 'prompt' | 'completion' | 'subscription' | 'root'}${'' | 's'}` | 'logging';
+
+/** A method of the protocol, `'*'`, or a custom `vendor/name`. What looks like a misspelling of the first is refused. */
+export type MiddlewareMethod<M extends string> = string extends M
+  ? M
+  : M extends RequestMethod | '*' | 'resources/directory/read'
+    ? M
+    : M extends `${infer Area}/${string}`
+      ? Area extends ProtocolArea
+        ? RequestMethod
+        : M
+      : RequestMethod;

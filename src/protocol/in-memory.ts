@@ -1,0 +1,43 @@
+import type { AuthInfo } from './auth-info.js';
+import { SdkError, SdkErrorCode } from './sdk-errors.js';
+import type { MessageExtraInfo, Transport } from './transport.js';
+import type { JSONRPCMessage, RequestId } from './types.js';
+
+/** One end of a pair of transports inside a process. */
+export class InMemoryTransport implements Transport {
+  onmessage?: (message: JSONRPCMessage, extra?: MessageExtraInfo) => void;
+  onerror?: (error: Error) => void;
+  onclose?: () => void;
+  sessionId?: string;
+
+  #other: InMemoryTransport | undefined;
+  #early: [JSONRPCMessage, MessageExtraInfo][] = [];
+
+  static createLinkedPair(): [InMemoryTransport, InMemoryTransport] {
+    const left = new InMemoryTransport();
+    const right = new InMemoryTransport();
+    left.#other = right;
+    right.#other = left;
+    return [left, right];
+  }
+
+  async start(): Promise<void> {
+    for (const [message, extra] of this.#early.splice(0)) this.onmessage?.(message, extra);
+  }
+
+  async send(message: JSONRPCMessage, options?: { relatedRequestId?: RequestId; authInfo?: AuthInfo }): Promise<void> {
+    const other = this.#other;
+    if (!other) throw new SdkError(SdkErrorCode.NotConnected, 'Not connected');
+    const extra = { authInfo: options?.authInfo };
+    if (other.onmessage) other.onmessage(message, extra);
+    else other.#early.push([message, extra]);
+  }
+
+  async close(): Promise<void> {
+    const other = this.#other;
+    if (!other) return;
+    this.#other = undefined;
+    await other.close();
+    this.onclose?.();
+  }
+}

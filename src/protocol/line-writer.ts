@@ -1,0 +1,50 @@
+import type { Writable } from 'node:stream';
+import { LIMITS } from './limits.js';
+import { connectionClosed } from './sdk-errors.js';
+import { serializeMessage } from './serialize.js';
+import type { JSONRPCMessage } from './types.js';
+
+/** Past this, waiting for more lines only costs memory. */
+const JOIN_UP_TO = 256 * 1024;
+
+/** Writes messages as lines, those of one tick in one system call. Failures surface on the stream. */
+export class LineWriter {
+  readonly #stream: Writable;
+  #text = '';
+  #written: Promise<void> | undefined;
+  #onWritten: (() => void) | undefined;
+
+  constructor(stream: Writable) {
+    this.#stream = stream;
+  }
+
+  /** Resolves once the stream has taken the line, so a sender that awaits it is held back by a slow reader. */
+  write(message: JSONRPCMessage): Promise<void> {
+    try {
+      this.#text += serializeMessage(message);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+    this.#written ??= new Promise((resolve) => {
+      this.#onWritten = resolve;
+      process.nextTick(() => this.flush());
+    });
+    const written = this.#written;
+    if (this.#text.length > JOIN_UP_TO) this.flush();
+    return written;
+  }
+
+  flush(): void {
+    const text = this.#text;
+    const onWritten = this.#onWritten;
+    if (!onWritten) return;
+    this.#text = '';
+    this.#written = this.#onWritten = undefined;
+    if (this.#stream.writableLength <= LIMITS.unreadBytes) {
+      this.#stream.write(text, () => onWritten());
+      return;
+    }
+    this.#stream.destroy(connectionClosed(`The peer left more than ${LIMITS.unreadBytes} bytes unread`));
+    onWritten();
+  }
+}

@@ -1,0 +1,25 @@
+export type MaybePromise<T> = T | Promise<T>;
+
+export function isPromise<T>(value: T | PromiseLike<T>): value is Promise<T> {
+  return typeof (value as PromiseLike<T> | undefined)?.then === 'function';
+}
+
+/** `await` without the wait: work that never turns asynchronous allocates no promise and takes no extra tick. */
+export function andThen<T, U>(value: MaybePromise<T>, next: (value: T) => MaybePromise<U>): MaybePromise<U> {
+  return isPromise(value) ? value.then(next) : next(value);
+}
+
+/** `try`/`catch` over work that may or may not be asynchronous. */
+export function recover<T>(work: () => MaybePromise<T>, onError: (error: unknown) => MaybePromise<T>): MaybePromise<T> {
+  try {
+    const value = work();
+    return isPromise(value) ? value.then(undefined, onError) : value;
+  } catch (error) {
+    return onError(error);
+  }
+}
+
+/** `Promise.all` that stays synchronous when every value already is. */
+export function all<T>(values: MaybePromise<T>[]): MaybePromise<T[]> {
+  return values.some(isPromise) ? Promise.all(values) : (values as T[]);
+}

@@ -1,0 +1,112 @@
+import { CLIENT_CAPABILITIES_META_KEY, PROTOCOL_VERSION_META_KEY } from './constants.js';
+
+/** Legacy revisions open with the `initialize` handshake; modern ones describe the client in every request. */
+export type ProtocolEra = 'legacy' | 'modern';
+
+/** What a revision can do. The rest of the code asks these questions and never compares version strings. */
+export interface Revision {
+  readonly version: string;
+  readonly era: ProtocolEra;
+  readonly batches: boolean;
+  readonly audio: boolean;
+  readonly resourceLinks: boolean;
+  /** Titled and multiple choices in forms, and several blocks in a sampling message. */
+  readonly richQuestions: boolean;
+  /** An event with an id and no data may open a stream, so that the server can close it early. */
+  readonly primesStreams: boolean;
+}
+
+function define(version: string): Revision {
+  return {
+    version,
+    era: version >= '2026-07-28' ? 'modern' : 'legacy',
+    batches: version === '2025-03-26',
+    audio: version >= '2025-03-26',
+    resourceLinks: version >= '2025-06-18',
+    richQuestions: version >= '2025-11-25',
+    primesStreams: version === '2025-11-25',
+  };
+}
+
+export const NEWEST_MODERN: Revision = define('2026-07-28');
+export const NEWEST_LEGACY: Revision = define('2025-11-25');
+/** What an HTTP request that names no revision speaks. */
+export const HEADERLESS: Revision = define('2025-03-26');
+
+/** Newest first. */
+export const REVISIONS: readonly Revision[] = [
+  NEWEST_MODERN,
+  NEWEST_LEGACY,
+  define('2025-06-18'),
+  HEADERLESS,
+  define('2024-11-05'),
+];
+
+export function findRevision(version: unknown, among: readonly Revision[] = REVISIONS): Revision | undefined {
+  return among.find((revision) => revision.version === version);
+}
+
+export function ofEra(era: ProtocolEra, among: readonly Revision[] = REVISIONS): Revision[] {
+  return among.filter((revision) => revision.era === era);
+}
+
+export function versionsOf(revisions: readonly Revision[]): string[] {
+  return revisions.map((revision) => revision.version);
+}
+
+/** The revisions that a `supportedProtocolVersions` option names, newest first. */
+export function selectRevisions(versions: readonly string[] | undefined): readonly Revision[] {
+  if (!versions) return REVISIONS;
+  const selected = REVISIONS.filter((revision) => versions.includes(revision.version));
+  if (selected.length > 0) return selected;
+  throw new TypeError(`supportedProtocolVersions names none of ${versionsOf(REVISIONS).join(', ')}`);
+}
+
+export const LATEST_PROTOCOL_VERSION: string = NEWEST_LEGACY.version;
+export const DEFAULT_NEGOTIATED_PROTOCOL_VERSION: string = HEADERLESS.version;
+/** The revisions that `initialize` can settle on. */
+export const SUPPORTED_PROTOCOL_VERSIONS: string[] = versionsOf(ofEra('legacy'));
+
+const ONLY_IN = new Map<string, ProtocolEra>([
+  ['initialize', 'legacy'],
+  ['ping', 'legacy'],
+  ['logging/setLevel', 'legacy'],
+  ['resources/subscribe', 'legacy'],
+  ['resources/unsubscribe', 'legacy'],
+  ['server/discover', 'modern'],
+  ['subscriptions/listen', 'modern'],
+]);
+
+export function hasMethod(revision: Revision, method: string): boolean {
+  return (ONLY_IN.get(method) ?? revision.era) === revision.era;
+}
+
+/** Whether a message's `_meta` says that it is modern, in full or in part. */
+export function claimsModern(meta: Record<string, unknown> | undefined): meta is Record<string, unknown> {
+  return meta?.[PROTOCOL_VERSION_META_KEY] !== undefined || meta?.[CLIENT_CAPABILITIES_META_KEY] !== undefined;
+}
+
+/** The requests that may be answered with `input_required`. */
+export function mayRequireInput(method: string): boolean {
+  return method === 'tools/call' || method === 'prompts/get' || method === 'resources/read';
+}
+
+const CACHEABLE_METHODS = [
+  'tools/list',
+  'prompts/list',
+  'resources/list',
+  'resources/templates/list',
+  'resources/read',
+  'server/discover',
+] as const;
+export type CacheableResultMethod = (typeof CACHEABLE_METHODS)[number];
+export type CacheScope = 'public' | 'private';
+
+export interface CacheHint {
+  ttlMs?: number;
+  cacheScope?: CacheScope;
+}
+
+export function isCacheable(method: string): method is CacheableResultMethod {
+  return (CACHEABLE_METHODS as readonly string[]).includes(method);
+}

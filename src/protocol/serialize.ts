@@ -1,0 +1,46 @@
+import type { JSONRPCMessage, Result } from './types.js';
+
+const UNREAD = Symbol('unread list');
+
+type ListResult = Result & { [UNREAD]?: { key: string; json: string } };
+
+/**
+ * A result whose list is kept as JSON text and goes out as that text. Code that reads the list, such as
+ * middleware, gets a copy of its own, which it may change.
+ */
+export function serializedList(key: string, json: string): Result {
+  const result: ListResult = Object.defineProperty({}, UNREAD, { value: { key, json }, writable: true });
+  const hold = (value: unknown): unknown => {
+    result[UNREAD] = undefined;
+    Object.defineProperty(result, key, { value, writable: true });
+    return value;
+  };
+  return Object.defineProperty(result, key, {
+    enumerable: true,
+    configurable: true,
+    get: () => hold(JSON.parse(json)),
+    set: hold,
+  });
+}
+
+export function isSerializedList(result: Result): boolean {
+  return (result as ListResult)[UNREAD] !== undefined;
+}
+
+/** `JSON.stringify` for a message. */
+export function stringifyMessage(message: JSONRPCMessage | JSONRPCMessage[]): string {
+  const { id, result } = message as { id?: unknown; result?: ListResult };
+  const list = result?.[UNREAD];
+  if (!list) return JSON.stringify(message);
+  let members = `"${list.key}":${list.json}`;
+  for (const key of Object.keys(result)) {
+    const json = key === list.key ? undefined : JSON.stringify(result[key]);
+    if (json) members += `,${JSON.stringify(key)}:${json}`;
+  }
+  return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":{${members}}}`;
+}
+
+/** A message as one line. */
+export function serializeMessage(message: JSONRPCMessage): string {
+  return `${stringifyMessage(message)}\n`;
+}

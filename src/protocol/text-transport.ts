@@ -1,0 +1,28 @@
+import { explainFrame, type FrameError, isMessage, parseFrame, type SizeLimits } from './frames.js';
+import { LIMITS } from './limits.js';
+import type { MessageExtraInfo, Transport, TransportSendOptions } from './transport.js';
+import type { JSONRPCMessage } from './types.js';
+
+/** The base of transports whose frames are JSON text. */
+export abstract class TextTransport implements Transport {
+  onmessage?: (message: JSONRPCMessage, extra?: MessageExtraInfo) => void;
+  onirregular?: (frame: unknown, extra?: MessageExtraInfo) => void;
+  onerror?: (error: Error) => void;
+  onclose?: () => void;
+  #limits: SizeLimits = LIMITS;
+
+  abstract start(): Promise<void>;
+  abstract send(message: JSONRPCMessage, options?: TransportSendOptions): Promise<void>;
+  abstract close(): Promise<void>;
+
+  setLimits(limits: SizeLimits): void {
+    this.#limits = limits;
+  }
+
+  protected receive(text: string | FrameError, extra?: MessageExtraInfo): void {
+    const frame = typeof text === 'string' ? parseFrame(text, this.#limits) : text;
+    if (isMessage(frame)) this.onmessage?.(frame, extra);
+    else if (this.onirregular) this.onirregular(frame, extra);
+    else this.onerror?.(explainFrame(frame));
+  }
+}

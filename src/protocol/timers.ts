@@ -1,0 +1,15 @@
+export type Timer = ReturnType<typeof setTimeout>;
+
+/** A longer delay would overflow and fire at once. */
+const LONGEST_DELAY_MS = 2 ** 31 - 1;
+
+export function startTimer(callback: () => void, delayMs: number): Timer {
+  return setTimeout(callback, Math.min(delayMs, LONGEST_DELAY_MS));
+}
+
+/** A timer for housekeeping, which does not keep the process alive. */
+export function startIdleTimer(callback: () => void, delayMs: number): Timer {
+  const timer = startTimer(callback, delayMs);
+  timer.unref?.();
+  return timer;
+}

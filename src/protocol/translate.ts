@@ -1,0 +1,119 @@
+import { randomId } from './bytes.js';
+import { ToolError } from './errors.js';
+import type { Revision } from './revisions.js';
+import type {
+  CallToolResult,
+  ContentBlock,
+  CreateMessageRequestParams,
+  ElicitRequestFormParams,
+  GetPromptResult,
+  InputRequest,
+  Result,
+  Tool,
+} from './types.js';
+
+type Json = Record<string, unknown>;
+
+function isObject(value: unknown): value is Json {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** A result in the form that a legacy peer can read. `outputSchema` is that of the tool that gave it. */
+export function downgradeResult(method: string, result: Result, revision: Revision, outputSchema?: Json): Result {
+  if (method === 'tools/call') return downgradeToolResult(result as CallToolResult, revision, outputSchema);
+  if (method === 'tools/list') return { ...result, tools: (result.tools as Tool[]).map(downgradeTool) };
+  if (method !== 'prompts/get') return result;
+  const { messages } = result as GetPromptResult;
+  return {
+    ...result,
+    messages: messages.map((each) => ({ ...each, content: downgradeBlock(each.content, revision) })),
+  };
+}
+
+function downgradeToolResult(result: CallToolResult, revision: Revision, outputSchema?: Json): CallToolResult {
+  const { structuredContent } = result;
+  const content = revision.resourceLinks
+    ? result.content
+    : result.content.map((each) => downgradeBlock(each, revision));
+  const fits = isObject(structuredContent) && (!outputSchema || describesObject(outputSchema));
+  if (structuredContent === undefined || fits) return content === result.content ? result : { ...result, content };
+  return { ...result, content, structuredContent: { result: structuredContent } };
+}
+
+function downgradeBlock<Block extends ContentBlock>(block: Block, revision: Revision): Block | ContentBlock {
+  if (block.type === 'resource_link' && !revision.resourceLinks) {
+    return { type: 'text', text: `${block.name}: ${block.uri}${block.description ? ` (${block.description})` : ''}` };
+  }
+  if (block.type === 'audio' && !revision.audio) {
+    return { type: 'resource', resource: { uri: 'audio:clip', mimeType: block.mimeType, blob: block.data } };
+  }
+  return block;
+}
+
+/** Legacy revisions allow only objects as structured output, so anything else travels as `{ result }`. */
+export function downgradeTool(tool: Tool): Tool {
+  const { inputSchema, outputSchema } = tool;
+  const downgraded = { ...tool, inputSchema: withObjectProperties(inputSchema) } as Tool;
+  if (!outputSchema) return downgraded;
+  const schema = describesObject(outputSchema) ? outputSchema : wrapSchema(outputSchema);
+  return { ...downgraded, outputSchema: withObjectProperties({ ...schema, type: 'object' }) };
+}
+
+function describesObject(schema: Json): boolean {
+  const branches = schema.anyOf ?? schema.oneOf ?? schema.allOf;
+  if (schema.type !== undefined || !Array.isArray(branches)) return schema.type === 'object';
+  return branches.every((branch) => isObject(branch) && describesObject(branch));
+}
+
+function wrapSchema({ $schema, ...schema }: Json): Json {
+  const moveReference = (key: string, value: unknown): unknown =>
+    key === '$ref' && typeof value === 'string' ? value.replace(/^#(?=\/|$)/, '#/properties/result') : value;
+  // A schema with an `$id` is the root of its own references, wherever it stands.
+  const result = schema.$id ? schema : JSON.parse(JSON.stringify(schema), moveReference);
+  return { ...($schema ? { $schema } : {}), properties: { result }, required: ['result'] };
+}
+
+/** Legacy revisions do not take `true` or `false` as the schema of a property. */
+function withObjectProperties(schema: Json): Json {
+  const properties = Object.entries(schema.properties ?? {});
+  if (properties.every(([, property]) => isObject(property))) return schema;
+  const asObject = (property: unknown): unknown => (isObject(property) ? property : property ? {} : { not: {} });
+  return { ...schema, properties: Object.fromEntries(properties.map(([name, each]) => [name, asObject(each)])) };
+}
+
+/** A question in the form that a revision gives it. */
+export function translateQuestion(question: InputRequest, revision: Revision): InputRequest {
+  if (question.method === 'roots/list') return question;
+  if (question.method === 'sampling/createMessage') {
+    return revision.richQuestions ? question : { ...question, params: downgradeSampling(question.params, revision) };
+  }
+  if (question.params.mode !== 'url') {
+    return revision.richQuestions ? question : { ...question, params: downgradeForm(question.params, revision) };
+  }
+  const { elicitationId = randomId(), ...params } = question.params;
+  return { ...question, params: revision.era === 'legacy' ? { ...params, elicitationId } : params };
+}
+
+function downgradeSampling(params: CreateMessageRequestParams, revision: Revision): CreateMessageRequestParams {
+  const messages = params.messages.flatMap((message) =>
+    [message.content].flat().map((content) => {
+      if (content.type === 'audio' && !revision.audio) throw cannotCarry(revision, 'audio in a sampling request');
+      return { ...message, content };
+    }),
+  );
+  return { ...params, messages };
+}
+
+function downgradeForm({ mode, ...params }: ElicitRequestFormParams, revision: Revision): ElicitRequestFormParams {
+  const fields = Object.entries(params.requestedSchema.properties).map(([name, field]) => {
+    if (field.type === 'array') throw cannotCarry(revision, `the multiple choice "${name}"`);
+    if (!('oneOf' in field)) return [name, field];
+    const { oneOf, ...rest } = field as { oneOf: { const: string; title: string }[] };
+    return [name, { ...rest, enum: oneOf.map((each) => each.const), enumNames: oneOf.map((each) => each.title) }];
+  });
+  return { ...params, requestedSchema: { ...params.requestedSchema, properties: Object.fromEntries(fields) } };
+}
+
+function cannotCarry(revision: Revision, what: string): ToolError {
+  return new ToolError(`The client speaks protocol revision ${revision.version}, which cannot carry ${what}`);
+}

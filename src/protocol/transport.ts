@@ -1,0 +1,70 @@
+import type { AuthInfo } from './auth-info.js';
+import type { Limits } from './limits.js';
+import type { JSONRPCMessage, RequestId } from './types.js';
+
+export type FetchLike = (url: string | URL, init?: RequestInit) => Promise<Response>;
+
+export interface MessageExtraInfo {
+  request?: globalThis.Request;
+  authInfo?: AuthInfo;
+  closeSSEStream?: () => void;
+  closeStandaloneSSEStream?: () => void;
+}
+
+export interface TransportSendOptions {
+  /** The incoming request that this message belongs to. */
+  relatedRequestId?: RequestId;
+  resumptionToken?: string;
+  onresumptiontoken?: (token: string) => void;
+  /** Ends this request's own stream, on a transport with `hasPerRequestStream`. */
+  requestSignal?: AbortSignal;
+  onRequestStreamEnd?: () => void;
+  headers?: Readonly<Record<string, string>>;
+}
+
+/** Carries messages to and from one peer. `connect` installs the callbacks, then calls `start`. */
+export interface Transport {
+  start(): Promise<void>;
+  send(message: JSONRPCMessage, options?: TransportSendOptions): Promise<void>;
+  close(): Promise<void>;
+  onmessage?: <T extends JSONRPCMessage>(message: T, extra?: MessageExtraInfo) => void;
+  onerror?: (error: Error) => void;
+  onclose?: () => void;
+  /** Takes a frame that is not one valid message: a batch, other JSON, or a `FrameError`. */
+  onirregular?: (frame: unknown, extra?: MessageExtraInfo) => void;
+  /** The peer has finished sending but may still read. Whoever sets this closes the transport. */
+  onend?: () => void;
+  sessionId?: string;
+  /** The peer is across a network, so the text of unexpected exceptions is kept from it. */
+  readonly remote?: boolean;
+  readonly hasPerRequestStream?: boolean;
+  setProtocolVersion?: (version: string) => void;
+  setSupportedProtocolVersions?: (versions: string[]) => void;
+  setLimits?: (limits: Limits) => void;
+}
+
+/** A transport that calls `server.handleMessage` itself. `connect` only ties it to `server.close()`. */
+export interface SelfDrivenTransport {
+  start(): Promise<void> | void;
+  close(): Promise<void> | void;
+}
+
+type Callbacks = Pick<Transport, 'onmessage' | 'onerror' | 'onclose'>;
+
+/** Installs callbacks on a transport. Those that its owner had set still run, first. */
+export function listenTo(transport: Transport, { onmessage, onerror, onclose }: Required<Callbacks>): void {
+  transport.onmessage = after(transport.onmessage, onmessage);
+  transport.onerror = after(transport.onerror, onerror);
+  transport.onclose = after(transport.onclose, onclose);
+}
+
+function after<Args extends unknown[]>(
+  first: ((...args: Args) => void) | undefined,
+  second: (...args: Args) => void,
+): (...args: Args) => void {
+  if (!first) return second;
+  return (...args) => {
+    first(...args);
+    second(...args);
+  };
+}
