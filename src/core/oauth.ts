@@ -122,7 +122,10 @@ export const oauthTokens = once(() =>
     access_token: string(),
     token_type: string(),
     id_token: optionalString(),
-    expires_in: z.coerce.number().optional(),
+    // Coercing `null` would give 0: a token that has expired on arrival.
+    expires_in: z
+      .preprocess((seconds) => (seconds === '' ? undefined : (seconds ?? undefined)), z.coerce.number().optional())
+      .optional(),
     scope: optionalString(),
     refresh_token: optionalString(),
     issuer: hint(string()),
