@@ -1,0 +1,86 @@
+// The least that any server must do: parse the request, validate the arguments and reply. It is not a valid MCP server.
+import * as z from 'zod';
+import { driveFetch, driveMessages, listen, start } from './faces.js';
+import { explain, read, search, tools, topicSchema } from './workload.js';
+
+interface Call {
+  id?: number;
+  method: string;
+  params: { name: string; uri: string; arguments: unknown; protocolVersion: string };
+}
+
+const schemas = new Map(tools.map(({ name, schema }) => [name, schema]));
+let listed: object[] | undefined;
+
+function resultOf({ method, params }: Call): object | undefined {
+  switch (method) {
+    case 'tools/call': {
+      const schema = schemas.get(params.name);
+      return schema && search(schema.parse(params.arguments));
+    }
+    case 'tools/list':
+      listed ??= tools.map(({ schema, ...tool }) => ({
+        ...tool,
+        inputSchema: z.toJSONSchema(schema, { io: 'input' }),
+      }));
+      return { tools: listed };
+    case 'resources/read':
+      return read(params.uri);
+    case 'prompts/get':
+      return explain(topicSchema.parse(params.arguments));
+    default:
+      return { protocolVersion: params.protocolVersion };
+  }
+}
+
+let listText: string | undefined;
+
+function answer(text: string): string {
+  const call: Call = JSON.parse(text);
+  if (call.id === undefined) return '';
+  if (call.method === 'tools/list') listText ??= JSON.stringify(resultOf(call));
+  return `{"jsonrpc":"2.0","id":${call.id},"result":${call.method === 'tools/list' ? listText : JSON.stringify(resultOf(call))}}`;
+}
+
+const headers = { 'content-type': 'application/json' };
+
+await start({
+  http: () =>
+    listen((req, res) => {
+      const chunks: Buffer[] = [];
+      req.on('data', (chunk) => chunks.push(chunk));
+      req.on('end', () => {
+        const body = answer(Buffer.concat(chunks).toString());
+        res
+          .writeHead(body ? 200 : 202, {
+            'content-type': 'application/json',
+            'content-length': Buffer.byteLength(body),
+          })
+          .end(body);
+      });
+    }),
+
+  stdio() {
+    let partial = '';
+    process.stdin.setEncoding('utf8').on('data', (chunk: string) => {
+      const lines = chunk.split('\n');
+      lines[0] = partial + lines[0];
+      partial = lines.pop() ?? '';
+      const replies = lines.map(answer).filter(Boolean);
+      if (replies.length > 0) process.stdout.write(`${replies.join('\n')}\n`);
+    });
+  },
+
+  fetch: () => driveFetch(async (request) => new Response(answer(await request.text()), { headers })),
+  message: () => driveMessages((call: Call) => ({ jsonrpc: '2.0', id: call.id, result: resultOf(call) })),
+
+  async websocket() {
+    const { WebSocketServer } = await import('ws');
+    new WebSocketServer({ server: await listen() }).on('connection', (socket) => {
+      socket.on('message', (data) => {
+        const reply = answer(String(data));
+        if (reply) socket.send(reply);
+      });
+    });
+  },
+});
