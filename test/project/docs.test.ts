@@ -1,0 +1,64 @@
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { root } from '../../scripts/manifest.js';
+import { codeBlocks } from './code-blocks.js';
+import { filesUnder } from './imports.js';
+import { run, typeCheck } from './run.js';
+
+const read = (page: string): string => readFileSync(join(root, page), 'utf8');
+const pages = ['README.md', ...filesUnder('docs', '.md')];
+const blocks = pages.flatMap((page) =>
+  codeBlocks(read(page)).map((block) => ({ ...block, name: `${page}:${block.line}` })),
+);
+
+// Inside the project, so that the blocks find its libraries.
+mkdirSync(join(root, '.cache'), { recursive: true });
+const folder = mkdtempSync(join(root, '.cache/docs-'));
+const project = join(folder, 'tsconfig.json');
+const fileOf = (name: string): string => join(folder, `${name.replaceAll(/[/:]/g, '-')}.ts`);
+
+beforeAll(() => {
+  // The padding gives errors the line numbers of the page.
+  for (const { name, line, code } of blocks) writeFileSync(fileOf(name), '\n'.repeat(line - 1) + code);
+  writeFileSync(project, JSON.stringify({ extends: '../../tsconfig.json', include: ['*.ts'] }));
+});
+
+afterAll(() => rmSync(folder, { recursive: true, force: true }));
+
+test('finds blocks in lists, and passes over other languages and quoted fences', () => {
+  const page = [
+    '- item',
+    '  ```ts',
+    '  one();',
+    '  ```',
+    '````md',
+    '```ts',
+    'quoted();',
+    '```',
+    '````',
+    '```ts check',
+    'two();',
+    '```',
+  ];
+  expect(codeBlocks(page.join('\n'))).toEqual([
+    { line: 3, code: 'one();\n', runs: true },
+    { line: 11, code: 'two();\n', runs: false },
+  ]);
+  expect(() => codeBlocks('```typescript\nunseen();\n```')).toThrow('write "ts" or "ts check"');
+});
+
+test('every block type-checks', async () => {
+  expect(await typeCheck(project)).toBe('');
+});
+
+test.each(blocks.filter(({ runs }) => runs).map(({ name }) => name))('%s runs to its end', async (name) => {
+  const running = run(process.execPath, ['--import', 'tsx', fileOf(name)], { timeout: 45_000, killSignal: 'SIGKILL' });
+  await expect(running).resolves.toBeTypeOf('string');
+});
+
+test.each(pages)('%s links only to files that exist', (page) => {
+  const prose = read(page).replaceAll(/```[\s\S]*?```|`[^`\n]*`/g, '');
+  const targets = [...prose.matchAll(/]\((?![a-z]+:)([^)#\s]+)/g)].map(([, target]) => String(target));
+  expect(targets.filter((target) => !existsSync(join(root, dirname(page), target)))).toEqual([]);
+});
