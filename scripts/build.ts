@@ -1,7 +1,7 @@
 // Builds dist/. With arguments (`npm run build -- server node cli`) it builds only those entries.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, posix } from 'node:path';
+import { chmodSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { bundleCommand, bundleLibrary, type Format } from './bundle.js';
 import { COMMAND_SOURCE, readEntries, root } from './manifest.js';
 import { licenceNotices } from './notices.js';
@@ -25,19 +25,14 @@ function write(file: string, text: string): void {
   writeFileSync(file, `${text}\n`);
 }
 
-/** Each format gets its own copy, because TypeScript reads a declaration as the module kind of its folder. */
+/** One copy serves both formats. It is marked CommonJS, which ES modules may import too; the reverse is refused. */
 function writeDeclarations(entries: Record<string, string>, out: string): void {
   const compiler = join(root, 'node_modules/typescript/bin/tsc');
-  const types = join(out, 'esm/types');
-  execFileSync(process.execPath, [compiler, '-p', 'tsconfig.build.json', '--outDir', types], {
-    cwd: root,
-    stdio: 'inherit',
-  });
-  cpSync(types, join(out, 'cjs/types'), { recursive: true });
+  const args = [compiler, '-p', 'tsconfig.build.json', '--outDir', join(out, 'cjs/types')];
+  execFileSync(process.execPath, args, { cwd: root, stdio: 'inherit' });
   for (const [name, source] of Object.entries(entries)) {
-    const target = posix.relative(posix.dirname(name), source.replace(/^src(.*)\.ts$/, 'types$1.js'));
-    const reexport = `export * from '${target.startsWith('.') ? target : `./${target}`}';`;
-    for (const format of FORMATS) write(join(out, format, `${name}.d.ts`), reexport);
+    const target = '../'.repeat(name.split('/').length) + source.replace(/^src(.*)\.ts$/, 'cjs/types$1.js');
+    for (const format of FORMATS) write(join(out, format, `${name}.d.ts`), `export * from '${target}';`);
   }
 }
 
