@@ -13,16 +13,27 @@ export const taskMetadata = once(() => open({ ttl: optionalNumber() }));
 
 export const relatedTaskMetadata = once(() => open({ taskId: string() }));
 
-/** The `_meta` of a request of any revision. `requestMetaObject` is the stricter one of 2026-07-28. */
-export const requestMeta = once(() =>
+const sharedMeta = once(() =>
   z.looseObject({
     progressToken: progressToken().optional(),
     'io.modelcontextprotocol/related-task': relatedTaskMetadata().optional(),
   }),
 );
 
+/** The `_meta` of a request of any revision. `requestMetaObject` is the stricter one of 2026-07-28. */
+export const requestMeta = once(() => {
+  // Left for `requestMetaObject` to check. They are listed because a known field is copied quicker than an unknown one.
+  const unchecked = z.unknown().optional();
+  return z.looseObject({
+    ...sharedMeta().shape,
+    'io.modelcontextprotocol/protocolVersion': unchecked,
+    'io.modelcontextprotocol/clientInfo': unchecked,
+    'io.modelcontextprotocol/clientCapabilities': unchecked,
+  });
+});
+
 export const notificationMetaObject = once(() =>
-  z.looseObject({ ...requestMeta().shape, 'io.modelcontextprotocol/subscriptionId': hint(requestId()) }),
+  z.looseObject({ ...sharedMeta().shape, 'io.modelcontextprotocol/subscriptionId': hint(requestId()) }),
 );
 
 export const resultMetaObject = once(() =>

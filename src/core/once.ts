@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-/** Compiling a schema costs about as much as this many uncompiled parses, so rare messages never pay for it. */
+/** Compiling a schema takes milliseconds, which start-up and rare messages should not pay. */
 const USES_BEFORE_COMPILING = 50;
 
 /** Turns a schema's definition into a builder: made on first call, and compiled once it is in steady use. */
