@@ -1,0 +1,82 @@
+import { readdirSync } from 'node:fs';
+import * as official from '@modelcontextprotocol/core';
+import * as officialTasks from '@modelcontextprotocol/core/ext/tasks';
+import * as core from 'mcpwire/core';
+import * as tasks from 'mcpwire/core/ext/tasks';
+import { describe, expect, it } from 'vitest';
+import * as z from 'zod';
+import * as taskBuilders from '../../src/core/ext/task-builders.js';
+import { clientRequests, notifications, serverRequests } from '../../src/protocol/methods.js';
+import { isSpecType, specTypeSchemas } from '../../src/protocol/spec-types.js';
+import { schemasOf } from './schemas.js';
+
+const NOT_AREAS = ['ext', 'index.ts', 'builders.ts', 'once.ts', 'parts.ts'];
+
+/** Each builder's schema, under the lower-cased name that its export should have. */
+function expectedExports(modules: object[]): Map<string, unknown> {
+  const builders = modules.flatMap(Object.entries).filter(([, value]) => typeof value === 'function');
+  return new Map(builders.map(([name, build]) => [`${name}schema`.toLowerCase(), build()]));
+}
+
+function expectExports(module: object, expected: Map<string, unknown>): void {
+  const exported = schemasOf(module);
+  expect(exported.map(([name]) => name.toLowerCase()).sort()).toEqual([...expected.keys()].sort());
+  expect(
+    exported.filter(([name, schema]) => expected.get(name.toLowerCase()) !== schema).map(([name]) => name),
+  ).toEqual([]);
+}
+
+describe('mcpwire/core', () => {
+  it('has every name of the official core', () => {
+    expect(Object.keys(official).filter((name) => !(name in core))).toEqual([]);
+  });
+
+  it('exports Zod schemas and nothing else', () => {
+    const strays = Object.entries(core).filter(
+      ([name, value]) => !name.endsWith('Schema') || !(value instanceof z.ZodType),
+    );
+    expect(strays).toEqual([]);
+  });
+
+  it('exports exactly the schemas that the SDK validates with', async () => {
+    const folder = new URL('../../src/core/', import.meta.url);
+    const files = readdirSync(folder).filter((file) => !NOT_AREAS.includes(file));
+    expectExports(core, expectedExports(await Promise.all(files.map((file) => import(new URL(file, folder).href)))));
+  });
+
+  it('has a guard and a Standard Schema under the name of each schema', () => {
+    const names = Object.keys(core)
+      .map((name) => name.replace(/Schema$/, ''))
+      .sort();
+    expect(Object.keys(isSpecType).sort()).toEqual(names);
+    expect(Object.keys(specTypeSchemas).sort()).toEqual(names);
+  });
+});
+
+describe('mcpwire/core/ext/tasks', () => {
+  it('has every name and constant of the official entry', () => {
+    expect(Object.keys(officialTasks).filter((name) => !(name in tasks))).toEqual([]);
+    expect(tasks.TASKS_EXTENSION_ID).toBe(officialTasks.TASKS_EXTENSION_ID);
+    expect(tasks.TASK_STATUSES).toEqual(officialTasks.TASK_STATUSES);
+  });
+
+  it('exports exactly the schemas that the SDK validates with', () => {
+    expectExports(tasks, expectedExports([taskBuilders]));
+  });
+});
+
+it.each([
+  ['client requests', Object.entries(clientRequests), core.ClientRequestSchema.options],
+  ['server requests', Object.entries(serverRequests), core.ServerRequestSchema.options],
+  [
+    'notifications',
+    Object.entries(notifications).map(([method, request]) => [method, { request }]),
+    [...core.ClientNotificationSchema.options, ...core.ServerNotificationSchema.options],
+  ],
+])('the table of %s has every method but those of tasks, each with its own schema', (_, rows, schemas) => {
+  const methods = new Set(
+    schemas.map((schema) => schema.shape.method.value).filter((method) => !method.includes('tasks/')),
+  );
+  expect(new Set(rows.map(([method]) => method))).toEqual(methods);
+  for (const [method, { request }] of rows) expect(request().shape.method.value).toBe(method);
+});
