@@ -8,9 +8,14 @@ export interface Outcome extends Run {
 /** The suite skips this scenario whatever the server does, so it alone may pass without a successful check. */
 const NEVER_RUN = 'tasks-status-notifications';
 
-/** Checks that cannot apply to us, each with its reason. Any other skipped check is a shortfall. */
+/** Checks that cannot apply to us, matched as `id: message`. Any other skipped check is a shortfall. */
 const EXPECTED_SKIPS: { scenario: string; check: RegExp; reason: string }[] = [
   { scenario: NEVER_RUN, check: /./, reason: 'the suite has not implemented it' },
+  {
+    scenario: 'http-standard-headers',
+    check: /did not send a (initialize|notifications\/initialized) request/,
+    reason: '2026-07-28 has no handshake',
+  },
 ];
 
 /** The suite's own verdict is too kind: it lets warnings pass, and scenarios in which nothing was tested. */
@@ -18,14 +23,18 @@ export function findProblems(scenario: string, checks: Check[] | undefined): str
   if (!checks) return ['the suite saved no checks'];
   const problems = checks
     .filter((check) => fallsShort(scenario, check))
-    .map(({ status, id, errorMessage, description }) => `${status} ${id}: ${errorMessage ?? description}`);
+    .map((check) => `${check.status} ${describe(check)}`);
   const tested = checks.some(({ id, status }) => status === 'SUCCESS' && !id.startsWith('wire-schema-'));
   return tested || scenario === NEVER_RUN ? problems : [...problems, 'no check of its own succeeded'];
 }
 
-function fallsShort(scenario: string, { id, status }: Check): boolean {
-  if (status === 'SKIPPED') return !EXPECTED_SKIPS.some((skip) => skip.scenario === scenario && skip.check.test(id));
-  return status === 'FAILURE' || status === 'WARNING';
+function fallsShort(scenario: string, check: Check): boolean {
+  if (check.status !== 'SKIPPED') return check.status === 'FAILURE' || check.status === 'WARNING';
+  return !EXPECTED_SKIPS.some((skip) => skip.scenario === scenario && skip.check.test(describe(check)));
+}
+
+function describe({ id, errorMessage, description }: Check): string {
+  return `${id}: ${errorMessage ?? description}`;
 }
 
 /** One line for each problem. */
