@@ -1,0 +1,17 @@
+import { spawn } from 'node:child_process';
+
+const OPENERS: Partial<Record<NodeJS.Platform, string[]>> = {
+  darwin: ['open'],
+  // `start` exists only inside cmd.exe, which would read the `&` of a query as the end of a command.
+  win32: ['rundll32', 'url.dll,FileProtocolHandler'],
+};
+
+/** Opens a URL without a shell. It is printed too, so a machine with no browser is no failure. */
+export function openInBrowser(url: URL): void {
+  console.error(`To log in, open this page if your browser does not:\n${url.href}`);
+  const { BROWSER } = process.env;
+  const [command = 'xdg-open', ...args] = BROWSER ? [BROWSER] : (OPENERS[process.platform] ?? []);
+  spawn(command, [...args, url.href], { stdio: 'ignore', detached: true })
+    .on('error', () => {})
+    .unref();
+}

@@ -1,0 +1,149 @@
+import type { DpopSession } from '../../../client/auth/dpop.js';
+import type {
+  LoginChannel,
+  OAuthClientInformationContext,
+  OAuthClientProvider,
+  OAuthTuning,
+} from '../../../client/auth/provider.js';
+import type { OAuthClientMetadata, StoredOAuthClientInformation, StoredOAuthTokens } from '../../../protocol/types.js';
+import type { InteractiveLoginOptions } from './interactive-login.js';
+import type { Login, TokenFile } from './token-file.js';
+
+/** One server's part of the token file, as a provider. The code for files, locks and sockets loads on first use. */
+export class FileProvider implements OAuthClientProvider {
+  readonly redirectUrl = undefined;
+  readonly clientMetadata: OAuthClientMetadata;
+  readonly clientMetadataUrl: string | undefined;
+  readonly baseScope: OAuthTuning['baseScope'];
+  readonly authorizationParams: OAuthTuning['authorizationParams'];
+  readonly tokenParams: OAuthTuning['tokenParams'];
+  readonly skipOfflineAccessConsentPrompt: OAuthTuning['skipOfflineAccessConsentPrompt'];
+  readonly nonConforming: OAuthTuning['nonConforming'];
+  readonly saveClientInformation: OAuthClientProvider['saveClientInformation'];
+  readonly #options: InteractiveLoginOptions;
+  readonly #resource: string;
+  readonly #app: string;
+  /** Spares each request a read of the file. A refused token leads to a fresh read. */
+  #current?: { tokens: StoredOAuthTokens | undefined };
+  /** The issuer that the flow asked about last. */
+  #issuer?: string;
+  /** Written together with its tokens, so that the file never pairs tokens with another client. */
+  #newClient?: StoredOAuthClientInformation;
+  #dpop?: DpopSession;
+
+  constructor(resource: string, options: InteractiveLoginOptions) {
+    const { clientName = 'mcpwire', clientId } = options;
+    this.#options = options;
+    this.#resource = resource;
+    this.#app = clientId ?? options.clientMetadataUrl ?? clientName;
+    this.clientMetadata = {
+      client_name: clientName,
+      redirect_uris: [],
+      grant_types: ['authorization_code', 'refresh_token'],
+      response_types: ['code'],
+      token_endpoint_auth_method: 'none',
+    };
+    this.clientMetadataUrl = options.clientMetadataUrl;
+    this.baseScope = options.scope;
+    this.authorizationParams = options.authorizationParams;
+    this.tokenParams = options.tokenParams;
+    this.skipOfflineAccessConsentPrompt = options.skipOfflineAccessConsentPrompt;
+    this.nonConforming = options.nonConforming;
+    if (clientId) return;
+    this.saveClientInformation = (client) => {
+      this.#newClient = client;
+    };
+  }
+
+  async clientInformation(context?: OAuthClientInformationContext): Promise<StoredOAuthClientInformation | undefined> {
+    const { clientId, clientSecret, expectedIssuer } = this.#options;
+    if (!clientId) return (await this.#read(context?.issuer))?.client;
+    return { client_id: clientId, client_secret: clientSecret, issuer: expectedIssuer ?? (await this.#read())?.issuer };
+  }
+
+  async tokens(context?: OAuthClientInformationContext): Promise<StoredOAuthTokens | undefined> {
+    if (context || !this.#current) {
+      const login = await this.#read(context?.issuer);
+      this.#issuer = context?.issuer ?? login?.issuer;
+      this.#current = { tokens: login?.tokens };
+    }
+    return this.#current.tokens;
+  }
+
+  async saveTokens(tokens: StoredOAuthTokens, context?: OAuthClientInformationContext): Promise<void> {
+    const issuer = context?.issuer ?? tokens.issuer;
+    if (!issuer) throw new TypeError('Tokens are kept by issuer, and these name none');
+    const client = this.#newClient;
+    this.#newClient = undefined;
+    await this.#change(issuer, { tokens, ...(client && { client }) });
+    this.#current = { tokens };
+  }
+
+  async invalidateCredentials(scope: 'all' | 'client' | 'tokens' | 'verifier' | 'discovery'): Promise<void> {
+    if (scope === 'all') await this.logout();
+    if (this.#issuer && (scope === 'client' || scope === 'tokens'))
+      await this.#change(this.#issuer, { [scope]: undefined });
+    this.#current = undefined;
+  }
+
+  logout(): Promise<boolean> {
+    return this.withLock(async () => {
+      const found = (await this.#read()) !== undefined;
+      await (await this.#file()).update(({ logins }) => ({ logins: logins.filter((login) => !this.#owns(login)) }));
+      this.#current = undefined;
+      return found;
+    });
+  }
+
+  async withLock<T>(work: () => Promise<T>): Promise<T> {
+    return (await this.#file()).withLock(`${this.#app} ${this.#resource}`, work);
+  }
+
+  async beginLogin(registeredRedirectUrl?: string): Promise<LoginChannel> {
+    const { openCallback } = await import('./callback.js');
+    return openCallback(this.#options, registeredRedirectUrl);
+  }
+
+  async dpop(): Promise<DpopSession | undefined> {
+    if (this.#options.dpop && !this.#dpop) {
+      const { loadDpopSession } = await import('./dpop-key.js');
+      this.#dpop = await loadDpopSession(await this.#file());
+    }
+    return this.#dpop;
+  }
+
+  redirectToAuthorization(): void {
+    this.codeVerifier();
+  }
+
+  saveCodeVerifier(): void {
+    this.codeVerifier();
+  }
+
+  codeVerifier(): string {
+    throw new Error('interactiveLogin finishes each login itself: there is no need to call finishAuth()');
+  }
+
+  async #file(): Promise<TokenFile> {
+    const { TokenFile } = await import('./token-file.js');
+    return new TokenFile(this.#options.tokenFile);
+  }
+
+  #owns(login: Login, issuer = login.issuer): boolean {
+    return login.resource === this.#resource && login.app === this.#app && login.issuer === issuer;
+  }
+
+  /** The login with an issuer, or else the latest with any. */
+  async #read(issuer?: string): Promise<Login | undefined> {
+    const { logins } = await (await this.#file()).read();
+    return logins.find((login) => this.#owns(login, issuer));
+  }
+
+  async #change(issuer: string, changes: Pick<Login, 'client' | 'tokens'>): Promise<void> {
+    await (await this.#file()).update(({ logins }) => {
+      const old = logins.find((login) => this.#owns(login, issuer));
+      const changed = { resource: this.#resource, issuer, app: this.#app, ...old, ...changes };
+      return { logins: [changed, ...logins.filter((login) => login !== old)] };
+    });
+  }
+}

@@ -1,0 +1,1 @@
+export { type InteractiveLogin, type InteractiveLoginOptions, interactiveLogin } from './interactive-login.js';

@@ -1,0 +1,117 @@
+import { access, constants, mkdir, readFile, realpath, rename, rm, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import * as z from 'zod';
+import { oauthClientInformation, oauthTokens } from '../../../core/builders.js';
+import { once } from '../../../core/once.js';
+import { digest, fromUtf8, randomId } from '../../../protocol/bytes.js';
+
+const VERSION = 1;
+const MAX_LOGINS = 1000;
+/** A lock whose holder died is taken over after 10 s. One that is held is waited for, for at least 100 s. */
+const LOCK_TIMING = { stale: 10_000, retries: { retries: 1000, factor: 1.3, minTimeout: 10, maxTimeout: 110 } };
+
+const loginSchema = /* @__PURE__ */ once(() =>
+  z.looseObject({
+    resource: z.string(),
+    issuer: z.string(),
+    /** Which program logged in. */
+    app: z.string(),
+    client: oauthClientInformation().loose().optional(),
+    tokens: oauthTokens().loose().optional(),
+  }),
+);
+
+const contentsSchema = /* @__PURE__ */ once(() =>
+  z.looseObject({
+    version: z.literal(VERSION),
+    /** The latest first. */
+    logins: z.array(loginSchema()),
+    dpopKey: z.record(z.string(), z.unknown()).optional(),
+  }),
+);
+
+export type Login = z.infer<ReturnType<typeof loginSchema>>;
+type Contents = z.infer<ReturnType<typeof contentsSchema>>;
+
+function defaultPath(): string {
+  const { APPDATA, XDG_CONFIG_HOME } = process.env;
+  const folder = (process.platform === 'win32' ? APPDATA : XDG_CONFIG_HOME) || join(homedir(), '.config');
+  return join(folder, 'mcpwire', 'tokens.json');
+}
+
+/** Logins on disk. Readers need no lock, because a write replaces the whole file at once. */
+export class TokenFile {
+  readonly #path: string;
+
+  constructor(path = defaultPath()) {
+    this.#path = resolve(path);
+  }
+
+  async read(): Promise<Contents> {
+    const bytes = await readFile(this.#path).catch((cause: NodeJS.ErrnoException) => {
+      if (cause.code === 'ENOENT') return new Uint8Array();
+      throw new Error(`The token file ${this.#path} cannot be read: ${cause.message}`, { cause });
+    });
+    const text = fromUtf8(bytes).trim();
+    return text ? this.#parse(text) : { version: VERSION, logins: [] };
+  }
+
+  /** Applies the changes that `change` gives for the present contents, and resolves to the result. */
+  update(change: (contents: Contents) => Partial<Contents>): Promise<Contents> {
+    return this.withLock('write', async (path) => {
+      const present = await this.read();
+      const contents = { ...present, ...change(present) };
+      const text = JSON.stringify({ ...contents, logins: contents.logins.slice(0, MAX_LOGINS) }, null, 2);
+      const draft = `${path}.${randomId(6)}.tmp`;
+      try {
+        await writeFile(draft, `${text}\n`, { mode: 0o600, flag: 'wx', flush: true });
+        await rename(draft, path);
+      } finally {
+        await rm(draft, { force: true });
+      }
+      return contents;
+    });
+  }
+
+  /** Runs `work` under the lock of that name, which holds across processes. It is given the file's real path. */
+  async withLock<T>(name: string, work: (path: string) => Promise<T>): Promise<T> {
+    const { default: lockfile } = await import('proper-lockfile');
+    await mkdir(dirname(this.#path), { recursive: true, mode: 0o700 });
+    const path = await realpath(this.#path).catch(() => this.#path);
+    // The lock would retry for minutes in a folder where it can never be made.
+    await access(dirname(path), constants.W_OK);
+    const lockPath = `${path}.${(await digest(name)).slice(0, 12)}`;
+    // A lock is lost when its holder sleeps. By default that throws where nothing can catch it.
+    const options = { ...LOCK_TIMING, realpath: false, onCompromised: () => {} };
+    const release = await lockfile.lock(lockPath, options).catch((cause) => {
+      throw new Error(`The token file ${this.#path} cannot be locked: ${cause.message}`, { cause });
+    });
+    try {
+      return await work(path);
+    } finally {
+      await release().catch(() => {});
+    }
+  }
+
+  #parse(text: string): Contents {
+    let json: { version?: unknown } | null;
+    try {
+      json = JSON.parse(text);
+    } catch {
+      // The parser's own message would quote the tokens.
+      throw this.#unusable('is damaged: it is not JSON');
+    }
+    const result = contentsSchema().safeParse(json);
+    if (result.success) return result.data;
+    if (Number(json?.version) > VERSION) throw this.#unusable(`has version ${json?.version}, of a newer mcpwire`);
+    const [issue] = result.error.issues;
+    throw this.#unusable(`is damaged: ${issue?.path.join('.') || 'contents'}: ${issue?.message}`);
+  }
+
+  #unusable(fault: string): Error {
+    return new Error(
+      `The token file ${this.#path} ${fault}. It was left as it is: repair it, or delete it and log in again`,
+    );
+  }
+}

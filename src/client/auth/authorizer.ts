@@ -1,0 +1,258 @@
+import { digest } from '../../protocol/bytes.js';
+import { OAuthErrorCode } from '../../protocol/oauth.js';
+import type { FetchLike } from '../../protocol/transport.js';
+import type { StoredOAuthTokens } from '../../protocol/types.js';
+import { renew } from './auth.js';
+import { type Challenge, parseChallenge } from './challenge.js';
+import { isDpopBound, isForServer } from './credentials.js';
+import type { DpopSession } from './dpop.js';
+import { InsufficientScopeError, UnauthorizedError } from './errors.js';
+import { type FlowOptions, openFlow } from './flow.js';
+import { callbackOf, finishLogin } from './login.js';
+import { memoryOf } from './memory.js';
+import type { AuthProvider, AuthProviderOption, OAuthClientProvider } from './provider.js';
+import type { Renewal } from './refresh.js';
+import { isStrictScopeSuperset } from './scopes.js';
+
+/** Sending again with a nonce, or with a token that another call obtained, is free but must end too. */
+const MAX_FREE_RETRIES = 4;
+
+export interface AuthorizerOptions {
+  serverUrl: string | URL;
+  fetch: FetchLike;
+  onInsufficientScope?: 'reauthorize' | 'throw';
+  /** For each request. 1 by default. */
+  maxStepUpRetries?: number;
+  skipIssuerMetadataValidation?: boolean;
+  /** Gives up a login that is waiting for the user. */
+  signal?: AbortSignal;
+}
+
+export interface ResponseHead {
+  status: number;
+  header(name: string): string | null | undefined;
+}
+
+export interface Attempt {
+  /** What `headers()` gave for the refused request. */
+  sent: Record<string, string>;
+  /** The same object for every attempt at one request. */
+  history: object;
+}
+
+/** All that a transport needs of auth. */
+export interface Authorizer {
+  /** The credentials of one request, under lower-case names. */
+  headers(method: string, url: string | URL): Promise<Record<string, string>>;
+  /** Answers a 401 or 403, and says whether to send the request again. */
+  recover(response: ResponseHead, attempt: Attempt): Promise<boolean>;
+  /** Takes the DPoP nonce of any other response. */
+  observe(response: ResponseHead): void;
+  finishAuth(callback: URLSearchParams | string, iss?: string): Promise<void>;
+  /** Differs between users, and reveals no token. Undefined while there is none. */
+  principalKey(): Promise<string | undefined>;
+}
+
+export function createAuthorizer(provider: AuthProviderOption, options: AuthorizerOptions): Authorizer {
+  if ('forServer' in provider) return new OAuthAuthorizer(provider.forServer(options.serverUrl), options);
+  if ('tokens' in provider && 'clientInformation' in provider) return new OAuthAuthorizer(provider, options);
+  if (typeof provider.token === 'function') return new TokenAuthorizer(provider, options);
+  throw new TypeError('authProvider must have a token() method, or be an OAuthClientProvider');
+}
+
+/** The error for a 403 that asks for more scope, or undefined for any other response. */
+export function challengeError(response: ResponseHead): InsufficientScopeError | undefined {
+  const { error, scope, ...rest } = parseChallenge(response.header('www-authenticate'));
+  if (response.status !== 403 || error !== OAuthErrorCode.InsufficientScope) return undefined;
+  return new InsufficientScopeError({ requiredScope: scope, ...rest });
+}
+
+interface Retries {
+  renewals: number;
+  stepUps: number;
+  free: number;
+}
+
+abstract class BaseAuthorizer {
+  protected readonly options: AuthorizerOptions;
+  protected readonly serverUrl: URL;
+  readonly #retries = new WeakMap<object, Retries>();
+  #principal?: { token: string; key: Promise<string> };
+
+  constructor(options: AuthorizerOptions) {
+    this.options = options;
+    this.serverUrl = new URL(options.serverUrl);
+  }
+
+  protected abstract token(): Promise<string | undefined>;
+
+  // The key is never read from the token's claims: a client cannot verify them, so they could name anyone.
+  async principalKey(): Promise<string | undefined> {
+    const token = await this.token();
+    if (!token) return undefined;
+    if (this.#principal?.token !== token) this.#principal = { token, key: digest(token) };
+    return this.#principal.key;
+  }
+
+  protected retriesOf({ history }: Attempt): Retries {
+    const retries = this.#retries.get(history) ?? { renewals: 0, stepUps: 0, free: 0 };
+    this.#retries.set(history, retries);
+    return retries;
+  }
+}
+
+function tokenOf({ sent }: Attempt): string | undefined {
+  return sent.authorization?.replace(/^\S+ /, '');
+}
+
+class TokenAuthorizer extends BaseAuthorizer implements Authorizer {
+  readonly #provider: AuthProvider;
+  #renewal?: Promise<void>;
+  /** The token that `onUnauthorized` has last been called for, and has replaced. */
+  #replaced?: { token: string | undefined };
+
+  constructor(provider: AuthProvider, options: AuthorizerOptions) {
+    super(options);
+    this.#provider = provider;
+  }
+
+  protected async token(): Promise<string | undefined> {
+    // A token read from a file usually ends in a newline.
+    return (await this.#provider.token())?.trim();
+  }
+
+  async headers(): Promise<Record<string, string>> {
+    const token = await this.token();
+    return token ? { authorization: `Bearer ${token}` } : {};
+  }
+
+  async recover(response: ResponseHead, attempt: Attempt): Promise<boolean> {
+    const insufficient = challengeError(response);
+    if (insufficient) throw insufficient;
+    if (response.status !== 401) return false;
+    if (!this.#provider.onUnauthorized) {
+      throw new UnauthorizedError(`${this.serverUrl.origin} refused the token that the authProvider gave`);
+    }
+    if (this.retriesOf(attempt).renewals++ > 0) return false;
+    const stale = tokenOf(attempt);
+    if (this.#replaced && this.#replaced.token === stale && (await this.token()) !== stale) return true;
+    this.#renewal ??= this.#renew(response, stale).finally(() => {
+      this.#renewal = undefined;
+    });
+    await this.#renewal;
+    return true;
+  }
+
+  async #renew(head: ResponseHead, stale: string | undefined): Promise<void> {
+    const challenge = head.header('www-authenticate');
+    const response = new Response(null, { status: 401, headers: challenge ? { 'www-authenticate': challenge } : {} });
+    await this.#provider.onUnauthorized?.({ response, serverUrl: this.serverUrl, fetchFn: this.options.fetch });
+    this.#replaced = { token: stale };
+  }
+
+  observe(): void {}
+
+  async finishAuth(): Promise<void> {
+    throw new UnauthorizedError('finishAuth needs an OAuthClientProvider');
+  }
+}
+
+/** The requests sent between two failed attempts to get tokens. A late refusal shares the failure of its round. */
+interface Round {
+  failure?: { status: number; error: unknown };
+}
+
+class OAuthAuthorizer extends BaseAuthorizer implements Authorizer {
+  readonly #provider: OAuthClientProvider;
+  readonly #rounds = new WeakMap<object, Round>();
+  #round: Round = {};
+  #dpop?: DpopSession;
+  #resourceMetadataUrl?: URL;
+
+  constructor(provider: OAuthClientProvider, options: AuthorizerOptions) {
+    super(options);
+    this.#provider = provider;
+  }
+
+  async #tokens(): Promise<StoredOAuthTokens | undefined> {
+    const tokens = await this.#provider.tokens();
+    return tokens && isForServer(tokens, this.serverUrl.origin) ? tokens : undefined;
+  }
+
+  protected async token(): Promise<string | undefined> {
+    return (await this.#tokens())?.access_token;
+  }
+
+  async headers(method: string, url: string | URL): Promise<Record<string, string>> {
+    const headers: Record<string, string> = {};
+    this.#rounds.set(headers, this.#round);
+    const tokens = await this.#tokens();
+    if (!tokens) return headers;
+    const accessToken = tokens.access_token;
+    this.#dpop = isDpopBound(tokens) ? await this.#provider.dpop?.() : undefined;
+    headers.authorization = `${this.#dpop ? 'DPoP' : 'Bearer'} ${accessToken}`;
+    if (this.#dpop) headers.dpop = await this.#dpop.buildProof({ htm: method, htu: url, accessToken });
+    return headers;
+  }
+
+  observe(response: ResponseHead): void {
+    const nonce = this.#dpop && response.header('dpop-nonce');
+    if (nonce) this.#dpop?.rememberNonce(this.serverUrl, nonce);
+  }
+
+  async recover(response: ResponseHead, attempt: Attempt): Promise<boolean> {
+    this.observe(response);
+    const { status } = response;
+    const challenge = parseChallenge(response.header('www-authenticate'));
+    const retries = this.retriesOf(attempt);
+    if (challenge.error === OAuthErrorCode.UseDpopNonce && attempt.sent.dpop) return retries.free++ < MAX_FREE_RETRIES;
+
+    const insufficient = challengeError(response);
+    if (insufficient && this.options.onInsufficientScope === 'throw') throw insufficient;
+    if (!insufficient && status !== 401) return false;
+    if (insufficient ? retries.stepUps >= (this.options.maxStepUpRetries ?? 1) : retries.renewals > 0) return false;
+
+    const round = this.#rounds.get(attempt.sent) ?? this.#round;
+    try {
+      const outcome = await this.#replace(tokenOf(attempt), challenge, status, round);
+      if (outcome === 'adopted') return retries.free++ < MAX_FREE_RETRIES;
+    } catch (error) {
+      round.failure = { status, error };
+      if (round === this.#round) this.#round = {};
+      throw error;
+    }
+    retries[insufficient ? 'stepUps' : 'renewals']++;
+    return true;
+  }
+
+  /** Gets a token in place of `stale`, once for all the requests that it failed. */
+  async #replace(stale: string | undefined, challenge: Challenge, status: number, round: Round): Promise<Renewal> {
+    const tokens = await this.#tokens();
+    if (tokens && tokens.access_token !== stale) return 'adopted';
+    if (round.failure?.status === status) throw round.failure.error;
+    this.#resourceMetadataUrl = challenge.resourceMetadataUrl ?? this.#resourceMetadataUrl;
+
+    const { scope } = challenge;
+    const stepUp = status === 403;
+    const flight = await memoryOf(this.#provider).join(`${status} ${this.serverUrl}`, async () => {
+      const flow = await openFlow(this.#provider, this.#flowOptions(), true);
+      const forceReauthorization = stepUp && (!scope || isStrictScopeSuperset(scope, tokens?.scope));
+      return { scope, outcome: await renew(flow, stale, { scope, forceReauthorization, signal: this.options.signal }) };
+    });
+    if (flight.outcome === 'redirected') {
+      throw new UnauthorizedError(`${this.serverUrl.origin} needs a login: call finishAuth() with its callback`);
+    }
+    // Another request's step-up, for other scopes, does not use up this one's.
+    return stepUp && flight.scope !== scope ? 'adopted' : flight.outcome;
+  }
+
+  finishAuth(callback: URLSearchParams | string, iss?: string): Promise<void> {
+    const params = typeof callback === 'string' ? callbackOf(callback, iss) : callback;
+    return finishLogin(this.#provider, this.#flowOptions(), params);
+  }
+
+  #flowOptions(): FlowOptions {
+    const { serverUrl, fetch, skipIssuerMetadataValidation } = this.options;
+    return { serverUrl, fetchFn: fetch, skipIssuerMetadataValidation, resourceMetadataUrl: this.#resourceMetadataUrl };
+  }
+}

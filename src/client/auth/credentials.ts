@@ -1,0 +1,105 @@
+import { isSameIssuer } from '../../protocol/oauth.js';
+import type { OAuthTokens, StoredOAuthClientInformation, StoredOAuthTokens } from '../../protocol/types.js';
+import { AuthorizationServerMismatchError, OAuthClientFlowError, RegistrationRejectedError } from './errors.js';
+import type { Flow } from './flow.js';
+import { memoryOf } from './memory.js';
+import { registerClient, resolveClientMetadata, validateClientMetadataUrl } from './registration.js';
+import { computeScopeUnion, isStrictScopeSuperset } from './scopes.js';
+
+type Binding = Pick<Flow, 'provider' | 'issuer'> & Partial<Pick<Flow, 'formerIssuer'>>;
+
+/** The issuer that a credential belongs to. One that names none is bound to the first that it is used with. */
+function ownerOf({ provider, issuer, formerIssuer }: Binding, id: string, stamp: string | undefined): string {
+  const { issuers } = memoryOf(provider);
+  const owner = stamp ?? issuers.get(id) ?? formerIssuer ?? issuer;
+  issuers.set(id, owner);
+  return owner;
+}
+
+export function isDpopBound(tokens: OAuthTokens): boolean {
+  return /^dpop$/i.test(tokens.token_type);
+}
+
+export function isForServer(tokens: StoredOAuthTokens & { server_origin?: string }, origin: string): boolean {
+  return (tokens.server_origin ?? origin) === origin;
+}
+
+/** The stored tokens, unless they belong to another issuer or server. */
+export async function loadTokens(flow: Flow): Promise<StoredOAuthTokens | undefined> {
+  const tokens = await flow.provider.tokens({ issuer: flow.issuer });
+  if (!tokens || !isForServer(tokens, flow.serverUrl.origin)) return undefined;
+  return isSameIssuer(ownerOf(flow, tokens.access_token, tokens.issuer), flow.issuer) ? tokens : undefined;
+}
+
+/** An issuer names the scope only where it differs from `expectedScope`. */
+export async function saveTokens(flow: Flow, tokens: OAuthTokens, expectedScope: string | undefined): Promise<void> {
+  const { provider, issuer, serverUrl } = flow;
+  const stored = { ...(expectedScope && { scope: expectedScope }), ...tokens, issuer, server_origin: serverUrl.origin };
+  memoryOf(provider).issuers.set(tokens.access_token, issuer);
+  await provider.saveTokens(stored, { issuer });
+}
+
+/** The stored client. That of another issuer counts as absent if a new one can be had, and is an error if not. */
+export async function loadClient(
+  binding: Binding,
+  replaceable = Boolean(binding.provider.saveClientInformation),
+): Promise<StoredOAuthClientInformation | undefined> {
+  const { provider, issuer } = binding;
+  const client = await provider.clientInformation({ issuer });
+  if (!client || client.client_id === provider.clientMetadataUrl) return client;
+  const owner = ownerOf(binding, client.client_id, client.issuer);
+  if (isSameIssuer(owner, issuer)) return client;
+  if (replaceable) return undefined;
+  throw new AuthorizationServerMismatchError(owner, issuer);
+}
+
+export async function saveClient({ provider, issuer }: Flow, client: StoredOAuthClientInformation): Promise<void> {
+  memoryOf(provider).issuers.set(client.client_id, issuer);
+  await provider.saveClientInformation?.({ ...client, issuer }, { issuer });
+}
+
+/** The client that a metadata document stands for, where provider and issuer both have that. */
+export function documentClient({ provider, metadata }: Flow): StoredOAuthClientInformation | undefined {
+  const url = provider.clientMetadataUrl;
+  validateClientMetadataUrl(url);
+  return url && metadata?.client_id_metadata_document_supported ? { client_id: url } : undefined;
+}
+
+/** A client that can ask for `scope`: the stored one, the provider's metadata document, or a new registration. */
+export async function obtainClient(
+  flow: Flow,
+  stored: StoredOAuthClientInformation | undefined,
+  scope: string | undefined,
+  redirectUrl?: string,
+): Promise<StoredOAuthClientInformation> {
+  const { provider, metadata } = flow;
+  const canRegister = provider.saveClientInformation && (!metadata || metadata.registration_endpoint);
+  if (stored && !(canRegister && (flow.clientRefused || isOutgrown(stored, scope, redirectUrl)))) return stored;
+  const client = documentClient(flow);
+  if (client) return client;
+  if (provider.saveClientInformation) return register(flow, scope, redirectUrl);
+  throw new OAuthClientFlowError('The provider has no client, and needs saveClientInformation() to register one');
+}
+
+/** Issuers hold a client to the scope and redirect URLs that it registered. */
+function isOutgrown(client: StoredOAuthClientInformation, scope?: string, redirectUrl?: string): boolean {
+  if (client.client_secret_expires_at && client.client_secret_expires_at * 1000 < Date.now()) return true;
+  if (!('redirect_uris' in client)) return false;
+  if (redirectUrl && !client.redirect_uris.includes(redirectUrl)) return true;
+  return Boolean(client.scope) && isStrictScopeSuperset(scope, computeScopeUnion(client.scope, 'offline_access'));
+}
+
+async function register(flow: Flow, scope?: string, redirectUrl?: string): Promise<StoredOAuthClientInformation> {
+  const { provider, issuer, metadata, fetchFn } = flow;
+  const clientMetadata = resolveClientMetadata({
+    redirectUrl: redirectUrl ?? provider.redirectUrl,
+    clientMetadata: { ...provider.clientMetadata, ...(redirectUrl && { redirect_uris: [redirectUrl] }) },
+  });
+  try {
+    return await registerClient(issuer, { metadata, clientMetadata, scope, fetchFn });
+  } catch (error) {
+    // Some issuers learn a resource's scopes only at login, and refuse them here.
+    if (!scope || !(error instanceof RegistrationRejectedError) || !/scope/i.test(error.body)) throw error;
+    return registerClient(issuer, { metadata, clientMetadata, fetchFn });
+  }
+}

@@ -1,0 +1,42 @@
+export {
+  buildDiscoveryUrls,
+  checkResourceAllowed,
+  DPOP_SUPPORTED_ALGS,
+  OAuthError,
+  OAuthErrorCode,
+  resourceUrlFromServerUrl,
+} from '../../protocol/oauth.js';
+export { type AuthOptions, type AuthResult, auth, fetchToken } from './auth.js';
+export {
+  exchangeAuthorization,
+  prepareAuthorizationCodeRequest,
+  startAuthorization,
+  validateAuthorizationResponseIssuer,
+} from './authorization-code.js';
+export { extractResourceMetadataUrl, extractWWWAuthenticateParams, isDpopNonceChallenge } from './challenge.js';
+export {
+  type DiscoverAndRequestJwtAuthGrantOptions,
+  discoverAndRequestJwtAuthGrant,
+  exchangeJwtAuthGrant,
+  type JwtAuthGrantResult,
+  type RequestJwtAuthGrantOptions,
+  requestJwtAuthorizationGrant,
+} from './cross-app.js';
+export {
+  discoverAuthorizationServerMetadata,
+  discoverOAuthMetadata,
+  discoverOAuthProtectedResourceMetadata,
+  discoverOAuthServerInfo,
+} from './discovery.js';
+export * from './dpop.js';
+export * from './errors.js';
+export { selectResourceURL } from './flow.js';
+export { assertSecureTokenEndpoint } from './guard.js';
+export * from './machine-providers.js';
+export * from './middleware.js';
+export { createPrivateKeyJwtAuth } from './private-key-jwt.js';
+export type * from './provider.js';
+export * from './registration.js';
+export { parseErrorResponse } from './request.js';
+export { computeScopeUnion, isStrictScopeSuperset } from './scopes.js';
+export { type ClientAuthMethod, refreshAuthorization, selectClientAuthMethod } from './token-endpoint.js';

@@ -1,0 +1,162 @@
+import { randomId } from '../../protocol/bytes.js';
+import { OAuthError } from '../../protocol/oauth.js';
+import {
+  assertCallbackIssuer,
+  authorizationEndpointOf,
+  prepareAuthorizationCodeRequest,
+  startAuthorization,
+} from './authorization-code.js';
+import { documentClient, loadClient, loadTokens, obtainClient, saveClient, saveTokens } from './credentials.js';
+import { OAuthClientFlowError, UnauthorizedError } from './errors.js';
+import { type Flow, type FlowOptions, openFlow, tokenRequestOptions } from './flow.js';
+import { exclusively, memoryOf, type PendingLogin } from './memory.js';
+import type { OAuthClientProvider, OAuthTuning } from './provider.js';
+import { forgetRefusedClient } from './refresh.js';
+import { computeScopeUnion } from './scopes.js';
+import { requestTokens } from './token-endpoint.js';
+
+/** Sends the user to the issuer. The login is finished later, by `finishLogin`. */
+export async function redirectToLogin(flow: Flow, scope: string | undefined): Promise<void> {
+  const { provider } = flow;
+  assertCanLogIn(flow);
+  const client = await exclusively(provider, async () => {
+    const stored = await loadClient(flow);
+    const usable = await obtainClient(flow, stored, withOfflineAccess(flow, scope));
+    if (usable !== stored) await saveClient(flow, usable);
+    return usable;
+  });
+  const { login, url, state } = await begin({ flow, client, scope, redirectUrl: provider.redirectUrl ?? '' });
+  memoryOf(provider).logins.set(state, login);
+  await provider.saveCodeVerifier(login.codeVerifier, { state });
+  await provider.redirectToAuthorization(url);
+}
+
+/** Holds a whole login, through the channel that the provider opens for it. */
+export async function logInHere(
+  flow: Flow,
+  scope: string | undefined,
+  beginLogin: NonNullable<OAuthClientProvider['beginLogin']>,
+  signal?: AbortSignal,
+): Promise<void> {
+  assertCanLogIn(flow);
+  const stored = await loadClient(flow);
+  const channel = await beginLogin(stored && 'redirect_uris' in stored ? stored.redirect_uris[0] : undefined);
+  try {
+    const { redirectUrl } = channel;
+    // A new client is saved only with its tokens: until then the present tokens need the present client.
+    const client = await obtainClient(flow, stored, withOfflineAccess(flow, scope), redirectUrl);
+    const { login, url } = await begin({ flow, client, scope, redirectUrl });
+    const callback = await channel.authorize(url, signal).catch(async (error) => {
+      if (client === stored) await doubtClient(flow);
+      throw error;
+    });
+    await redeem(login, callback);
+  } finally {
+    channel.close();
+  }
+}
+
+/** An issuer that has lost a registration says so on its page and never calls back, so a new one is tried next. */
+function doubtClient(flow: Flow): Promise<void> {
+  return exclusively(flow.provider, async () => {
+    if (!(await loadTokens(flow))?.refresh_token) await flow.provider.invalidateCredentials?.('client');
+  });
+}
+
+/** Finishes the login that a callback belongs to. */
+export async function finishLogin(
+  provider: OAuthClientProvider,
+  options: FlowOptions,
+  callback: URLSearchParams,
+): Promise<void> {
+  const { logins } = memoryOf(provider);
+  const state = callback.get('state') ?? (await stateOfSavedVerifier(provider));
+  const login = state === undefined ? undefined : logins.get(state);
+  await redeem(login ?? (await restore(provider, options, state)), callback);
+  if (state !== undefined) logins.delete(state);
+}
+
+async function stateOfSavedVerifier(provider: OAuthClientProvider): Promise<string | undefined> {
+  const { logins } = memoryOf(provider);
+  const verifier = await provider.codeVerifier();
+  return [...logins.keys()].find((state) => logins.get(state)?.codeVerifier === verifier);
+}
+
+/** A login that another process began, put together from what the provider stored. */
+async function restore(provider: OAuthClientProvider, options: FlowOptions, state?: string): Promise<PendingLogin> {
+  const flow = await openFlow(provider, options);
+  const client = (await loadClient(flow, false)) ?? documentClient(flow);
+  const codeVerifier = await provider.codeVerifier(state === undefined ? undefined : { state });
+  const { redirectUrl } = provider;
+  if (client && codeVerifier && redirectUrl) return { flow, client, codeVerifier, redirectUrl };
+  throw new OAuthClientFlowError(`No login with ${flow.issuer} is pending: the provider has no client or no verifier`);
+}
+
+/** Servers without resource metadata follow a revision that required PKCE, but not that it be announced. */
+function loginTarget({ provider, metadata, resourceMetadata }: Flow): Pick<Flow, 'metadata'> & OAuthTuning {
+  return { metadata, nonConforming: { assumePkce: provider.nonConforming?.assumePkce || !resourceMetadata } };
+}
+
+function assertCanLogIn(flow: Flow): void {
+  authorizationEndpointOf(flow.issuer, loginTarget(flow));
+}
+
+/** With no scope the issuer grants its defaults, which `offline_access` alone would displace. */
+function withOfflineAccess({ provider, metadata }: Flow, scope: string | undefined): string | undefined {
+  const wanted = provider.clientMetadata.grant_types?.includes('refresh_token');
+  const offered = metadata?.scopes_supported?.includes('offline_access');
+  return scope && wanted && offered ? computeScopeUnion(scope, 'offline_access') : scope;
+}
+
+async function begin(
+  plan: Omit<PendingLogin, 'codeVerifier'>,
+): Promise<{ login: PendingLogin; url: URL; state: string }> {
+  const { flow, client, redirectUrl, scope } = plan;
+  const { provider } = flow;
+  const state = (await provider.state?.()) || randomId();
+  const { authorizationUrl, codeVerifier } = await startAuthorization(flow.issuer, {
+    ...loginTarget(flow),
+    clientInformation: client,
+    redirectUrl,
+    state,
+    scope: withOfflineAccess(flow, scope),
+    resource: provider.nonConforming?.omitResource ? undefined : flow.resource,
+    authorizationParams: provider.authorizationParams,
+    skipOfflineAccessConsentPrompt: provider.skipOfflineAccessConsentPrompt,
+  });
+  return { login: { ...plan, codeVerifier }, url: authorizationUrl, state };
+}
+
+async function redeem(login: PendingLogin, callback: URLSearchParams): Promise<void> {
+  const { flow, client, codeVerifier, redirectUrl, scope } = login;
+  const { provider, issuer } = flow;
+  const code = codeOf(callback, flow);
+  const grant =
+    (await provider.prepareTokenRequest?.(scope)) ?? prepareAuthorizationCodeRequest(code, codeVerifier, redirectUrl);
+  const tokens = await requestTokens(flow.tokenEndpoint, grant, await tokenRequestOptions(flow, client)).catch(
+    async (error) => {
+      await forgetRefusedClient(flow, error);
+      throw error;
+    },
+  );
+  await exclusively(provider, async () => {
+    if ((await loadClient(flow, true))?.client_id !== client.client_id) await saveClient(flow, client);
+    await saveTokens(flow, tokens, scope);
+  });
+  memoryOf(provider).requested = { issuer, scope };
+}
+
+/** The issuer is checked first: until then even the text of an error may be an impostor's. */
+function codeOf(callback: URLSearchParams, { metadata, issuer }: Flow): string {
+  assertCallbackIssuer(callback.get('iss') ?? undefined, metadata ?? { issuer });
+  const error = callback.get('error');
+  if (error)
+    throw new OAuthError(error, callback.get('error_description') || error, callback.get('error_uri') ?? undefined);
+  const code = callback.get('code');
+  if (!code) throw new UnauthorizedError("The login's callback has no code");
+  return code;
+}
+
+export function callbackOf(code: string, iss: string | undefined, state?: string): URLSearchParams {
+  return new URLSearchParams({ code, ...(iss !== undefined && { iss }), ...(state !== undefined && { state }) });
+}

@@ -1,0 +1,145 @@
+import { toError } from '../../protocol/errors.js';
+import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import type { FetchLike } from '../../protocol/transport.js';
+import { createAuthorizer } from './authorizer.js';
+import { isDpopNonceChallenge } from './challenge.js';
+import { isDpopBound } from './credentials.js';
+import type { DpopSession } from './dpop.js';
+import { UnauthorizedError } from './errors.js';
+import type { AuthProviderOption, OAuthClientProvider } from './provider.js';
+
+/** Wraps a fetch function. */
+export type Middleware = (next: FetchLike) => FetchLike;
+export type DpopTokenSource = () => MaybePromise<string | undefined>;
+export type DpopSessionSource = DpopSession | (() => MaybePromise<DpopSession | undefined>);
+
+export type RequestLogger = (entry: {
+  method: string;
+  url: string | URL;
+  /** 0 when there was no response. */
+  status: number;
+  statusText: string;
+  duration: number;
+  requestHeaders?: Headers;
+  responseHeaders?: Headers;
+  error?: Error;
+}) => void;
+
+export interface LoggingOptions {
+  /** By default, a line on stderr with credentials left out. */
+  logger?: RequestLogger;
+  includeRequestHeaders?: boolean;
+  includeResponseHeaders?: boolean;
+  /** The lowest status that is logged. Requests that get no response always are. */
+  statusLevel?: number;
+}
+
+/** A middleware from a function that is given the next fetch and the request. */
+export function createMiddleware(
+  handler: (next: FetchLike, input: string | URL, init?: RequestInit) => Promise<Response>,
+): Middleware {
+  return (next) => (input, init) => handler(next, input, init);
+}
+
+/** Joins middleware. Each wraps those before it, so the last sees a request first. */
+export function applyMiddlewares(...middleware: Middleware[]): Middleware {
+  return (next) => middleware.reduce((inner, wrap) => wrap(inner), next);
+}
+
+function withHeaders(init: RequestInit | undefined, more: Record<string, string>): RequestInit {
+  const headers = new Headers(init?.headers);
+  for (const [name, value] of Object.entries(more)) headers.set(name, value);
+  return { ...init, headers };
+}
+
+/** Authorizes requests as the transports do. With `baseUrl`, those to other origins go without credentials. */
+export function withOAuth(provider: AuthProviderOption, baseUrl?: string | URL): Middleware {
+  return createMiddleware(async (next, input, init) => {
+    const url = new URL(input);
+    const serverUrl = new URL(baseUrl ?? url.origin + url.pathname);
+    if (url.origin !== serverUrl.origin) return next(input, init);
+
+    const authorizer = createAuthorizer(provider, { serverUrl, fetch: next, signal: init?.signal ?? undefined });
+    const history = {};
+    for (;;) {
+      const sent = await authorizer.headers(init?.method ?? 'GET', url);
+      const response = await next(input, withHeaders(init, sent));
+      const head = { status: response.status, header: (name: string) => response.headers.get(name) };
+      authorizer.observe(head);
+      if (head.status !== 401 && head.status !== 403) return response;
+
+      const again = await authorizer.recover(head, { sent, history }).catch((error) => {
+        discard(response);
+        throw error;
+      });
+      // A streamed body is spent, so its caller must send it again.
+      if (again ? init?.body instanceof ReadableStream : head.status === 403) return response;
+      discard(response);
+      if (!again) throw new UnauthorizedError(`${url.origin} refused a token that had just been obtained`);
+    }
+  });
+}
+
+function discard(response: Response): void {
+  response.body?.cancel().catch(() => {});
+}
+
+/** Presents a token that you manage with a DPoP proof, and answers a call for a nonce. */
+export function withDpop(source: DpopSessionSource, getToken: DpopTokenSource): Middleware {
+  return createMiddleware(async (next, input, init) => {
+    const session = typeof source === 'function' ? await source() : source;
+    const accessToken = await getToken();
+    if (!session || !accessToken) return next(input, init);
+    const send = async (): Promise<Response> => {
+      const dpop = await session.buildProof({ htm: init?.method ?? 'GET', htu: input, accessToken });
+      const response = await next(input, withHeaders(init, { authorization: `DPoP ${accessToken}`, dpop }));
+      session.observeNonce(response, input);
+      return response;
+    };
+    const response = await send();
+    if (!isDpopNonceChallenge(response)) return response;
+    discard(response);
+    return send();
+  });
+}
+
+/** `withDpop` for a provider's session and tokens. Requests pass unchanged unless the token is DPoP-bound. */
+export function withDpopFromProvider(provider: OAuthClientProvider): Middleware {
+  const boundToken = async (): Promise<string | undefined> => {
+    const tokens = await provider.tokens();
+    return tokens && isDpopBound(tokens) ? tokens.access_token : undefined;
+  };
+  return withDpop(() => provider.dpop?.(), boundToken);
+}
+
+const SECRET_HEADER = /authorization|cookie|dpop|key|token|secret|session/;
+
+const logToStderr: RequestLogger = ({ method, url, status, duration, error, requestHeaders, responseHeaders }) => {
+  const headers = [...(requestHeaders ?? []), ...(responseHeaders ?? [])].map(
+    ([name, value]) => `\n  ${name}: ${SECRET_HEADER.test(name) ? '[redacted]' : value}`,
+  );
+  const outcome = error ? `failed: ${error.message}` : status;
+  console.error(
+    `HTTP ${method} ${String(url).split('?')[0]} ${outcome} (${Math.round(duration)} ms)${headers.join('')}`,
+  );
+};
+
+/** Logs each request with its status and duration. */
+export function withLogging(options: LoggingOptions = {}): Middleware {
+  const { logger = logToStderr, includeRequestHeaders, includeResponseHeaders, statusLevel = 0 } = options;
+  return createMiddleware(async (next, url, init) => {
+    const startedAt = performance.now();
+    const requestHeaders = includeRequestHeaders ? new Headers(init?.headers) : undefined;
+    const request = { method: init?.method ?? 'GET', url, requestHeaders };
+    const response = await next(url, init).catch((thrown) => {
+      const duration = performance.now() - startedAt;
+      logger({ ...request, status: 0, statusText: 'Network Error', duration, error: toError(thrown) });
+      throw thrown;
+    });
+    const { status, statusText } = response;
+    const responseHeaders = includeResponseHeaders ? response.headers : undefined;
+    const duration = performance.now() - startedAt;
+    if (status >= statusLevel) logger({ ...request, status, statusText, duration, responseHeaders });
+    return response;
+  });
+}

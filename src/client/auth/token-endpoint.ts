@@ -1,0 +1,102 @@
+import { oauthTokens } from '../../core/builders.js';
+import { OAuthError, OAuthErrorCode } from '../../protocol/oauth.js';
+import type { FetchLike } from '../../protocol/transport.js';
+import type { AuthorizationServerMetadata, OAuthClientInformationMixed, OAuthTokens } from '../../protocol/types.js';
+import type { DpopSession } from './dpop.js';
+import { assertSecureTokenEndpoint } from './guard.js';
+import type { AddClientAuthentication } from './provider.js';
+import { errorOf, parseReply, type Reply, request } from './request.js';
+
+const BUSY_STATUSES = [408, 429, 502, 503, 504];
+
+export type ClientAuthMethod = 'client_secret_basic' | 'client_secret_post' | 'none';
+
+/** What every token request may carry, whatever its grant. */
+export interface TokenRequestOptions {
+  metadata?: AuthorizationServerMetadata;
+  clientInformation?: OAuthClientInformationMixed;
+  resource?: string | URL;
+  addClientAuthentication?: AddClientAuthentication;
+  dpop?: DpopSession;
+  /** More parameters. They never replace the grant's own. */
+  tokenParams?: Record<string, string>;
+  fetchFn?: FetchLike;
+}
+
+/** How to authenticate: as the client was registered if the issuer allows, else in the best way that both can. */
+export function selectClientAuthMethod(
+  client: OAuthClientInformationMixed,
+  supportedMethods: string[],
+): ClientAuthMethod {
+  if (!client.client_secret) return 'none';
+  const known = ['client_secret_basic', 'client_secret_post', 'none'] as const;
+  const usable = known.filter((method) => supportedMethods.length === 0 || supportedMethods.includes(method));
+  const registered = 'token_endpoint_auth_method' in client ? client.token_endpoint_auth_method : undefined;
+  return usable.find((method) => method === registered) ?? usable[0] ?? 'client_secret_post';
+}
+
+function addClientCredentials(headers: Headers, body: URLSearchParams, options: TokenRequestOptions): void {
+  const { clientInformation: client, metadata } = options;
+  if (!client?.client_id) return;
+  const { client_id: id, client_secret: secret = '' } = client;
+  const method = selectClientAuthMethod(client, metadata?.token_endpoint_auth_methods_supported ?? []);
+  if (method === 'client_secret_basic') headers.set('authorization', `Basic ${btoa(`${quote(id)}:${quote(secret)}`)}`);
+  else body.set('client_id', id);
+  if (method === 'client_secret_post') body.set('client_secret', secret);
+}
+
+/** Escapes only what form decoding would change, since many issuers do not decode Basic credentials at all. */
+function quote(credential: string): string {
+  return credential.replace(/[%+:&]|[^!-~]+/g, encodeURIComponent);
+}
+
+export function tokenEndpointOf(authorizationServerUrl: string | URL, metadata?: AuthorizationServerMetadata): URL {
+  return assertSecureTokenEndpoint(metadata?.token_endpoint ?? new URL('/token', authorizationServerUrl));
+}
+
+/** Sends a grant and gives the body of the reply. An error in that body is thrown, whatever the status. */
+export async function postGrant(
+  endpoint: URL,
+  grant: URLSearchParams | Record<string, string>,
+  options: TokenRequestOptions,
+): Promise<unknown> {
+  const { dpop, resource, addClientAuthentication } = options;
+  const send = async (): Promise<Reply> => {
+    const headers = new Headers({ accept: 'application/json', 'content-type': 'application/x-www-form-urlencoded' });
+    const body = new URLSearchParams(grant);
+    if (resource) body.set('resource', String(resource));
+    addParams(body, options.tokenParams);
+    if (addClientAuthentication) await addClientAuthentication(headers, body, endpoint, options.metadata);
+    else addClientCredentials(headers, body, options);
+    if (dpop) headers.set('dpop', await dpop.buildProof({ htm: 'POST', htu: endpoint }));
+    const reply = await request(endpoint, { method: 'POST', headers, body }, options.fetchFn);
+    dpop?.observeNonce(reply, endpoint);
+    return reply;
+  };
+
+  let reply = await send();
+  if (dpop && reply.json?.error === OAuthErrorCode.UseDpopNonce) reply = await send();
+  if (reply.ok && reply.json && !reply.json.error) return reply.json;
+  const error = errorOf(reply);
+  const busy = BUSY_STATUSES.includes(reply.status) && error.code !== OAuthErrorCode.TooManyRequests;
+  throw busy ? new OAuthError(OAuthErrorCode.TemporarilyUnavailable, error.message) : error;
+}
+
+export function addParams(params: URLSearchParams, more: Record<string, string> = {}): void {
+  for (const [name, value] of Object.entries(more)) if (!params.has(name)) params.set(name, value);
+}
+
+export async function requestTokens(...request: Parameters<typeof postGrant>): Promise<OAuthTokens> {
+  return parseReply(oauthTokens, await postGrant(...request), "The issuer's token response");
+}
+
+/** Trades a refresh token for new tokens. The old one is kept in the result unless the issuer replaces it. */
+export async function refreshAuthorization(
+  authorizationServerUrl: string | URL,
+  options: TokenRequestOptions & { refreshToken: string; scope?: string },
+): Promise<OAuthTokens> {
+  const kept = { refresh_token: options.refreshToken, ...(options.scope && { scope: options.scope }) };
+  const endpoint = tokenEndpointOf(authorizationServerUrl, options.metadata);
+  const tokens = await requestTokens(endpoint, { grant_type: 'refresh_token', ...kept }, options);
+  return { ...kept, ...tokens, refresh_token: tokens.refresh_token || options.refreshToken };
+}
