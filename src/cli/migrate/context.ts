@@ -1,0 +1,201 @@
+/** Rewrites reads of v1's `extra` to the context. Where it cannot be followed, the old fields are added to it. */
+import type { NodePath } from '@babel/traverse';
+import { ContextFlow, FIELDS, isConvertible, receiverOf } from './context-flow.js';
+import { TASKS_REMEDY } from './names.js';
+import type { Handler } from './registrations.js';
+import { manual, review } from './report.js';
+import { referencesTo, type Source, sourceOf } from './source.js';
+import type { Survey } from './survey.js';
+import {
+  accessOn,
+  child,
+  children,
+  endOf,
+  is,
+  isReassigned,
+  isShorthand,
+  keyPath,
+  MEMBERS,
+  nameOf,
+  objectOf,
+  operatorOf,
+  outermost,
+  parentOf,
+  startOf,
+  unwrap,
+} from './syntax.js';
+import { type Origin, trace, traceTarget } from './trace.js';
+
+const WITH_EXTRA = 'withV1Extra';
+const PASS_EXTRA = 'passV1Extra';
+/** Objects that have fields named like those of `extra`, and are plainly something else. */
+const LOOKALIKE = /(params|http|req|request|result|response|controller)$/i;
+
+export function rewriteContexts(survey: Survey, handlers: Handler[]): void {
+  const flow = new ContextFlow(survey, handlers);
+  for (const parameter of flow.parameters) rename(parameter);
+  const unexplained = survey.v1Sources.flatMap((source) => rewriteReads(source, flow));
+  const [reader] = unexplained;
+  const example = reader && `${sourceOf(reader).name}:${reader.node.loc?.start.line}`;
+  // Where a handler gets the old fields, such a read may be what they are for.
+  const isCovered = flow.opaqueHandlers.length > 0 || [...flow.parameters].some((each) => escapesOf(each, flow).length);
+  for (const read of isCovered ? [] : unexplained.filter((each) => nameOf(objectOf(each)) === 'extra')) {
+    const remedy = `If an mcpwire server calls it, read ${FIELDS.get(nameOf(read))?.join('.')} instead.`;
+    sourceOf(read).note(read, manual('Cannot tell where this `extra` comes from.', remedy));
+  }
+  for (const parameter of flow.parameters) {
+    for (const escaped of escapesOf(parameter, flow)) {
+      const use = parentOf(outermost(escaped));
+      const isUnseen =
+        is(use, ...MEMBERS, 'SpreadElement', 'VariableDeclarator') || trace(child(use, 'callee')).foreign;
+      if (reader || isUnseen) keepFields(escaped, WITH_EXTRA, example);
+    }
+    for (const argument of survey.argumentsFor(parameter)) {
+      if (!is(trace(argument).path, 'ObjectExpression')) continue;
+      const remedy = 'Give it the shape of a context: { mcpReq: { signal, id, notify, send }, http: { authInfo } }.';
+      sourceOf(argument).note(argument, manual('This object stands in for `extra`.', remedy));
+    }
+  }
+  if (reader) for (const handler of flow.opaqueHandlers) keepFields(handler, PASS_EXTRA, example);
+}
+
+function rename(parameter: NodePath): void {
+  const source = sourceOf(parameter);
+  const name = nameOf(parameter) ?? '';
+  const renamed = name.replace('extra', 'ctx');
+  const fn = parameter.getFunctionParent();
+  if (!/^_?extra$/.test(name) || !fn || new RegExp(`\\b${renamed}\\b`).test(source.textOf(fn.node))) return;
+  const isDocumented = new RegExp(`@param.*\\b${name}\\b`).test(source.text);
+  if (isDocumented || isReassigned(parameter) || is(parameter.parentPath, 'TSParameterProperty')) return;
+  source.replace({ start: parameter.node.start, end: startOf(parameter.node) + name.length }, renamed);
+  for (const reference of referencesTo(parameter)) source.rename(reference, renamed);
+}
+
+/** Returns the reads of such fields from objects that may be a context, for all that the code shows. */
+function rewriteReads(source: Source, flow: ContextFlow): NodePath[] {
+  const unexplained: NodePath[] = [];
+  const mayBeContext = ({ path, module, foreign }: Origin): boolean =>
+    !module && !foreign && !flow.others.has(path) && !is(path, 'NewExpression', 'ObjectExpression', 'ClassDeclaration');
+  const properties = source.all('ObjectPattern').flatMap((pattern) => children(pattern, 'properties'));
+  for (const read of [...source.all(...MEMBERS), ...properties]) {
+    const isTask = /^task(Id|Store|RequestedTtl)$/.test(nameOf(read) ?? '');
+    if (!FIELDS.has(nameOf(read)) && !isTask) continue;
+    const object = objectOf(read);
+    const origin = object ? trace(object) : traceTarget(parentOf(read));
+    if (!flow.isContext(origin)) {
+      if (!isTask && mayBeContext(origin) && !LOOKALIKE.test(nameOf(object ?? parentOf(parentOf(read))) ?? '')) unexplained.push(read);
+    } else if (isTask) source.note(read, manual(`A context has no ${nameOf(read)}.`, TASKS_REMEDY));
+    else if (object) rewriteAccess(source, read, object);
+    else if (isConvertible(parentOf(read))) rewriteProperty(source, read);
+    else if (flow.parameters.has(parentOf(read))) {
+      source.note(read, manual('This pattern takes `extra` apart.', 'Read ctx.mcpReq and ctx.http instead.'));
+    } else unexplained.push(read);
+  }
+  return unexplained;
+}
+
+function rewriteAccess(source: Source, access: NodePath, object: NodePath): void {
+  const [group, name] = FIELDS.get(nameOf(access)) ?? [];
+  if (name === 'req') {
+    rewriteRequestInfo(source, access, object);
+    return;
+  }
+  // Where the old code threw on a missing field, `?.` would skip the rest of the chain instead.
+  const outer = outermost(access);
+  const isRequired = ['object', 'callee', 'left'].includes(String(outer.key)) && !isOptionalUse(parentOf(outer));
+  const isAsserted = is(access.parentPath, 'TSNonNullExpression');
+  const link = group === 'mcpReq' || is(access, 'TSQualifiedName') ? '.' : isAsserted ? '!.' : isRequired ? '.' : '?.';
+  const dot = isOptionalUse(access) ? '?.' : '.';
+  const key = keyPath(access) as NodePath;
+  if (is(key, 'Identifier')) source.replace(key.node, `${group}${link}${name}`);
+  else source.replace({ start: object.node.end, end: access.node.end }, `${dot}${group}${link}${name}`);
+}
+
+function isOptionalUse(path: NodePath): boolean {
+  return is(path, 'LogicalExpression', 'BinaryExpression') || ('optional' in path.node && path.node.optional === true);
+}
+
+/** v1 gave plain headers and a URL, where a context has a web `Request`. */
+function rewriteRequestInfo(source: Source, access: NodePath, object: NodePath): void {
+  const context = source.edits.slice(startOf(object.node), endOf(object.node));
+  const request = `${context}${isOptionalUse(access) ? '?.' : '.'}http?.req`;
+  const known = `${context}.http.req`;
+  const info = `{ headers: Object.fromEntries(${known}.headers), url: new URL(${known}.url) }`;
+  const tail = { start: object.node.end, end: access.node.end };
+  source.replace(tail, `${request.slice(context.length)} && ${info}`);
+  source.wrap(access.node, '(', ')');
+  source.note(access, review('requestInfo is rebuilt here.', "ctx.http.req.headers.get('name') is shorter."));
+}
+
+/** `{ signal, requestId }` becomes `{ mcpReq: { signal, id: requestId } }`: neighbours share their braces. */
+function rewriteProperty(source: Source, property: NodePath): void {
+  const [group, name = ''] = FIELDS.get(nameOf(property)) ?? [];
+  const siblings = children(property.parentPath, 'properties');
+  const groupAt = (offset: number): string | undefined =>
+    FIELDS.get(nameOf(siblings[Number(property.key) + offset]))?.[0];
+  source.renameKey(property, name);
+  const close = group === 'http' ? ' } = {}' : ' }';
+  source.wrap(property.node, groupAt(-1) === group ? '' : `${group}: { `, groupAt(1) === group ? '' : close);
+}
+
+/** The references that hand a context to code whose reads are not rewritten. */
+function escapesOf(variable: NodePath, flow: ContextFlow): NodePath[] {
+  return referencesTo(variable).flatMap((reference) => {
+    const outer = outermost(reference);
+    const use = parentOf(outer);
+    const target = is(use, 'VariableDeclarator') ? child(use, 'id') : undefined;
+    if (target && is(target, 'Identifier')) return escapesOf(target, flow);
+    const isTest =
+      outer.key === 'test' ||
+      is(use, 'UnaryExpression', 'TSTypeQuery', 'ExpressionStatement') ||
+      (outer.key === 'left' && /^(&&|[=!]==?)$/.test(operatorOf(use)));
+    const isRead = nameOf(accessOn(reference)) !== undefined || isConvertible(target);
+    return isTest || isRead || flow.isContext({ path: receiverOf(reference) }) ? [] : [reference];
+  });
+}
+
+function keepFields(expression: NodePath, helper: string, example: string | undefined): void {
+  const source = sourceOf(expression);
+  const wrappers = [unwrap(expression), parentOf(expression)].map((each) => nameOf(child(each, 'callee')));
+  if (wrappers.includes(helper)) return;
+  const reader = example ? `code such as ${example}` : 'other code';
+  const problem = `The context goes where it cannot be followed, and ${reader} may read the fields of \`extra\`.`;
+  if (expression.isMethod()) {
+    source.note(expression, manual(problem, 'Read ctx.mcpReq and ctx.http there.'));
+    return;
+  }
+  source.note(expression, review(problem, `${helper} adds them. Remove it once that code reads ctx.mcpReq.`));
+  const { node } = expression;
+  if (isShorthand(parentOf(expression))) {
+    const value = source.edits.slice(startOf(node), endOf(node)).replace(/^.*: /, '');
+    source.replace(node, `${nameOf(expression)}: ${helper}(${value})`);
+  } else source.wrap(node, `${helper}(`, ')');
+  for (const name of new Set([WITH_EXTRA, helper])) {
+    if (source.claim(name)) source.edits.append(helperText(source, name).replaceAll('\n', source.eol));
+  }
+}
+
+function helperText(source: Source, name: string): string {
+  const typed = (type: string): string => (source.isTypeScript ? type : '');
+  if (name === PASS_EXTRA) {
+    return `
+/** Calls a handler with a context that also has the fields of the v1 \`extra\`. */
+function ${PASS_EXTRA}${typed('<T,>')}(handler${typed(': T')})${typed(': T')} {
+  const call = handler${typed(' as (...args: unknown[]) => unknown')};
+  return ((...args${typed(': never[]')}) => call(...args.slice(0, -1), ${WITH_EXTRA}(args[args.length - 1]${typed(' as never')})))${typed(' as T')};
+}
+`;
+  }
+  const copied = [...FIELDS].filter(([, [, field]]) => field !== 'req');
+  const context = source.isTypeScript ? `: ${source.need('mcpwire/server', 'ServerContext', true)}` : '';
+  return `
+/** Adds the fields of the v1 \`extra\` to a context, for code that still reads them. */
+function ${WITH_EXTRA}(ctx${context}) {
+  const req = ctx.http?.req;
+  return Object.assign(ctx, {
+${copied.map(([old, [group, field]]) => `    ${old}: ctx.${group}${group === 'http' ? '?' : ''}.${field},`).join('\n')}
+    requestInfo: req && { headers: Object.fromEntries(req.headers), url: new URL(req.url) },
+  });
+}
+`;
+}

@@ -1,0 +1,159 @@
+/** Rewrites uses of the v1 errors and types that have no equal under another name. */
+import type { NodePath } from '@babel/traverse';
+import { manual, review } from './report.js';
+import { contains, type Source } from './source.js';
+import type { Survey } from './survey.js';
+import {
+  accessOn,
+  child,
+  children,
+  is,
+  isReference,
+  MEMBERS,
+  nameOf,
+  objectOf,
+  operatorOf,
+  outermost,
+  parentOf,
+  startOf,
+} from './syntax.js';
+import { trace, v1Name } from './trace.js';
+
+/** Local failures: v1 gave them a JSON-RPC code, and now they are an `SdkError`. */
+const LOCAL_CODES = new Map<string | undefined, number>([
+  ['ErrorCode.ConnectionClosed', -32000],
+  ['ErrorCode.RequestTimeout', -32001],
+]);
+
+interface Use {
+  source: Source;
+  survey: Survey;
+  path: NodePath;
+  name: string;
+  /** The local name of a shared export. */
+  need: (name: string) => string;
+}
+
+export function rewriteErrors(source: Source, survey: Survey): void {
+  const need = (name: string): string => source.need(`mcpwire/${survey.sideOf(source)}`, name);
+  for (const { path, module, name } of v1Uses(source)) {
+    const use = { source, survey, path, name, need };
+    if (LOCAL_CODES.has(name)) rewriteLocalCode(use);
+    else if (name === 'McpError') rewriteMcpErrorTest(use);
+    else if (name === 'StreamableHTTPError') rewriteHttpError(use);
+    else if (name === 'RequestHandlerExtra') rewriteExtraType(use);
+    else if (module === 'sdk/server/auth/errors' && !survey.keepsAuth(source, module)) rewriteOAuthError(use);
+    else if (name === 'ErrorCode' && path.isExpression() && !nameOf(accessOn(path)) && isWholeUse(path)) {
+      const remedy = 'ProtocolErrorCode has no RequestTimeout or ConnectionClosed: they are in SdkErrorCode.';
+      source.note(path, manual('ErrorCode is used as a whole.', remedy));
+    }
+  }
+}
+
+function isWholeUse(path: NodePath): boolean {
+  return !is(path.parentPath, 'TSTypeReference', 'ExportSpecifier');
+}
+
+/** Each expression or type name that stands for an export of v1. */
+function v1Uses(source: Source): { path: NodePath; module: string; name: string }[] {
+  return [...source.all('Identifier').filter(isReference), ...source.all(...MEMBERS)].flatMap((path) => {
+    const origin = trace(path);
+    const name = v1Name(origin);
+    return name && origin.module ? [{ path, module: origin.module, name }] : [];
+  });
+}
+
+/** The `instanceof` test that has this class on its right. */
+function instanceTest(path: NodePath): NodePath | undefined {
+  return path.key === 'right' && operatorOf(parentOf(path)) === 'instanceof' ? parentOf(path) : undefined;
+}
+
+function isCompared(path: NodePath): boolean {
+  const use = parentOf(outermost(path));
+  const isSearched = is(use, 'ArrayExpression') && nameOf(accessOn(use)) === 'includes';
+  return isSearched || is(use, 'BinaryExpression', 'SwitchCase');
+}
+
+function rewriteLocalCode({ source, path, name, need }: Use): void {
+  if (!objectOf(path)) return;
+  if (isCompared(path)) {
+    source.replace(path.node, `${need('SdkErrorCode')}.${nameOf(path)}`);
+    return;
+  }
+  source.replace(path.node, String(LOCAL_CODES.get(name)));
+  const remedy = `That is what it was on the wire. To detect the SDK's own failure, use SdkErrorCode.${nameOf(path)}.`;
+  source.note(path, review(`${name} became its number.`, remedy));
+}
+
+/** `instanceof McpError` also caught timeouts and closed connections. */
+function rewriteMcpErrorTest({ source, survey, path, need }: Use): void {
+  const test = instanceTest(path);
+  const subject = child(test, 'left');
+  const seesLocalFailures =
+    survey.uses(source, /^sdk\/client/) || /\.(RequestTimeout|ConnectionClosed)\b/.test(source.text);
+  if (!test || !subject || !seesLocalFailures) return;
+  const and = parentOf(test);
+  const next = operatorOf(and) === '&&' ? child(and, 'right') : undefined;
+  const code = /^===?$/.test(operatorOf(next)) ? v1Name(trace(child(next, 'right'))) : undefined;
+  if (LOCAL_CODES.has(code)) source.replace(path.node, need('SdkError'));
+  else if (!code) extendTest(source, test, (left) => `|| ${left} instanceof ${need('SdkError')}`);
+}
+
+function extendTest(source: Source, test: NodePath, addition: (subject: string) => string): void {
+  const subject = child(test, 'left') as NodePath;
+  const text = source.textOf(subject.node);
+  if (!/^[\w$.#?]+$/.test(text)) {
+    source.note(test, manual('This test needs a second part.', `Add: ${addition('error')}`));
+    return;
+  }
+  const isEnclosed = is(test.parentPath, 'ParenthesizedExpression', 'IfStatement');
+  source.wrap(test.node, isEnclosed ? '' : '(', ` ${addition(text)}${isEnclosed ? '' : ')'}`);
+}
+
+/** The HTTP status moved from `code` to `status`. */
+function rewriteHttpError({ source, path }: Use): void {
+  const test = instanceTest(path);
+  const subject = child(test, 'left');
+  let guard = test && outermost(test);
+  while (guard?.key === 'left' && operatorOf(parentOf(guard)) === '&&') {
+    guard = outermost(parentOf(guard));
+  }
+  const regions = [guard, guard?.key === 'test' ? child(guard.parentPath, 'consequent') : undefined];
+  const reads = source.all(...MEMBERS).filter((access) => {
+    const object = objectOf(access) as NodePath;
+    return nameOf(access) === 'code' && subject && source.textOf(object.node) === source.textOf(subject.node);
+  });
+  const guarded = reads.filter((read) => regions.some((region) => region && contains(region.node, read.node)));
+  for (const read of guarded) source.renameKey(read, 'status');
+  if (test && guarded.length === reads.length) return;
+  const remedy = 'It has the HTTP status in `status`, not `code`, and is built as (code, message, { status }).';
+  source.note(path, manual('StreamableHTTPError became SdkHttpError.', remedy));
+}
+
+/** v1 had a class for each OAuth error code. */
+function rewriteOAuthError({ source, path, name, need }: Use): void {
+  const isCreated = path.key === 'callee' && is(path.parentPath, 'NewExpression');
+  const test = instanceTest(path);
+  const [message] = children(path.parentPath, 'arguments');
+  if (name === 'OAuthError' && (isCreated || path.key === 'superClass')) {
+    source.note(path, manual('OAuthError takes a code first.', 'Pass (code, message); read `code` for `errorCode`.'));
+  } else if (name === 'CustomOAuthError') {
+    if (isCreated) source.replace(path.node, need('OAuthError'));
+  } else if (/^\w+Error$/.test(name) && name !== 'OAuthError' && (test || (isCreated && message))) {
+    const code = `${need('OAuthErrorCode')}.${name === 'ServerError' ? name : name.replace(/Error$/, '')}`;
+    source.replace(path.node, need('OAuthError'));
+    if (test) extendTest(source, test, (subject) => `&& ${subject}.code === ${code}`);
+    else if (message) source.edits.appendLeft(startOf(message.node), `${code}, `);
+  }
+}
+
+function rewriteExtraType({ source, path }: Use): void {
+  const type = parentOf(path);
+  if (!is(type, 'TSTypeReference', 'TSExpressionWithTypeArguments')) return;
+  const isClient = /^[^,]*ClientRequest/.test(source.textOf(type.node));
+  const [side, name] = isClient ? ['client', 'ClientContext'] : ['server', 'ServerContext'];
+  source.replace(type.node, source.need(`mcpwire/${side}`, name, true));
+  if (is(type.parentPath, 'TSIndexedAccessType') || /^(Pick|Omit)</.test(source.textOf(parentOf(type).parent))) {
+    source.note(type, manual(`${name} has other keys than \`extra\`.`, 'Take them from its `mcpReq` or `http`.'));
+  }
+}

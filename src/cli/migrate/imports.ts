@@ -1,0 +1,186 @@
+/** Points each way of loading an official module at mcpwire. What has no place there keeps its import. */
+import type { NodePath } from '@babel/traverse';
+import { ImportLists, itemsOf, type Locate, setSpecifier } from './import-lists.js';
+import { rewriteJsDoc } from './jsdoc.js';
+import { isMock, rewriteMocks } from './mocks.js';
+import { hasSchemas, RENAMED } from './names.js';
+import { manual } from './report.js';
+import { referencesTo, type Source } from './source.js';
+import { officialSpecifiers, type Survey } from './survey.js';
+import {
+  accessOn,
+  child,
+  endOf,
+  is,
+  keyPath,
+  nameOf,
+  outermost,
+  parameterOf,
+  parentOf,
+  startOf,
+  stringOf,
+} from './syntax.js';
+import { loadedBy } from './trace.js';
+
+/** One place that names an official module. */
+export interface Link {
+  source: Source;
+  literal: NodePath;
+  module: string;
+  locate: Locate;
+  /** Reports a use that stays on the official package. */
+  leave: (problem: string, remedy: string) => void;
+}
+
+export function rewriteImports(source: Source, survey: Survey): void {
+  const lists = new ImportLists(source);
+  const links = officialSpecifiers(source)
+    .filter(({ literal }) => !source.isReplaced(literal.node))
+    .map(({ literal, module }) => linkAt(source, survey, literal, module));
+  rewriteMocks(links.filter(({ literal }) => isMock(literal)));
+  for (const link of links) if (!isMock(link.literal)) rewriteLink(link, lists);
+  lists.finish();
+  rewriteJsDoc(source, survey, lists.renamed);
+}
+
+function linkAt(source: Source, survey: Survey, literal: NodePath, module: string): Link {
+  const specifier = stringOf(literal) ?? '';
+  const leave = (problem: string, remedy: string, where = literal): void => {
+    source.note(where, manual(problem, remedy));
+    source.project.leftovers.push({ file: source.name, text: specifier });
+  };
+  const locate: Locate = (name, where) => {
+    const target = survey.targetOf(source, module, name);
+    if ('entry' in target) return { ...target, entry: (specifier.startsWith('npm:') ? 'npm:' : '') + target.entry };
+    leave(`${name || specifier} stays on the official package.`, target.remedy, where);
+    return { entry: specifier, name };
+  };
+  return { source, literal, module, locate, leave };
+}
+
+function rewriteLink(link: Link, lists: ImportLists): void {
+  const { source, literal, locate } = link;
+  const parent = parentOf(literal);
+  const items = itemsOf(parent);
+  if (is(parent, 'ImportDeclaration', 'ExportNamedDeclaration') && items.length > 0) {
+    const isList = items.every((item) => is(item, 'ImportSpecifier', 'ExportSpecifier'));
+    if (isList) lists.rewrite(parent, literal, parent, locate);
+    else rewriteNamespace(link, items.length === 1 ? child(items[0], 'local') : undefined);
+  } else if (is(parent, 'ImportDeclaration', 'ExportNamedDeclaration')) {
+    setSpecifier(source, literal, locate('', literal).entry);
+  } else if (is(parent, 'ExportAllDeclaration')) rewriteExportAll(link, parent);
+  else if (is(parent, 'TSImportType')) rewriteImportType(link, parent);
+  else if (loadedBy(parent) === literal) rewriteLoad(link, lists, parent);
+  else link.leave('This names the official SDK outside an import.', 'Name mcpwire here, if that is what it means.');
+}
+
+function rewriteLoad(link: Link, lists: ImportLists, load: NodePath): void {
+  const { source, literal, locate } = link;
+  const target = receiverOfLoad(load);
+  const access = accessOn(load);
+  if (target && is(target, 'ObjectPattern') && itemsOf(target).every(nameOf)) {
+    const statement = parentOf(parentOf(target));
+    const isSimple = is(target.parentPath, 'VariableDeclarator') && !child(statement, 'declarations.1');
+    if (isSimple && statement.inList && parentOf(outermost(load)) === target.parentPath) {
+      lists.rewrite(target, literal, statement, locate);
+    } else rewriteInPlace(link, lists, load, target);
+  } else if (!target && access && nameOf(access) && !/^(then|catch)$/.test(nameOf(access) ?? '')) {
+    setSpecifier(source, literal, renameKey(link, keyPath(access) as NodePath));
+  } else if (is(outermost(load).parentPath, 'ExpressionStatement')) {
+    setSpecifier(source, literal, locate('', literal).entry);
+  } else rewriteNamespace(link, is(target, 'Identifier') ? target : undefined);
+}
+
+/** The variable or pattern that a loaded module lands in. */
+function receiverOfLoad(load: NodePath): NodePath | undefined {
+  const value = outermost(load);
+  const parent = parentOf(value);
+  if (is(parent, 'VariableDeclarator', 'TSImportEqualsDeclaration')) return child(parent, 'id');
+  if (is(parent, 'AssignmentExpression')) return child(parent, 'left');
+  if (nameOf(parent) === 'then') return parameterOf(child(parent.parentPath, 'arguments.0'), 0);
+  const callee = nameOf(child(parent, 'callee')) ?? '';
+  if (/^__(importStar|toESM)$/.test(callee)) return receiverOfLoad(parent);
+  const isGathered = is(parent, 'ArrayExpression') && nameOf(child(parent.parentPath, 'callee')) === 'all';
+  return isGathered ? child(receiverOfLoad(parentOf(parent)), `elements.${value.key}`) : undefined;
+}
+
+/** A pattern that cannot be split into statements reads from its entries joined into one object. */
+function rewriteInPlace({ source, literal, locate }: Link, lists: ImportLists, load: NodePath, list: NodePath): void {
+  const entries = new Set<string>();
+  for (const item of itemsOf(list)) {
+    const { entry, text } = lists.convert(item, locate);
+    entries.add(entry);
+    source.replace(item.node, text);
+  }
+  const [first = locate('', literal).entry, ...others] = entries;
+  const loader = source.text.slice(startOf(load.node), startOf(literal.node));
+  // The official module comes first, so that names from mcpwire win.
+  const loads = [first, ...others]
+    .sort((a, b) => Number(a.includes('mcpwire')) - Number(b.includes('mcpwire')))
+    .map((entry) => `${loader}${source.quote(entry)})`);
+  const parts = loads.map((_, index) => `m${index}`);
+  if (others.length === 0) setSpecifier(source, literal, first);
+  else if (/require/.test(loader)) source.replace(load.node, `{ ...${loads.join(', ...')} }`);
+  else {
+    const joined = `([${parts.join(', ')}]) => ({ ...${parts.join(', ...')} })`;
+    source.replace(load.node, `Promise.all([${loads.join(', ')}]).then(${joined})`);
+  }
+}
+
+/** A namespace keeps one entry. Members that went elsewhere are imported by name. */
+function rewriteNamespace(link: Link, variable: NodePath | undefined): void {
+  const { source, literal, module, locate } = link;
+  const references = variable ? referencesTo(variable).filter(({ node }) => !source.isReplaced(node)) : [];
+  const accesses = references.flatMap((reference) => accessOn(reference) ?? []).filter(nameOf);
+  const isExported = variable?.find((each) => each.isStatement())?.parentPath?.isExportDeclaration();
+  const isWhole = !variable || isExported || accesses.length < references.length;
+  if (isWhole && (hasSchemas(module) || module in RENAMED)) {
+    link.leave('This module is used as a whole, and its names have moved apart.', 'Import them by name and run again.');
+    return;
+  }
+  const members = accesses.map((access) => ({ access, ...locate(nameOf(access) ?? '', access) }));
+  const entry = (isWhole ? undefined : members[0]?.entry) ?? locate('', literal).entry;
+  for (const each of members) {
+    const isType = is(each.access.parentPath, 'TSTypeReference', 'TSExpressionWithTypeArguments');
+    if (each.entry === entry) renameKey(link, keyPath(each.access) as NodePath);
+    else source.replace(each.access.node, source.need(each.entry, each.name, isType));
+  }
+  if (variable && is(variable.parentPath, 'ImportDefaultSpecifier')) source.wrap(variable.node, '* as ', '');
+  setSpecifier(source, literal, entry);
+}
+
+/** Gives the key of a member its new name, and returns the member's entry. */
+function renameKey({ source, locate }: Link, key: NodePath): string {
+  const { entry, name } = locate(nameOf(key) ?? '', key);
+  source.renameKey(key, name);
+  return entry;
+}
+
+function rewriteImportType(link: Link, type: NodePath): void {
+  const qualifier = child(type, 'qualifier');
+  const key = child(qualifier, 'left') ?? qualifier;
+  if (nameOf(key) === 'RequestHandlerExtra') {
+    link.source.replace(type.node, `import(${link.source.quote('mcpwire/server')}).ServerContext`);
+  } else if (key) setSpecifier(link.source, link.literal, renameKey(link, key));
+  else rewriteNamespace(link, undefined);
+}
+
+/** Other files go on importing the old names from this one. */
+function rewriteExportAll({ source, literal, module, locate }: Link, statement: NodePath): void {
+  const semicolon = source.text.slice(endOf(literal.node), endOf(statement.node));
+  const add = (what: string, entry: string): void => {
+    source.edits.appendLeft(
+      endOf(statement.node),
+      `${source.eol}export ${what} from ${source.quote(entry)}${semicolon}`,
+    );
+  };
+  setSpecifier(source, literal, locate('', literal).entry);
+  if (hasSchemas(module)) add('*', locate('ResultSchema', literal).entry);
+  const texts = [...source.project.texts.values()];
+  for (const old of Object.keys(RENAMED[module] ?? {})) {
+    const { entry, name } = locate(old, literal);
+    const isType = /^(JSONRPCError|ResourceReference|ResourceTemplate)$/.test(old);
+    const isUsed = texts.some(({ text }) => new RegExp(`\\b${old}\\b`).test(text));
+    if (isUsed && (source.isTypeScript || !isType)) add(`${isType ? 'type ' : ''}{ ${name} as ${old} }`, entry);
+  }
+}

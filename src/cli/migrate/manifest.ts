@@ -1,0 +1,92 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { applyEdits, modify } from 'jsonc-parser';
+import own from '../../../package.json' with { type: 'json' };
+import { officialModule } from './names.js';
+import { DEPENDENCY_SECTIONS, type Manifest, type Project } from './project.js';
+import { manual, review } from './report.js';
+import { CALLS, child, stringOf } from './syntax.js';
+import { loadedBy, packageOf } from './trace.js';
+
+/** Libraries that v1 installed, which a project may have imported without listing them. */
+const CAME_WITH_V1 = ['zod', 'zod-to-json-schema', 'express', 'cors', 'ajv', 'ajv-formats', 'hono', 'eventsource'];
+
+/** The libraries that an entry of mcpwire leaves to the project to install. */
+const PEERS: [entry: RegExp, libraries: (keyof typeof own.devDependencies)[]][] = [
+  [/mcpwire\/express/, ['express']],
+  [/mcpwire\/\w+\/validators\/ajv/, ['ajv', 'ajv-formats']],
+  [/mcpwire\/\w+\/validators\/cf-worker/, ['@cfworker/json-schema']],
+];
+
+/** The text of a package.json with mcpwire in place of the official packages that nothing needs any more. */
+export function rewriteManifest(project: Project, manifest: Manifest, outputs: Map<string, string>): string {
+  const { file, folder, sections } = manifest;
+  let text = project.texts.get(file)?.text ?? '';
+  const inside = [...outputs].filter(([name, output]) => name.startsWith(folder) && output.includes('mcpwire/'));
+  if (inside.length === 0) return text;
+  const indent = /^[ \t]+/m.exec(text)?.[0] ?? '  ';
+  const formattingOptions = { insertSpaces: !indent.includes('\t'), tabSize: indent.length };
+  const set = (section: string, name: string, range: string | undefined): void => {
+    const getInsertionIndex = (names: string[]): number => names.filter((each) => each < name).length;
+    text = applyEdits(text, modify(text, [section, name], range, { formattingOptions, getInsertionIndex }));
+  };
+  const lineOf = (name: string): number => text.slice(0, text.indexOf(`"${name}"`)).split('\n').length;
+  const leftovers = project.leftovers.filter((leftover) => leftover.file.startsWith(folder));
+  const officialIn = (section: string): string[] => Object.keys(sections[section] ?? {}).filter(officialModule);
+  const used = DEPENDENCY_SECTIONS.filter((section) => officialIn(section).length > 0);
+  const [home] = used;
+  if (!home) return text;
+  if (sections[home]?.['@modelcontextprotocol/ext-apps']) {
+    const advice = review(
+      'ext-apps has the official SDK as a peer, for its types.',
+      'See "MCP Apps" in docs/migration.md.',
+    );
+    project.note(file, lineOf('@modelcontextprotocol/ext-apps'), advice);
+  }
+  const imported = importedLibraries(project, folder);
+  for (const library of project.isV1(file) ? CAME_WITH_V1.filter((each) => imported.has(each)) : []) {
+    const version = installedVersion(join(project.root, file), library);
+    const remedy = 'Add it to the dependencies, at the version that you have been using.';
+    if (version) set(home, library, `^${version}`);
+    else project.note(file, lineOf(home), manual(`${library} is imported, but came only with the SDK.`, remedy));
+  }
+  for (const [entry, libraries] of PEERS) {
+    const users = inside.filter(([, output]) => entry.test(output));
+    const missing = libraries.filter((library) => users.some(([name]) => !project.declares(name, library)));
+    for (const library of missing.filter((each) => !imported.has(each)))
+      set(home, library, own.devDependencies[library]);
+  }
+  for (const section of used) {
+    if (!sections[section]?.mcpwire) set(section, 'mcpwire', `^${own.version}`);
+    for (const name of officialIn(section)) {
+      const mention = new RegExp(`${name}(?![\\w-])`);
+      if (!leftovers.some((leftover) => mention.test(leftover.text))) set(section, name, undefined);
+    }
+  }
+  return text;
+}
+
+/** The libraries that files under a folder import and no package.json above them lists. */
+function importedLibraries(project: Project, folder: string): Set<string> {
+  const sources = [...project.sources.values()].filter(({ name }) => name.startsWith(folder));
+  const libraries = sources.flatMap((source) =>
+    source
+      .all('ImportDeclaration', 'ImportExpression', ...CALLS)
+      .flatMap((path) => stringOf(loadedBy(path) ?? child(path, 'source')) ?? [])
+      .map(packageOf)
+      .filter((library) => !project.declares(source.name, library)),
+  );
+  return new Set(libraries);
+}
+
+function installedVersion(from: string, library: string): string | undefined {
+  for (const folder of createRequire(from).resolve.paths(library) ?? []) {
+    try {
+      return JSON.parse(readFileSync(join(folder, library, 'package.json'), 'utf8')).version;
+    } catch {
+      // It may be further up.
+    }
+  }
+  return undefined;
+}

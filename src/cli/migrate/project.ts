@@ -1,0 +1,147 @@
+import { isUtf8 } from 'node:buffer';
+import { readdir, readFile, realpath, stat } from 'node:fs/promises';
+import { join, posix, sep } from 'node:path';
+import { type ParseError, parse } from 'jsonc-parser';
+import { type Advice, manual, type Note, review } from './report.js';
+import { Source } from './source.js';
+
+export const DEPENDENCY_SECTIONS = ['dependencies', 'devDependencies', 'peerDependencies', 'optionalDependencies'];
+
+const SOURCE = /\.[cm]?[jt]sx?$/;
+const UNSUPPORTED = /\.(vue|svelte|astro)$|^(deno|import_map|tsconfig.*)\.jsonc?$/;
+const TOOL_FOLDER = /^(node_modules|\.(git|hg|yarn|pnpm-store|next|nuxt|svelte-kit|turbo|cache|wrangler|venv))$/;
+const OUTPUT_FOLDER = /^(dist|build|out|coverage)$/;
+const OFFICIAL = /@modelcontextprotocol\/(sdk|server|client|core|node|express|hono|fastify|server-legacy)(?![\w-])/;
+const V1 = '@modelcontextprotocol/sdk';
+
+export interface Manifest {
+  file: string;
+  /** The package's folder, with a closing slash; empty at the top. */
+  folder: string;
+  name: unknown;
+  sections: Record<string, Record<string, unknown> | undefined>;
+}
+
+/** The files of a project, and what has been learnt about them. */
+export class Project {
+  readonly root: string;
+  /** The text of each file, without its byte order mark. */
+  readonly texts = new Map<string, { bom: string; text: string }>();
+  readonly sources = new Map<string, Source>();
+  readonly manifests: Manifest[] = [];
+  readonly notes = new Map<string, Note>();
+  /** Files that go on needing an official package, and those packages. */
+  readonly leftovers: { file: string; text: string }[] = [];
+  readonly #v1Folders = new Set<string>();
+
+  constructor(root: string) {
+    this.root = root;
+  }
+
+  async load(): Promise<void> {
+    await this.#readFolder('');
+    for (const [name, { text }] of this.texts) {
+      if (text.includes(V1)) this.#v1Folders.add(this.manifestsOver(name).at(-1)?.folder ?? '');
+    }
+    for (const [name, { text }] of this.texts) {
+      if (!SOURCE.test(name) || !(this.isV1(name) || OFFICIAL.test(text))) continue;
+      try {
+        this.sources.set(name, new Source(this, name, text));
+      } catch (error) {
+        const { message, loc } = error as Error & { loc?: { line: number } };
+        this.skip(name, loc?.line ?? 1, manual(`Cannot be parsed: ${message}`, 'Mend it and run again.'), text);
+      }
+    }
+  }
+
+  /** Whether a file may hold code written for v1, which needs more than new imports. */
+  isV1(file: string): boolean {
+    return [...this.#v1Folders].some((folder) => file.startsWith(folder));
+  }
+
+  /** The packages that hold a file, the outermost first. */
+  manifestsOver(file: string): Manifest[] {
+    const holders = this.manifests.filter(({ folder }) => file.startsWith(folder));
+    return holders.sort((a, b) => a.folder.length - b.folder.length);
+  }
+
+  declares(file: string, dependency: string): boolean {
+    return this.manifestsOver(file).some(({ sections }) =>
+      DEPENDENCY_SECTIONS.some((section) => sections[section]?.[dependency] !== undefined),
+    );
+  }
+
+  /** The parsed file that a relative specifier, or the usual alias for `src/`, names. */
+  resolve(from: string, specifier: string): Source | undefined {
+    const folder = this.manifestsOver(from).at(-1)?.folder ?? '';
+    const isAlias = /^[@~]\//.test(specifier);
+    if (!isAlias && !specifier.startsWith('.')) return undefined;
+    const path = isAlias ? `${folder}src${specifier.slice(1)}` : posix.join(posix.dirname(from), specifier);
+    const endings = ['.ts', '.tsx', '.js', '.jsx', '.d.ts'];
+    const candidates = [
+      path.replace(/js(x?)$/, 'ts$1'),
+      path,
+      ...endings.flatMap((ending) => [path + ending, posix.join(path, `index${ending}`)]),
+    ];
+    return candidates.map((name) => this.sources.get(name)).find(Boolean);
+  }
+
+  note(file: string, line: number, advice: Advice): void {
+    this.notes.set(`${file}:${line}:${advice.problem}`, { file, line, ...advice });
+  }
+
+  /** Reports a file that is left as it is, so that the packages which it mentions stay installed. */
+  skip(file: string, line: number, advice: Advice, text: string): void {
+    this.note(file, line, advice);
+    this.leftovers.push({ file, text });
+  }
+
+  async #readFolder(folder: string): Promise<void> {
+    const entries = await readdir(join(this.root, folder), { withFileTypes: true });
+    const has = (name: string): boolean => entries.some((entry) => entry.name === name);
+    const isBuilt = has('package.json') && (has('src') || has('tsconfig.json'));
+    for (const entry of entries.filter(({ name }) => !TOOL_FOLDER.test(name))) {
+      const name = folder + entry.name;
+      if (entry.isSymbolicLink()) await this.#checkLink(name);
+      else if (entry.isFile()) await this.#readFile(name, entry.name);
+      else if (isBuilt && OUTPUT_FOLDER.test(entry.name)) {
+        this.note(name, 1, review('Skipped as build output.', 'Build again, or run the command on this folder.'));
+      } else if (entry.isDirectory()) await this.#readFolder(`${name}/`);
+    }
+  }
+
+  async #checkLink(name: string): Promise<void> {
+    const target = await realpath(join(this.root, name)).catch(() => this.root);
+    if ((target + sep).startsWith(this.root + sep)) return;
+    if (!SOURCE.test(name) && !(await stat(target)).isDirectory()) return;
+    this.note(name, 1, review('Skipped: it links to a place outside the project.', 'Run the command there too.'));
+  }
+
+  async #readFile(name: string, base: string): Promise<void> {
+    if (!SOURCE.test(base) && !UNSUPPORTED.test(base) && base !== 'package.json') return;
+    const bytes = await readFile(join(this.root, name));
+    const content = bytes.toString();
+    const text = content.replace(/^\uFEFF/, '');
+    if (!isUtf8(bytes) || content.includes('\0\n') || content.includes('\n\0')) {
+      const advice = manual('Not UTF-8, so it was left alone.', 'Save it as UTF-8 and run again.');
+      this.skip(name, 1, advice, text.replaceAll('\0', ''));
+    } else if (UNSUPPORTED.test(base)) {
+      const line = text.split('\n').findIndex((each) => OFFICIAL.test(each)) + 1;
+      const advice = manual('Names the official SDK in a kind of file that is not rewritten.', 'Name mcpwire here.');
+      if (line > 0) this.skip(name, line, advice, text);
+    } else {
+      this.texts.set(name, { bom: content === text ? '' : '\uFEFF', text });
+      if (base === 'package.json') this.#addManifest(name, text);
+    }
+  }
+
+  #addManifest(file: string, text: string): void {
+    const errors: ParseError[] = [];
+    const sections = parse(text, errors) ?? {};
+    const folder = file.slice(0, -'package.json'.length);
+    if (errors[0]) {
+      const line = text.slice(0, errors[0].offset).split('\n').length;
+      this.note(file, line, manual('Not valid JSON, so it was left alone.', 'Mend it, and depend on mcpwire.'));
+    } else this.manifests.push({ file, folder, name: sections.name, sections });
+  }
+}

@@ -1,0 +1,222 @@
+/** Rewrites the v1 calls whose arguments changed, and finds the handlers that they register. */
+import type { NodePath } from '@babel/traverse';
+import { METHODS, TASKS_REMEDY } from './names.js';
+import { manual } from './report.js';
+import { contains, type Source, sourceOf } from './source.js';
+import type { Survey } from './survey.js';
+import {
+  annotationOf,
+  CALLS,
+  child,
+  children,
+  endOf,
+  is,
+  nameOf,
+  parameterOf,
+  startOf,
+  stringOf,
+  unwrap,
+} from './syntax.js';
+import { member, trace, v1Name } from './trace.js';
+
+/** A function that the SDK calls with a context, and the context's position if the code shows it. */
+export interface Handler {
+  expression: NodePath;
+  index: number | undefined;
+}
+
+type Role = 'description' | 'schema' | 'annotations';
+
+const REGISTER = new Map([
+  ['tool', 'registerTool'],
+  ['prompt', 'registerPrompt'],
+  ['resource', 'registerResource'],
+]);
+const ROLE_BY_NAME: [RegExp, Role][] = [
+  [/desc(ription)?$/i, 'description'],
+  [/(annotations|hints)$/i, 'annotations'],
+  [/(schema|shape|params|parameters|args|input)$/i, 'schema'],
+];
+const ANNOTATION = /^(title|\w+Hint)$/;
+
+export function rewriteRegistrations(source: Source, survey: Survey): Handler[] {
+  const handlers: Handler[] = [];
+  const add = (expression: NodePath | undefined, index: number | undefined): void => {
+    if (expression) handlers.push({ expression, index });
+  };
+  for (const call of source.all(...CALLS)) {
+    const callee = unwrap(child(call, 'callee') ?? call);
+    const method = nameOf(callee) ?? '';
+    const args = children(call, 'arguments');
+    if (method === 'callTool') rewriteCallTool(call, survey);
+    else if (/^registerApp(Tool|Resource)$/.test(method)) add(args.at(-1), contextIndex(args.slice(1)));
+    else if (method === 'update' && is(args[0], 'ObjectExpression')) {
+      const isHandle = /\.(register)?(tool|prompt|resource)\(/i.test(source.text);
+      add(isHandle ? propertyOf(args[0], 'callback') : undefined, undefined);
+    } else if (/^set(Request|Notification)Handler$/.test(method) && args.length === 2) {
+      if (rewriteHandlerKey(call, survey) && method === 'setRequestHandler') add(args[1], 1);
+    } else if (/^(register(Tool|Prompt|Resource)|tool|prompt|resource)$/.test(method) && args.length > 0) {
+      const kind = survey.receiverOf(callee);
+      if (kind === 'McpServer' && REGISTER.has(method)) handlers.push(...rewriteShorthand(call, callee, method));
+      else if (kind !== 'other' && !REGISTER.has(method) && args.length > 2) add(args.at(-1), contextIndex(args));
+      else if (!kind && REGISTER.has(method) && args.length > 1 && trace(args.at(-1)).path?.isFunction()) {
+        source.note(call, manual(`Cannot tell if .${method}() is called on an McpServer.`, useInstead(method)));
+      }
+    }
+  }
+  for (const creation of source.all('NewExpression')) {
+    if (v1Name(trace(child(creation, 'callee'))) !== 'ResourceTemplate') continue;
+    add(propertyOf(trace(child(creation, 'arguments.1')).path, 'list'), 0);
+  }
+  for (const assignment of source.all('AssignmentExpression')) {
+    if (nameOf(child(assignment, 'left')) === 'fallbackRequestHandler') add(child(assignment, 'right'), 1);
+  }
+  return handlers;
+}
+
+export function useInstead(method: string): string {
+  return `An McpServer has ${REGISTER.get(method)}(name, { ... }, callback) in its place.`;
+}
+
+function propertyOf(object: NodePath | undefined, key: string): NodePath | undefined {
+  const property = children(object, 'properties').find((each) => nameOf(each) === key);
+  const value = child(property, 'value') ?? property;
+  return nameOf(value) === 'undefined' ? undefined : value;
+}
+
+/** Where the callback of a `register...` call gets its context. */
+function contextIndex([, second, ...rest]: NodePath[]): number | undefined {
+  if (rest.length === 2) return resourceContextIndex(second);
+  const config = trace(second).path;
+  if (!is(config, 'ObjectExpression')) return undefined;
+  if (propertyOf(config, 'inputSchema') ?? propertyOf(config, 'argsSchema')) return 1;
+  return children(config, 'properties').some((each) => is(each, 'SpreadElement')) ? undefined : 0;
+}
+
+function resourceContextIndex(address: NodePath | undefined): number | undefined {
+  const { path } = trace(address);
+  return is(path, 'NewExpression') ? 2 : is(path, 'StringLiteral', 'TemplateLiteral') ? 1 : undefined;
+}
+
+function rewriteHandlerKey(call: NodePath, survey: Survey): boolean {
+  const source = sourceOf(call);
+  const key = child(call, 'arguments.0') as NodePath;
+  const kind = survey.kindOf(child(call, 'callee.object'));
+  const origin = trace(key);
+  if (kind === 'other') return false;
+  if (stringOf(origin.path) !== undefined) return true;
+  const name = v1Name(origin) ?? (origin.path ? '' : (nameOf(unwrap(key)) ?? ''));
+  if (Object.hasOwn(METHODS, name)) source.replace(key.node, source.quote(METHODS[name] ?? ''));
+  else if (kind || origin.module || /Schema$/.test(nameOf(key) ?? '')) {
+    const custom = "Pass the method's name; for a method of your own, ('name', { params }, (params, ctx) => ...).";
+    source.note(key, manual('This handler is keyed by a schema.', name.includes('Task') ? TASKS_REMEDY : custom));
+  } else return false;
+  return true;
+}
+
+/** `callTool(params, Schema, options)` lost its middle argument. */
+function rewriteCallTool(call: NodePath, survey: Survey): void {
+  const args = children(call, 'arguments');
+  const [params, schema, options] = args;
+  const kind = survey.receiverOf(child(call, 'callee'));
+  if (!schema || kind === 'other') return;
+  const isAbsent = nameOf(schema) === 'undefined' || is(schema, 'UnaryExpression');
+  const isStandard = /CallToolResultSchema$/.test(v1Name(trace(schema)) ?? nameOf(unwrap(schema)) ?? '');
+  const isClient = kind === 'Client' || Boolean(member(trace(params), 'name').path);
+  if (isStandard || (isAbsent && isClient)) sourceOf(call).removeItems(args, [schema]);
+  else if (isClient ? options || /schema/i.test(sourceOf(call).textOf(schema.node)) : isAbsent && options) {
+    const remedy = "A Client's callTool takes (params, options). For a schema of your own, use request(req, schema).";
+    sourceOf(call).note(schema, manual('callTool no longer takes a result schema.', remedy));
+  }
+}
+
+/** Turns `.tool()`, `.prompt()` or `.resource()` into its `register...` form. */
+function rewriteShorthand(call: NodePath, callee: NodePath, method: string): Handler[] {
+  const source = sourceOf(call);
+  const args = children(call, 'arguments');
+  const middle = args.slice(method === 'resource' ? 2 : 1, -1);
+  const callback = args.at(-1) as NodePath;
+  const roles = method === 'resource' ? [] : rolesOf(middle, callback, method);
+  if (!roles || args.length < 2 || args.some((each) => is(each, 'SpreadElement'))) {
+    source.note(call, manual(`Cannot tell which form of .${method}() this is.`, useInstead(method)));
+    return [{ expression: callback, index: undefined }].filter(() => !is(callback, 'SpreadElement'));
+  }
+  source.renameKey(callee, REGISTER.get(method) ?? '');
+  // The type argument of the new methods means something else.
+  const typeArguments = child(call, 'typeParameters');
+  if (typeArguments) source.replace(typeArguments.node, '');
+  if (middle.length === 0) {
+    source.edits.appendLeft(startOf(callback.node), `{}${source.separatorAt(callback.node)}`);
+  } else if (method !== 'resource') {
+    const schemaKey = method === 'tool' ? 'inputSchema' : 'argsSchema';
+    const keys = roles.map((role) => (role === 'schema' ? schemaKey : role));
+    gather(source, middle, keys);
+  }
+  const index = method === 'resource' ? resourceContextIndex(args[1]) : Number(roles.includes('schema'));
+  return [{ expression: callback, index }];
+}
+
+/** The one overload that fits what is known of the arguments between the name and the callback. */
+function rolesOf(middle: NodePath[], callback: NodePath, method: string): Role[] | undefined {
+  const overloads: Role[][] = [[], ['description'], ['schema'], ['description', 'schema']];
+  if (method === 'tool') {
+    overloads.push(['annotations'], ['description', 'annotations'], ['schema', 'annotations']);
+    overloads.push(['description', 'schema', 'annotations']);
+  }
+  const sized = overloads.filter((roles) => roles.length === middle.length);
+  if (sized.length === 1) return sized[0];
+  const known = middle.map(roleOf);
+  const { path: fn } = trace(callback);
+  const first = parameterOf(fn, 0);
+  const takesArguments = parameterOf(fn, 1) || /^_?(args|params|input)$/.test(nameOf(first) ?? '');
+  const fitting = sized.filter((roles) => roles.every((role, index) => (known[index] ?? role) === role));
+  const left = fitting.length > 1 && takesArguments ? fitting.filter((roles) => roles.includes('schema')) : fitting;
+  return left.length === 1 ? left[0] : undefined;
+}
+
+function roleOf(argument: NodePath): Role | 'invalid' | undefined {
+  const { path } = trace(argument);
+  const called = is(path, ...CALLS) ? nameOf(child(path, 'callee')) : undefined;
+  const isText =
+    is(path, 'StringLiteral', 'TemplateLiteral', 'TaggedTemplateExpression', 'BinaryExpression') ||
+    is(annotationOf(path), 'TSStringKeyword');
+  if (isText || called === 'join' || called === 'trim') return 'description';
+  if (is(path, 'ConditionalExpression')) return roleOf(child(path, 'consequent') as NodePath);
+  // v1 took neither a whole Zod object nor JSON Schema here, so there is no meaning to keep.
+  if (called === 'object') return 'invalid';
+  if (!is(path, 'ObjectExpression')) {
+    return ROLE_BY_NAME.find(([pattern]) => pattern.test(called ?? nameOf(unwrap(argument)) ?? ''))?.[1];
+  }
+  const properties = children(path, 'properties');
+  const plain = properties.filter((each) => !is(each, 'SpreadElement'));
+  if (plain.length === 0) return properties[0] ? roleOf(child(properties[0], 'argument') as NodePath) : 'schema';
+  const values = plain.map((each) => trace(child(each, 'value')).path);
+  if (!plain.every((each) => ANNOTATION.test(nameOf(each) ?? ''))) {
+    return values.some((value) => value?.isLiteral()) ? 'invalid' : 'schema';
+  }
+  if (values.some((value) => value?.isLiteral())) return 'annotations';
+  return values.some((value) => is(value, ...CALLS)) ? 'schema' : undefined;
+}
+
+/** Makes one object of neighbouring arguments, where they stand. */
+function gather(source: Source, values: NodePath[], keys: string[]): void {
+  values.forEach((value, index) => {
+    const isShorthand = is(value, 'Identifier') && nameOf(value) === keys[index];
+    if (!isShorthand) source.wrap(value.node, `${keys[index]}: `, '');
+  });
+  const range = { start: values[0]?.node.start, end: values.at(-1)?.node.end };
+  const indent = source.indentOf(range);
+  const lineBreaks = [...source.textOf(range).matchAll(/\n(?![\r\n])/g)];
+  if (indent === undefined || lineBreaks.length === 0) {
+    source.wrap(range, '{ ', ' }');
+    return;
+  }
+  const step = source.edits.getIndentString();
+  const texts = source.all('TemplateLiteral', 'StringLiteral').filter(({ node }) => contains(range, node));
+  for (const { index } of lineBreaks) {
+    const start = startOf(range) + index + 1;
+    const isInText = texts.some(({ node }) => startOf(node) < start && start < endOf(node));
+    if (!isInText) source.edits.appendLeft(start, step);
+  }
+  source.wrap(range, `{${source.eol}${indent}${step}`, `,${source.eol}${indent}}`);
+}
