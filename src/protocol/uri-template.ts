@@ -1,0 +1,42 @@
+import { expandParts } from './uri-template/expand.js';
+import { compileMatcher, type Matcher } from './uri-template/match.js';
+import { type Part, parseTemplate, type TemplateValues, type Variables } from './uri-template/parse.js';
+
+export { UriTemplateIndex } from './uri-template/lookup.js';
+export type { Variables };
+
+/** An RFC 6570 template of any level, such as `note://n/{id}{?format}`. */
+export class UriTemplate {
+  readonly #template: string;
+  readonly #parts: Part[];
+  #match?: Matcher;
+
+  /** Whether the text has an expression such as `{id}` in it. */
+  static isTemplate(text: string): boolean {
+    return /\{[^{}\s]+\}/.test(text);
+  }
+
+  constructor(template: string) {
+    this.#template = template;
+    this.#parts = parseTemplate(template);
+  }
+
+  get variableNames(): string[] {
+    const variables = this.#parts.flatMap((part) => (typeof part === 'string' ? [] : part.variables));
+    return [...new Set(variables.map(({ name }) => name))];
+  }
+
+  expand(variables: TemplateValues): string {
+    return expandParts(this.#parts, variables);
+  }
+
+  /** The decoded variables, or null if the URI does not fit or a variable in its path would climb with `..`. */
+  match(uri: string): Variables | null {
+    this.#match ??= compileMatcher(this.#parts);
+    return this.#match(uri);
+  }
+
+  toString(): string {
+    return this.#template;
+  }
+}

@@ -1,0 +1,103 @@
+import { type $ZodType, globalRegistry, toJSONSchema } from 'zod/v4/core';
+import type { MaybePromise } from '../protocol/maybe-promise.js';
+import { inlineReferences } from './json/inline.js';
+import { forEachSubschema, listOf } from './json/walk.js';
+import type { JsonSchema, Side, StandardSchemaV1, StandardSchemaWithJSON } from './types.js';
+
+const TARGET = 'draft-2020-12';
+export const DRAFT_2020_12 = 'https://json-schema.org/draft/2020-12/schema';
+
+/**
+ * Converters leave this keyword where JSON has no equivalent. A marked schema still guides repair, and publishing it
+ * can name the field, which the libraries' own errors do not.
+ */
+const INEXPRESSIBLE = 'x-inexpressible';
+
+const DATE_TIME = { type: 'string', format: 'date-time' } as const;
+
+export function zod4ToJson(schema: $ZodType, io: Side): JsonSchema {
+  // Older copies of Zod each keep descriptions in a registry of their own, which `meta()` reads.
+  const metadata = Object.create(globalRegistry, {
+    get: { value: (node: $ZodType & { meta?(): unknown }) => node.meta?.() ?? globalRegistry.get(node) },
+  });
+  const json = toJSONSchema(schema, {
+    target: TARGET,
+    io,
+    metadata,
+    unrepresentable: ({ zodSchema, message }) => {
+      const definition = zodSchema._zod.def;
+      if (definition.type === 'transform') return 'any';
+      if (definition.type === 'date' && (io === 'output' || definition.coerce)) return DATE_TIME;
+      if (definition.type === 'bigint' && io === 'input' && definition.coerce) return { type: ['integer', 'string'] };
+      return { [INEXPRESSIBLE]: message };
+    },
+  });
+  return { ...json };
+}
+
+interface ValibotStep {
+  jsonSchema: JsonSchema;
+  errors?: string[];
+}
+
+const LIBRARY_OPTIONS: Record<string, Record<string, unknown>> = {
+  valibot: {
+    // An action such as `trim` or `check` still runs; it only goes unmentioned.
+    overrideAction: ({ jsonSchema, errors }: ValibotStep) => errors && jsonSchema,
+    overrideSchema: ({ errors }: ValibotStep) => errors && { [INEXPRESSIBLE]: errors[0] },
+  },
+};
+
+export function standardToJson(schema: StandardSchemaV1, io: Side): MaybePromise<JsonSchema> {
+  const { vendor, jsonSchema } = (schema as StandardSchemaWithJSON)['~standard'];
+  if (jsonSchema) return jsonSchema[io]({ target: TARGET, libraryOptions: LIBRARY_OPTIONS[vendor] });
+  if (vendor === 'valibot') return valibotToJson(schema, io);
+  throw new TypeError(`This ${vendor} schema cannot describe itself: it has no "~standard".jsonSchema converter`);
+}
+
+async function valibotToJson(schema: StandardSchemaV1, io: Side): Promise<JsonSchema> {
+  const { toStandardJsonSchema } = await import('@valibot/to-json-schema').catch((cause) => {
+    throw new TypeError('Publishing a Valibot schema needs the package @valibot/to-json-schema', { cause });
+  });
+  return standardToJson(toStandardJsonSchema(schema as Parameters<typeof toStandardJsonSchema>[0]), io);
+}
+
+/** Makes a converter's output fit to publish. */
+export function publishable(converted: JsonSchema): JsonSchema {
+  const json = { $schema: DRAFT_2020_12, ...inlineReferences(converted) };
+  assertExpressible(json, '');
+  return json;
+}
+
+function assertExpressible(schema: JsonSchema, path: string): void {
+  if (INEXPRESSIBLE in schema) {
+    const place = path ? `Field "${path}"` : 'The schema';
+    throw new TypeError(`${place} has a type that JSON cannot carry: ${schema[INEXPRESSIBLE]}`);
+  }
+  forEachSubschema(schema, (child, keyword, name) => {
+    if (name !== undefined) assertExpressible(child, path ? `${path}.${name}` : name);
+    else assertExpressible(child, /items$/i.test(keyword) ? `${path}[]` : path);
+  });
+}
+
+/** Arguments are always an object, and hosts refuse a whole list in which one schema does not say so at its root. */
+export function withObjectRoot(schema: JsonSchema): JsonSchema {
+  if (schema.type === 'object') return schema;
+  if (!mayBeObject(schema)) throw new TypeError('An input schema must describe an object, with one field per argument');
+  return { ...schema, type: 'object' };
+}
+
+function mayBeObject({ type = 'object', anyOf, oneOf }: JsonSchema): boolean {
+  const branches = listOf(anyOf ?? oneOf) as JsonSchema[];
+  return [type].flat().includes('object') && (branches.length === 0 || branches.some(mayBeObject));
+}
+
+/** A union of objects says `type: 'object'` too, which older revisions require of an output schema. */
+export function withKnownRoot(schema: JsonSchema): JsonSchema {
+  return isAlwaysObject(schema) ? withObjectRoot(schema) : schema;
+}
+
+function isAlwaysObject({ type, anyOf, oneOf, allOf }: JsonSchema): boolean {
+  const branches = listOf(anyOf ?? oneOf ?? allOf) as JsonSchema[];
+  return type === undefined ? branches.length > 0 && branches.every(isAlwaysObject) : type === 'object';
+}

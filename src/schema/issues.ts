@@ -1,0 +1,42 @@
+import { LIMITS } from '../protocol/limits.js';
+import type { Issue } from './types.js';
+
+const LONGEST_PATH = 120;
+const LONGEST_MESSAGE = 300;
+
+/** One line for a person or a model: `items[0].id: expected number; name: required`. Its length is bounded. */
+export function describeIssues(issues: readonly Issue[]): string {
+  const lines: string[] = [];
+  for (const issue of issues) {
+    if (lines.length === LIMITS.reportedIssues) return `${lines.join('; ')}; and ${issues.length - lines.length} more`;
+    lines.push(describeIssue(issue));
+  }
+  return lines.join('; ');
+}
+
+function describeIssue(issue: Issue): string {
+  const path = clip(describePath(issue.path ?? []), LONGEST_PATH);
+  const cause = clip(causeOf(issue), LONGEST_MESSAGE);
+  return path ? `${path}: ${cause}` : cause;
+}
+
+function describePath(path: NonNullable<Issue['path']>): string {
+  let text = '';
+  for (const segment of path) {
+    const key = typeof segment === 'object' ? segment.key : segment;
+    text += typeof key === 'number' ? `[${key}]` : `${text && '.'}${String(key)}`;
+  }
+  return text;
+}
+
+/** Zod says only "Invalid input" of a failed union; the branches that came closest say why. */
+function causeOf(issue: Issue & { errors?: Issue[][] }): string {
+  if (issue.message !== 'Invalid input' || !issue.errors?.length) return issue.message;
+  const fewest = Math.min(...issue.errors.map((branch) => branch.length));
+  const closest = issue.errors.filter((branch) => branch.length === fewest).slice(0, 3);
+  return [...new Set(closest.flatMap((branch) => branch.slice(0, 1).map(describeIssue)))].join(', or ');
+}
+
+function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length)}…` : text;
+}

@@ -1,0 +1,64 @@
+import type { JsonSchema } from '../types.js';
+import { forEachSubschema, isRecord, mapSubschemas, resolvePointer } from './walk.js';
+
+/** How many characters inlining may copy. Nested references grow exponentially, and a model reads the result. */
+const BUDGET = 64_000;
+
+/** Replaces references by what they point at, for the hosts that follow none. Recursive ones stay, as do any over budget. */
+export function inlineReferences(root: JsonSchema): JsonSchema {
+  if (!JSON.stringify(root).includes('"$ref"')) return root;
+  const recursive = new Map<JsonSchema, boolean>();
+  const kept = new Map<string, unknown>();
+  let budget = BUDGET;
+
+  function isRecursive(target: JsonSchema): boolean {
+    if (!recursive.has(target)) recursive.set(target, reachableFrom(target, root).has(target));
+    return recursive.get(target) === true;
+  }
+
+  function inline(schema: JsonSchema): JsonSchema {
+    const { $defs, ...own } = schema;
+    const copy = mapSubschemas(schema === root ? own : schema, inline);
+    const { $ref, ...siblings } = copy;
+    const target = resolvePointer(root, $ref);
+    if (isRecord(target) && budget > 0 && (schema === root || !isRecursive(target))) {
+      budget -= JSON.stringify(target).length;
+      return merge(inline(target), siblings);
+    }
+    const name = /^#\/\$defs\/([^/]+)/.exec(String($ref))?.[0];
+    if (name) kept.set(name, resolvePointer(root, name));
+    return copy;
+  }
+
+  const result = inline(root);
+  // Inlining a kept definition may keep further ones, and a Map's iterator visits those too.
+  const inlined = new Map<unknown, unknown>();
+  for (const definition of kept.values())
+    inlined.set(definition, isRecord(definition) ? inline(definition) : definition);
+  const definitions = Object.entries(root.$defs ?? {}).filter(([, definition]) => inlined.has(definition));
+  if (definitions.length === 0) return result;
+  return { ...result, $defs: Object.fromEntries(definitions.map(([name, original]) => [name, inlined.get(original)])) };
+}
+
+/** Every subschema that validating against `start` can lead to. */
+function reachableFrom(start: JsonSchema, root: JsonSchema): Set<JsonSchema> {
+  const reached = new Set<JsonSchema>();
+  const addNext = (schema: JsonSchema): void => {
+    const target = resolvePointer(root, schema.$ref);
+    if (isRecord(target)) reached.add(target);
+    forEachSubschema(schema, (child, keyword) => keyword === '$defs' || reached.add(child));
+  };
+  addNext(start);
+  for (const schema of reached) addNext(schema);
+  return reached;
+}
+
+const ANNOTATIONS = /^(title|description|default|examples|deprecated|readOnly|writeOnly)$/;
+
+/** Keywords beside a reference apply as well as the target's, so only annotations may replace the target's own. */
+function merge({ id, $id, ...target }: JsonSchema, siblings: JsonSchema): JsonSchema {
+  const clashes = Object.keys(siblings).some(
+    (key) => key in target && !ANNOTATIONS.test(key) && JSON.stringify(target[key]) !== JSON.stringify(siblings[key]),
+  );
+  return clashes ? { allOf: [target, siblings] } : { ...target, ...siblings };
+}

@@ -1,0 +1,52 @@
+import type { JsonSchema } from '../types.js';
+
+/** Keywords that hold a subschema, or a list of them, in any dialect. */
+const HOLDS_SCHEMAS =
+  /^(allOf|anyOf|oneOf|not|if|then|else|items|prefixItems|contains|propertyNames|(additional|unevaluated)(Items|Properties))$/;
+/** Keywords that hold subschemas by name. */
+const HOLDS_NAMED_SCHEMAS = /^(properties|patternProperties|dependentSchemas|dependencies|\$defs|definitions)$/;
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function listOf(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [];
+}
+
+export function mapValues<T>(record: object, change: (value: unknown, key: string) => T): Record<string, T> {
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
+}
+
+type Visitor<T> = (child: JsonSchema, keyword: string, name?: string) => T;
+
+/** A copy of `schema` with each direct subschema replaced. Data under `const`, `default` and the like is left alone. */
+export function mapSubschemas(schema: JsonSchema, change: Visitor<unknown>): JsonSchema {
+  return mapValues(schema, (held, keyword) => {
+    const visit = (child: unknown, name?: string): unknown => (isRecord(child) ? change(child, keyword, name) : child);
+    if (HOLDS_SCHEMAS.test(keyword)) return Array.isArray(held) ? held.map((child) => visit(child)) : visit(held);
+    return HOLDS_NAMED_SCHEMAS.test(keyword) && isRecord(held) ? mapValues(held, visit) : held;
+  });
+}
+
+export function forEachSubschema(schema: JsonSchema, visit: Visitor<void>): void {
+  mapSubschemas(schema, visit);
+}
+
+export function pointerSegments(pointer: string): string[] {
+  return pointer
+    .split('/')
+    .slice(1)
+    .map((segment) => segment.replaceAll('~1', '/').replaceAll('~0', '~'));
+}
+
+/** What a reference such as `#/$defs/Colour` points at; undefined for a dangling one or any other form. */
+export function resolvePointer(root: JsonSchema, reference: unknown): unknown {
+  if (typeof reference !== 'string' || !/^#(\/|$)/.test(reference)) return undefined;
+  let node: unknown = root;
+  for (const key of pointerSegments(reference.replace(/(%[\da-f]{2})+/gi, decodeURIComponent))) {
+    if (typeof node !== 'object' || node === null || !Object.hasOwn(node, key)) return undefined;
+    node = (node as JsonSchema)[key];
+  }
+  return node;
+}

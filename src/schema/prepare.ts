@@ -1,0 +1,102 @@
+import { $ZodObject, type $ZodShape, type $ZodType } from 'zod/v4/core';
+import { fieldsOf } from './completable.js';
+import { standardToJson, zod4ToJson } from './convert.js';
+import { JSON_SOURCE, type JsonSource, jsonValidator } from './json/compile.js';
+import { hasProperties, isStandardSchema, isZod3, isZod4, type Validate, type Zod3Schema } from './kinds.js';
+import { PreparedSchema, type SchemaSource } from './prepared.js';
+import type { JsonSchema, jsonSchemaValidator, Side, UserSchema } from './types.js';
+import { zod3ShapeValidator, zod3Validator, zod4Validator } from './zod.js';
+
+/** One step along the members of a bare shape. Shapes with the same members end at the same node. */
+interface ShapeNode {
+  next?: WeakMap<object, ShapeNode>;
+  shapes?: { names: string[]; prepared: PreparedSchema }[];
+}
+
+const SHAPES_PER_NODE = 64;
+
+const byIdentity = new WeakMap<
+  object,
+  { prepared: PreparedSchema; validator?: jsonSchemaValidator; isJson: boolean }
+>();
+const byMembers: ShapeNode = {};
+
+/** Wraps any kind of schema. It does no work up front, and the same schema gives the same result each time. */
+export function prepareSchema(schema: UserSchema, validator?: jsonSchemaValidator): PreparedSchema {
+  const known = byIdentity.get(schema);
+  if (known && (known.validator === validator || !known.isJson)) return known.prepared;
+  const source = sourceOf(schema, validator);
+  if (!source) return prepareShape(schema as Record<string, object>);
+  const prepared = new PreparedSchema(source);
+  byIdentity.set(schema, { prepared, validator, isJson: typeof source.json !== 'function' });
+  return prepared;
+}
+
+/** Undefined for a bare shape. */
+function sourceOf(schema: unknown, validator: jsonSchemaValidator | undefined): SchemaSource | undefined {
+  if (!hasProperties(schema) || Array.isArray(schema)) {
+    throw new TypeError('A schema must be a Standard Schema, an object of Zod schemas, or JSON Schema');
+  }
+  const fields = (): object => fieldsOf(schema);
+  if (isZod4(schema)) return zod4Source(() => schema, fields);
+  if (isZod3(schema)) return { validator: () => zod3Validator(schema), json: (io) => zod3ToJson(schema, io), fields };
+  if (JSON_SOURCE in schema) {
+    const wrapped = schema[JSON_SOURCE] as JsonSource;
+    return jsonSource(wrapped.json, wrapped.validator ?? validator);
+  }
+  // What `z.toJSONSchema` returns is plain JSON Schema, though it hides a Standard Schema face.
+  if (isStandardSchema(schema) && schema['~standard'].vendor !== 'zod') {
+    const validate = (value: unknown): ReturnType<Validate> => schema['~standard'].validate(value);
+    return { validator: () => validate, json: (io) => standardToJson(schema, io), fields };
+  }
+  const members = Object.values(schema);
+  return members.length === 0 || members.some(isMember) ? undefined : jsonSource(schema, validator);
+}
+
+function isMember(value: unknown): boolean {
+  return isZod4(value) || isZod3(value) || (isStandardSchema(value) && value['~standard'].vendor !== 'zod');
+}
+
+function jsonSource(json: JsonSchema, validator: jsonSchemaValidator | undefined): SchemaSource {
+  return { validator: () => jsonValidator(json, validator), json };
+}
+
+function zod4Source(schema: () => $ZodType, fields: () => object): SchemaSource {
+  return { validator: () => zod4Validator(schema()), json: (io) => zod4ToJson(schema(), io), fields };
+}
+
+async function zod3ToJson(schema: object, io: Side): Promise<JsonSchema> {
+  return (await import('./zod3-to-json.js')).zod3ToJson(schema, io);
+}
+
+function prepareShape(shape: Record<string, object>): PreparedSchema {
+  const names = Object.keys(shape);
+  const isSameKind = Object.values(shape).some(isZod4) ? isZod4 : isZod3;
+  let node = byMembers;
+  for (const name of names) {
+    const member = shape[name];
+    if (!isSameKind(member)) {
+      throw new TypeError(`Field "${name}" does not fit a bare shape, whose fields are all Zod 4 or all Zod 3 schemas`);
+    }
+    node.next ??= new WeakMap();
+    const next = node.next.get(member) ?? {};
+    node.next.set(member, next);
+    node = next;
+  }
+
+  node.shapes ??= [];
+  const known = node.shapes.find((candidate) => candidate.names.every((name, index) => name === names[index]));
+  if (known) return known.prepared;
+  const prepared = new PreparedSchema(shapeSource({ ...shape }));
+  if (node.shapes.push({ names, prepared }) > SHAPES_PER_NODE) node.shapes.shift();
+  return prepared;
+}
+
+function shapeSource(shape: Record<string, object>): SchemaSource {
+  const fields = (): object => shape;
+  if (!Object.values(shape).some(isZod3)) {
+    return zod4Source(() => new $ZodObject({ type: 'object', shape: shape as $ZodShape }), fields);
+  }
+  const validator = (): Validate => zod3ShapeValidator(shape as Record<string, Zod3Schema>);
+  return { validator, json: (io) => zod3ToJson(shape, io), fields };
+}

@@ -1,0 +1,98 @@
+import { andThen, type MaybePromise, recover } from '../protocol/maybe-promise.js';
+import { type CompleteCallback, completersOf } from './completable.js';
+import { publishable, withKnownRoot, withObjectRoot } from './convert.js';
+import type { Validate } from './kinds.js';
+import { repairerFor } from './repair.js';
+import type { JsonSchema, Side, Verdict } from './types.js';
+
+/** What differs between kinds of schema. Nothing here is called before it is needed. */
+export interface SchemaSource {
+  validator(): Validate;
+  /** The document itself, if the user wrote JSON Schema; otherwise its converter. */
+  json: JsonSchema | ((io: Side) => MaybePromise<JsonSchema>);
+  fields?(): object;
+}
+
+export type LenientVerdict = Verdict & { repaired?: unknown };
+
+/** A user's schema of any kind, behind one face. Each part is built on first use and kept. */
+export class PreparedSchema {
+  readonly #source: SchemaSource;
+  #validate?: Validate;
+  #repair?: MaybePromise<(value: unknown) => unknown>;
+  #published?: Partial<Record<Side, MaybePromise<JsonSchema>>>;
+  #completers?: Map<string, CompleteCallback>;
+
+  constructor(source: SchemaSource) {
+    this.#source = source;
+  }
+
+  validate(value: unknown): MaybePromise<Verdict> {
+    this.#validate ??= this.#source.validator();
+    return this.#validate(value);
+  }
+
+  /** Validates, and after a failure tries once more with text turned into the values that the schema asks for. */
+  validateLeniently(value: unknown): MaybePromise<LenientVerdict> {
+    return andThen(this.validate(value), (verdict) => (verdict.issues ? this.#retry(value, verdict) : verdict));
+  }
+
+  /** The repair alone: no validator runs, and with nothing to repair the result is `value` itself. */
+  repair(value: unknown): MaybePromise<unknown> {
+    this.#repair ??= andThen(this.#guide(), (guide) => {
+      this.#repair = repairerFor(guide);
+      return this.#repair;
+    });
+    return andThen(this.#repair, (repair) => repair(value));
+  }
+
+  /** The JSON Schema to publish. Throws or rejects, naming the field, if JSON cannot carry one of its types. */
+  toJson(io: Side): MaybePromise<JsonSchema> {
+    this.#published ??= {};
+    const published = this.#published;
+    published[io] ??= andThen(this.#publish(io), (json) => {
+      published[io] = json;
+      return json;
+    });
+    return published[io];
+  }
+
+  completer(field: string): CompleteCallback | undefined {
+    return this.#allCompleters().get(field);
+  }
+
+  get hasCompleters(): boolean {
+    return this.#allCompleters().size > 0;
+  }
+
+  #allCompleters(): Map<string, CompleteCallback> {
+    this.#completers ??= completersOf(this.#source.fields?.() ?? {});
+    return this.#completers;
+  }
+
+  #publish(io: Side): MaybePromise<JsonSchema> {
+    const { json } = this.#source;
+    if (typeof json !== 'function') return io === 'input' ? withObjectRoot(json) : json;
+    const withRoot = io === 'input' ? withObjectRoot : withKnownRoot;
+    return andThen(json(io), (converted) => withRoot(publishable(converted)));
+  }
+
+  #retry(value: unknown, failure: Verdict): MaybePromise<LenientVerdict> {
+    return andThen(this.repair(value), (repaired) => {
+      if (repaired === value) return failure;
+      return andThen(this.validate(repaired), (verdict): LenientVerdict => {
+        return verdict.issues ? verdict : { value: verdict.value, repaired };
+      });
+    });
+  }
+
+  /** A schema that cannot be converted guides no repair; `toJson` is what reports the cause. */
+  #guide(): MaybePromise<JsonSchema> {
+    const { json } = this.#source;
+    if (typeof json !== 'function') return json;
+    return recover(
+      () => json('input'),
+      () => ({}),
+    );
+  }
+}
