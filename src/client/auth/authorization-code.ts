@@ -23,8 +23,8 @@ export interface StartAuthorizationOptions
 export function authorizationEndpointOf(issuer: string | URL, { metadata, nonConforming }: LoginTarget): URL {
   const endpoint = assertSecureUrl(metadata?.authorization_endpoint ?? new URL('/authorize', issuer), 'login URL');
   if (!metadata) return endpoint;
-  if (!metadata.response_types_supported.includes('code')) {
-    throw new OAuthClientFlowError(`The issuer ${issuer} does not support the response type "code"`);
+  if (!metadata.authorization_endpoint || metadata.response_types_supported?.includes('code') === false) {
+    throw new OAuthClientFlowError(`The issuer ${issuer} offers no login by authorization code`);
   }
   const methods = metadata.code_challenge_methods_supported;
   if (methods ? methods.includes('S256') : nonConforming?.assumePkce) return endpoint;

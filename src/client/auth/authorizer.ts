@@ -233,12 +233,19 @@ class OAuthAuthorizer extends BaseAuthorizer implements Authorizer {
     this.#resourceMetadataUrl = challenge.resourceMetadataUrl ?? this.#resourceMetadataUrl;
 
     const { scope } = challenge;
+    const { signal } = this.options;
     const stepUp = status === 403;
     const flight = await memoryOf(this.#provider).join(`${status} ${this.serverUrl}`, async () => {
       const flow = await openFlow(this.#provider, this.#flowOptions(), true);
       const forceReauthorization = stepUp && (!scope || isStrictScopeSuperset(scope, tokens?.scope));
-      return { scope, outcome: await renew(flow, stale, { scope, forceReauthorization, signal: this.options.signal }) };
+      const outcome = await renew(flow, stale, { scope, forceReauthorization, signal }).catch((error) => {
+        if (!signal?.aborted) throw error;
+        // Only this caller gave up: those that shared its login start over.
+        return 'adopted' as const;
+      });
+      return { scope, outcome };
     });
+    signal?.throwIfAborted();
     if (flight.outcome === 'redirected') {
       throw new UnauthorizedError(`${this.serverUrl.origin} needs a login: call finishAuth() with its callback`);
     }

@@ -44,10 +44,13 @@ export async function loadClient(
   binding: Binding,
   replaceable = Boolean(binding.provider.saveClientInformation),
 ): Promise<StoredOAuthClientInformation | undefined> {
-  const { provider, issuer } = binding;
+  const { provider, issuer, formerIssuer } = binding;
   const client = await provider.clientInformation({ issuer });
   if (!client || client.client_id === provider.clientMetadataUrl) return client;
-  const owner = ownerOf(binding, client.client_id, client.issuer);
+  // A provider that keeps a client for each issuer needs no stamp to tell them apart.
+  const former = formerIssuer ? await provider.clientInformation({ issuer: formerIssuer }) : undefined;
+  const keptApart = former?.client_id !== client.client_id;
+  const owner = ownerOf(keptApart ? { provider, issuer } : binding, client.client_id, client.issuer);
   if (isSameIssuer(owner, issuer)) return client;
   if (replaceable) return undefined;
   throw new AuthorizationServerMismatchError(owner, issuer);

@@ -1,4 +1,5 @@
 import { oauthMetadata, oauthProtectedResourceMetadata } from '../../core/builders.js';
+import { once } from '../../core/once.js';
 import { toError } from '../../protocol/errors.js';
 import { buildDiscoveryUrls, isSameIssuer, withoutTrailingSlash } from '../../protocol/oauth.js';
 import { LATEST_PROTOCOL_VERSION } from '../../protocol/revisions.js';
@@ -8,6 +9,11 @@ import { IssuerMismatchError, OAuthClientFlowError } from './errors.js';
 import { assertMayReferTo } from './guard.js';
 import type { OAuthServerInfo } from './provider.js';
 import { parseReply, type Reply, request } from './request.js';
+
+/** An issuer for machines alone has no login page, and leaves out the members that describe one. */
+const issuerMetadata = /* @__PURE__ */ once(() =>
+  oauthMetadata().partial({ authorization_endpoint: true, response_types_supported: true }),
+);
 
 interface LookupOptions {
   fetchFn?: FetchLike;
@@ -42,7 +48,7 @@ export function discoverAuthorizationServerMetadata(
   const issuer = String(authorizationServerUrl);
   const urls = buildDiscoveryUrls(issuer).map(({ url }) => url);
   return findDocument(urls, 'issuer', options, (json, url) => {
-    const metadata = parseReply(oauthMetadata, json, `The metadata at ${url}`);
+    const metadata = parseReply(issuerMetadata, json, `The metadata at ${url}`) as AuthorizationServerMetadata;
     if (options.skipIssuerValidation || isSameIssuer(metadata.issuer, issuer)) return metadata;
     throw new IssuerMismatchError('metadata', issuer, metadata.issuer);
   });

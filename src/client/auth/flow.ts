@@ -64,7 +64,7 @@ export async function openFlow(provider: OAuthClientProvider, options: FlowOptio
   if (found !== saved) await provider.saveDiscoveryState?.(found);
   await provider.saveAuthorizationServerUrl?.(issuer);
   if (resource) await provider.saveResourceUrl?.(resource);
-  const formerIssuer = saved && issuerOf(saved);
+  const formerIssuer = saved ? issuerOf(saved) : (await provider.tokens())?.issuer;
   const { fetchFn } = options;
   return { provider, serverUrl, fetchFn, issuer, formerIssuer, metadata, tokenEndpoint, resourceMetadata, resource };
 }

@@ -48,7 +48,7 @@ function referralFault(from: URL, to: URL, allowPrivate: boolean): string | unde
   if (LINK_LOCAL.test(to.hostname)) return 'it is a link-local address';
   if (isPrivateHost(from.hostname)) return undefined;
   if (isPrivateHost(to.hostname)) {
-    return allowPrivate ? undefined : 'a public server may not point at a private address';
+    return allowPrivate ? undefined : 'it is a private address (see nonConforming.allowPrivateAddresses)';
   }
   return to.protocol === 'https:' ? undefined : 'a public server may only point at https URLs';
 }

@@ -72,7 +72,9 @@ export async function finishLogin(
   const { logins } = memoryOf(provider);
   const state = callback.get('state') ?? (await stateOfSavedVerifier(provider));
   const login = state === undefined ? undefined : logins.get(state);
-  await redeem(login ?? (await restore(provider, options, state)), callback);
+  // The transport that began the login may have been closed since, so its fetch is not used again.
+  const resumed = login && { ...login, flow: { ...login.flow, fetchFn: options.fetchFn } };
+  await redeem(resumed ?? (await restore(provider, options, state)), callback);
   if (state !== undefined) logins.delete(state);
 }
 
@@ -140,7 +142,9 @@ async function redeem(login: PendingLogin, callback: URLSearchParams): Promise<v
     },
   );
   await exclusively(provider, async () => {
-    if ((await loadClient(flow, true))?.client_id !== client.client_id) await saveClient(flow, client);
+    const stored = await loadClient(flow, true);
+    const isStored = stored?.client_id === client.client_id && stored.client_secret === client.client_secret;
+    if (!isStored) await saveClient(flow, client);
     await saveTokens(flow, tokens, scope);
   });
   memoryOf(provider).requested = { issuer, scope };
