@@ -83,7 +83,8 @@ function rewriteReads(source: Source, flow: ContextFlow): NodePath[] {
     const object = objectOf(read);
     const origin = object ? trace(object) : traceTarget(parentOf(read));
     if (!flow.isContext(origin)) {
-      if (!isTask && mayBeContext(origin) && !LOOKALIKE.test(nameOf(object ?? parentOf(parentOf(read))) ?? '')) unexplained.push(read);
+      const holder = object ?? read.findParent((each) => !each.isPattern());
+      if (!isTask && mayBeContext(origin) && !isLookalike(holder)) unexplained.push(read);
     } else if (isTask) source.note(read, manual(`A context has no ${nameOf(read)}.`, TASKS_REMEDY));
     else if (object) rewriteAccess(source, read, object);
     else if (isConvertible(parentOf(read))) rewriteProperty(source, read);
@@ -92,6 +93,10 @@ function rewriteReads(source: Source, flow: ContextFlow): NodePath[] {
     } else unexplained.push(read);
   }
   return unexplained;
+}
+
+function isLookalike(holder: NodePath | null): boolean {
+  return holder !== null && !holder.isFunction() && LOOKALIKE.test(nameOf(holder) ?? '');
 }
 
 function rewriteAccess(source: Source, access: NodePath, object: NodePath): void {
