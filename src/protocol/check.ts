@@ -24,6 +24,11 @@ export function wireIssues(schema: WireSchema<unknown>, value: unknown): string 
   return verdict.success ? undefined : describeIssues(verdict.error.issues);
 }
 
+export function assertWire<T>(schema: WireSchema<T>, value: unknown): asserts value is T {
+  const issues = wireIssues(schema, value);
+  if (issues) throw new TypeError(issues);
+}
+
 /** The value as a wire schema reads it, with its defaults. */
 export function readWire<T>(schema: WireSchema<T>, value: unknown, refuse: Refuse): T {
   const verdict = parseWire(schema, value);
@@ -37,4 +42,9 @@ export function readStandard<T>(schema: StandardSchemaV1<unknown, T>, value: unk
     if (verdict.issues) throw refuse(describeIssues(verdict.issues));
     return verdict.value;
   });
+}
+
+/** The params of a message that the schema of its method has passed. */
+export function paramsOf<Message extends { params?: unknown }>(message: { params?: unknown }): Message['params'] {
+  return message.params as Message['params'];
 }

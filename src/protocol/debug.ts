@@ -1,6 +1,9 @@
 /** Prints one message that passed in or out. `startedAt` is when its request began, by `performance.now()`. */
 export type DebugLog = (direction: 'in' | 'out', message: unknown, startedAt?: number) => void;
 
+/** Set to `1`, it makes a stdio server keep the text of unexpected exceptions from its caller. */
+export const MASK_ERRORS_VARIABLE = 'MCPWIRE_MASK_ERRORS';
+
 const SECRET_KEY = /token|secret|passw|passphrase|authorization|api.?key|private.?key|cookie|credential|requestState/i;
 const HARMLESS_KEY = /^(?:progressToken|maxTokens)$/;
 const SECRET_TEXT = /\b(?:Bearer|Basic|DPoP) [\w.~+/=-]{8,}|\beyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=:\/\/)[^\s/@]{1,256}(?=@)/g;

@@ -1,14 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { MaybePromise } from './maybe-promise.js';
-import type { RequestMethod, RequestTypeMap, ResultTypeMap } from './methods.js';
-import type { InputRequiredResult, JSONRPCRequest, RequestId, Result } from './types.js';
-
-/** What a handler may return for each method. */
-export type HandlerResultTypeMap = {
-  [M in keyof ResultTypeMap]: M extends 'tools/call' | 'prompts/get' | 'resources/read'
-    ? ResultTypeMap[M] | InputRequiredResult
-    : ResultTypeMap[M];
-};
+import type { HandlerResultTypeMap, RequestMethod, RequestTypeMap } from './methods.js';
+import type { JSONRPCRequest, RequestId, Result } from './types.js';
 
 export interface RequestHandlerSchemas<
   Params extends StandardSchemaV1 = StandardSchemaV1,

@@ -39,7 +39,18 @@ const DATA_KEYWORDS = ['const', 'default', 'enum', 'examples'];
 const NAMING_KEYWORDS = ['properties', 'patternProperties', 'dependentSchemas', '$defs', 'definitions'];
 
 /** Finds the `x-mcp-header` annotations of an input schema, and throws on one that the specification forbids. */
-export function headerParameters(inputSchema: unknown): HeaderParameter[] {
+export function headerParameters(inputSchema: object): HeaderParameter[] {
+  let parameters = foundIn.get(inputSchema);
+  if (!parameters) {
+    parameters = findParameters(inputSchema);
+    foundIn.set(inputSchema, parameters);
+  }
+  return parameters;
+}
+
+const foundIn = /* @__PURE__ */ new WeakMap<object, HeaderParameter[]>();
+
+function findParameters(inputSchema: object): HeaderParameter[] {
   const found = new Map<string, HeaderParameter>();
   const visit = (node: unknown, path: string[] | undefined): void => {
     if (typeof node !== 'object' || node === null) return;

@@ -2,10 +2,12 @@ import type { Writable } from 'node:stream';
 import { LIMITS } from './limits.js';
 import { connectionClosed } from './sdk-errors.js';
 import { serializeMessage } from './serialize.js';
+import { startIdleTimer } from './timers.js';
 import type { JSONRPCMessage } from './types.js';
 
 /** Past this, waiting for more lines only costs memory. */
 const JOIN_UP_TO = 256 * 1024;
+const FINISH_MS = 1000;
 
 /** Writes messages as lines, those of one tick in one system call. Failures surface on the stream. */
 export class LineWriter {
@@ -32,6 +34,16 @@ export class LineWriter {
     const written = this.#written;
     if (this.#text.length > JOIN_UP_TO) this.flush();
     return written;
+  }
+
+  /** Resolves once all is written, so that the process may exit. It gives up on a peer that does not read. */
+  finish(): Promise<void> {
+    this.flush();
+    if (this.#stream.writableLength === 0 || !this.#stream.writable) return Promise.resolve();
+    return new Promise((resolve) => {
+      startIdleTimer(resolve, FINISH_MS);
+      this.#stream.write('', () => resolve());
+    });
   }
 
   flush(): void {

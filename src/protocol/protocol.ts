@@ -3,16 +3,11 @@ import { invalidParams, invalidResult, readStandard, readWire, wireIssues } from
 import type { OutgoingRequest, RequestOptions } from './connection.js';
 import { METHOD_NOT_FOUND } from './constants.js';
 import { ProtocolError, toError } from './errors.js';
-import type {
-  CustomResult,
-  HandlerResultTypeMap,
-  MiddlewareMethod,
-  RequestHandlerSchemas,
-  RequestMiddleware,
-} from './handler-types.js';
+import type { CustomResult, MiddlewareMethod, RequestHandlerSchemas, RequestMiddleware } from './handler-types.js';
 import { andThen, type MaybePromise, recover } from './maybe-promise.js';
 import {
   clientRequests,
+  type HandlerResultTypeMap,
   type NotificationMethod,
   type NotificationTypeMap,
   notifications,

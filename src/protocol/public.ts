@@ -17,12 +17,13 @@ export {
 } from './errors.js';
 export { deserializeMessage } from './frames.js';
 export * from './guards.js';
-export type { HandlerResultTypeMap, RequestHandlerSchemas, RequestMiddleware } from './handler-types.js';
+export type { RequestHandlerSchemas, RequestMiddleware } from './handler-types.js';
 export { isJsonContentType } from './headers.js';
 export { InMemoryTransport } from './in-memory.js';
 export type { Limits } from './limits.js';
 export { ReadBuffer } from './lines.js';
 export type {
+  HandlerResultTypeMap,
   NotificationMethod,
   NotificationTypeMap,
   RequestMethod,

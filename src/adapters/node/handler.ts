@@ -1,0 +1,65 @@
+import type { ServerResponse } from 'node:http';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import type { ReadableStream as NodeReadableStream } from 'node:stream/web';
+import { INTERNAL_ERROR } from '../../protocol/constants.js';
+import { toError } from '../../protocol/errors.js';
+import { reportTo } from '../../protocol/protocol.js';
+import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../../server/http/body.js';
+import { HTTP_HANDLER, type HttpHandler } from '../../server/http/shape.js';
+import { refuse } from '../../server/http/status.js';
+import type { FetchHandler } from '../../server/http/web.js';
+import { Refusal } from '../../server/refusal.js';
+import { type NodeIncomingMessage, NodeRequest, NodeResponse } from './shape.js';
+
+export type NodeHandler = (req: NodeIncomingMessage, res: ServerResponse, parsedBody?: unknown) => Promise<void>;
+
+export interface ToNodeHandlerOptions {
+  /** Gets what a `fetch` function of your own throws. */
+  onerror?: (error: Error) => void;
+  /** The limit for a `fetch` function of your own. That of `createMcpHandler` is its own option. */
+  maxRequestBodySize?: number;
+}
+
+/** A `node:http` listener for a handler. It passes `req.auth` on as the caller's `authInfo`. */
+export function toNodeHandler({ fetch }: { fetch: FetchHandler }, options: ToNodeHandlerOptions = {}): NodeHandler {
+  const handle = (fetch as { [HTTP_HANDLER]?: HttpHandler })[HTTP_HANDLER];
+  if (handle) return (req, res, parsedBody) => handle(new NodeRequest(req, parsedBody), new NodeResponse(res));
+  return async (req, res, parsedBody) => {
+    const gone = new AbortController();
+    res.on('close', () => res.writableEnded || gone.abort());
+    try {
+      const request = await toWebRequest(req, parsedBody, { ...options, signal: gone.signal });
+      await writeWebResponse(await fetch(request, { authInfo: req.auth }), res);
+    } catch (error) {
+      if (gone.signal.aborted) return;
+      if (!(error instanceof Refusal)) reportTo(options.onerror, error);
+      const told = error instanceof Refusal ? error : { code: INTERNAL_ERROR, message: 'Internal error' };
+      if (!res.headersSent) refuse(new NodeResponse(res), toError(error), undefined, told);
+    }
+  };
+}
+
+/** A web `Request` for a Node one, with its body read. */
+export async function toWebRequest(
+  req: NodeIncomingMessage,
+  parsedBody?: unknown,
+  {
+    maxRequestBodySize = DEFAULT_MAX_REQUEST_BODY_SIZE,
+    signal,
+  }: { maxRequestBodySize?: number; signal?: AbortSignal } = {},
+): Promise<Request> {
+  const request = new NodeRequest(req, parsedBody);
+  if (request.method === 'GET' || request.method === 'HEAD') return request.toWeb({ signal });
+  const body =
+    request.parsedBody === undefined ? await request.readText(maxRequestBodySize) : JSON.stringify(request.parsedBody);
+  if (body === undefined) throw tooLarge(maxRequestBodySize);
+  return request.toWeb({ body, signal });
+}
+
+export async function writeWebResponse({ status, headers, body }: Response, res: ServerResponse): Promise<void> {
+  for (const [name, value] of headers) res.appendHeader(name, value);
+  res.writeHead(status);
+  if (body) await pipeline(Readable.fromWeb(body as NodeReadableStream), res);
+  else res.end();
+}

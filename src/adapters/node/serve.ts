@@ -1,0 +1,70 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { INVALID_REQUEST } from '../../protocol/constants.js';
+import type { CloseOptions } from '../../server/drain.js';
+import { type CreateMcpHandlerOptions, createMcpHandler, type McpHttpHandler } from '../../server/http/handler.js';
+import { refuse } from '../../server/http/status.js';
+import { Refusal } from '../../server/refusal.js';
+import type { ServerSource } from '../../server/source.js';
+import { toNodeHandler } from './handler.js';
+import { NodeResponse } from './shape.js';
+
+export interface ServeOptions extends CreateMcpHandlerOptions {
+  /** 3000 by default. 0 takes a free one. */
+  port?: number;
+  /** Loopback by default, so that only this machine can call. */
+  host?: string;
+  /** `'/mcp'` by default. */
+  path?: string;
+}
+
+export interface RunningServer {
+  readonly url: URL;
+  readonly port: number;
+  readonly handler: McpHttpHandler;
+  readonly httpServer: Server;
+  /** Stops listening, lets running calls finish, for five seconds by default, and answers the rest with an error. */
+  close(options?: CloseOptions): Promise<void>;
+}
+
+/** Longer than proxies keep an idle connection, so that none sends a request on one that is being closed. */
+const KEEP_ALIVE_MS = 65_000;
+/** How long the last responses get to reach their readers. */
+const FLUSH_MS = 1000;
+
+/** Serves Streamable HTTP, of every revision, on a port of its own. */
+export async function serve(source: ServerSource, options: ServeOptions = {}): Promise<RunningServer> {
+  const { port = 3000, host = '127.0.0.1', path = '/mcp' } = options;
+  const handler = createMcpHandler(source, options);
+  const handle = toNodeHandler(handler);
+  const isOurs = (url = ''): boolean =>
+    url === path ||
+    url.replace(/\/?(?:\?.*)?$/s, '') === path.replace(/\/$/, '') ||
+    url.startsWith('/.well-known/oauth-');
+  const httpServer = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (req, res) => {
+    if (isOurs(req.url)) void handle(req, res);
+    else refuse(new NodeResponse(res), new Refusal(404, INVALID_REQUEST, `Not found: the MCP endpoint is ${path}`));
+  });
+  await once(httpServer.listen(port, host), 'listening').catch(async (error) => {
+    await handler.close();
+    throw error;
+  });
+
+  const bound = httpServer.address() as AddressInfo;
+  const reachable = bound.address === '0.0.0.0' || bound.address === '::' ? '127.0.0.1' : bound.address;
+  return {
+    url: new URL(path, `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${bound.port}`),
+    port: bound.port,
+    handler,
+    httpServer,
+    async close(closing) {
+      const closed = new Promise((resolve) => httpServer.close(resolve));
+      await handler.close(closing);
+      const sweep = setInterval(() => httpServer.closeIdleConnections(), 5);
+      await Promise.race([closed, new Promise((resolve) => setTimeout(resolve, FLUSH_MS).unref())]);
+      clearInterval(sweep);
+      httpServer.closeAllConnections();
+    },
+  };
+}

@@ -1,0 +1,135 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { isLoopbackHost } from '../../protocol/address.js';
+import type { AuthInfo } from '../../protocol/auth-info.js';
+import { fromUtf8 } from '../../protocol/bytes.js';
+import { INVALID_REQUEST } from '../../protocol/constants.js';
+import { LIMITS } from '../../protocol/limits.js';
+import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import { type HeaderMap, type HttpRequest, type HttpResponse, ON_LOOPBACK } from '../../server/http/shape.js';
+import { Refusal } from '../../server/refusal.js';
+
+/** A request as Express and its kin leave it. */
+export type NodeIncomingMessage = IncomingMessage & { auth?: AuthInfo; body?: unknown; originalUrl?: string };
+
+export class NodeRequest implements HttpRequest {
+  readonly parsedBody: unknown;
+  readonly #req: NodeIncomingMessage;
+  /** The body, where a framework has read but not parsed it. */
+  readonly #raw: string | Uint8Array | undefined;
+  #web: Request | undefined;
+
+  constructor(req: NodeIncomingMessage, given?: unknown) {
+    // Mounted as Express middleware, the third argument is `next`.
+    const body =
+      (typeof given === 'function' ? undefined : given) ?? (req.readableEnded ? (req.body ?? '') : undefined);
+    const isRaw = typeof body === 'string' || body instanceof Uint8Array;
+    this.#req = req;
+    this.#raw = isRaw ? body : undefined;
+    this.parsedBody = isRaw ? undefined : body;
+  }
+
+  get method(): string {
+    return this.#req.method ?? 'GET';
+  }
+
+  get url(): string {
+    return this.#req.originalUrl ?? this.#req.url ?? '/';
+  }
+
+  get onLoopback(): boolean {
+    return isLoopbackHost(this.#req.socket?.localAddress ?? '');
+  }
+
+  get authInfo(): AuthInfo | undefined {
+    return this.#req.auth;
+  }
+
+  header(name: string): string | undefined {
+    const { headers } = this.#req;
+    return (headers[name] ?? (name === 'host' ? headers[':authority'] : undefined)) as string | undefined;
+  }
+
+  readText(maxBytes: number): Promise<string | undefined> {
+    const raw = this.#raw;
+    if (raw !== undefined) return Promise.resolve(typeof raw === 'string' ? raw : fromUtf8(raw));
+    return new Promise((resolve, reject) => {
+      let chunks: Buffer[] = [];
+      let size = 0;
+      this.#req
+        .on('data', (chunk: Buffer) => {
+          size += chunk.length;
+          if (size <= maxBytes) return void chunks.push(chunk);
+          // The rest is read and dropped, or the client could not read the refusal.
+          chunks = [];
+          resolve(undefined);
+        })
+        .on('end', () => {
+          resolve(fromUtf8(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)));
+          chunks = [];
+        })
+        .on('error', () => reject(new Refusal(400, INVALID_REQUEST, 'The request body was cut short')));
+    });
+  }
+
+  /** Its method, URL and headers. The body has been read by the time that a handler asks. */
+  webRequest(): Request {
+    this.#web ??= this.toWeb({});
+    return this.#web;
+  }
+
+  toWeb(init: RequestInit): Request {
+    const { headers, socket } = this.#req;
+    const origin = `${socket && 'encrypted' in socket ? 'https' : 'http'}://${this.header('host')}`;
+    const url = (URL.canParse(origin) ? new URL(origin).origin : 'http://localhost') + this.url.replace(/^(?!\/)/, '/');
+    const pairs = Object.entries(headers).flatMap(([name, value]): [string, string][] =>
+      name.startsWith(':') ? [] : [[name, String(value)]],
+    );
+    const request = new Request(url, { ...init, method: this.method, headers: pairs });
+    return this.onLoopback ? Object.assign(request, { [ON_LOOPBACK]: true }) : request;
+  }
+}
+
+export class NodeResponse implements HttpResponse {
+  commonHeaders: HeaderMap | undefined;
+  readonly #res: ServerResponse;
+  #caughtUp: Promise<void> | undefined;
+
+  constructor(res: ServerResponse) {
+    this.#res = res;
+  }
+
+  send(status: number, headers: HeaderMap, body = ''): void {
+    const all: Record<string, string | number> = Object.assign({}, this.commonHeaders, headers);
+    if (status !== 204) all['content-length'] = Buffer.byteLength(body);
+    this.#res.writeHead(status, all).end(body);
+  }
+
+  open(headers: HeaderMap): void {
+    this.#res.writeHead(200, { ...this.commonHeaders, ...headers });
+  }
+
+  write(text: string): MaybePromise<void> {
+    const res = this.#res;
+    if (res.writableLength > LIMITS.unreadBytes) res.destroy();
+    if (res.destroyed || res.write(text)) return undefined;
+    this.#caughtUp ??= new Promise((resolve) => {
+      const release = (): void => {
+        res.off('drain', release).off('close', release);
+        this.#caughtUp = undefined;
+        resolve();
+      };
+      res.on('drain', release).on('close', release);
+    });
+    return this.#caughtUp;
+  }
+
+  end(text?: string): void {
+    this.#res.end(text ?? '');
+  }
+
+  onDisconnect(callback: () => void): void {
+    const res = this.#res;
+    if (res.destroyed) callback();
+    else res.on('close', () => res.writableEnded || callback());
+  }
+}

@@ -1,0 +1,89 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { createMessageResultWithTools, elicitResult, listRootsResult } from '../../core/builders.js';
+import { isPromise, type MaybePromise } from '../../protocol/maybe-promise.js';
+import type * as Spec from '../../protocol/types.js';
+import { isWire } from '../../protocol/wire.js';
+import { type InferOutput, prepareSchema, toElicitationSchema, type UserSchema } from '../../schema/index.js';
+
+export interface InputRequiredSpec {
+  inputRequests?: Spec.InputRequests;
+  requestState?: string;
+}
+
+export type ElicitInputParams = Omit<Spec.ElicitRequestFormParams, 'requestedSchema'> & {
+  requestedSchema: Spec.ElicitRequestFormParams['requestedSchema'] | StandardSchemaV1;
+};
+
+/** The result of a handler that needs input and keeps nothing in memory: it runs again with the answers. */
+export function inputRequired({ inputRequests, requestState }: InputRequiredSpec): Spec.InputRequiredResult {
+  if (Object.keys(inputRequests ?? {}).length === 0 && requestState === undefined) {
+    throw new TypeError('inputRequired() needs inputRequests, a requestState, or both');
+  }
+  return {
+    resultType: 'input_required',
+    ...(inputRequests && { inputRequests }),
+    ...(requestState !== undefined && { requestState }),
+  };
+}
+
+inputRequired.elicit = ({ requestedSchema: schema, ...params }: ElicitInputParams): Spec.InputRequest => {
+  const requestedSchema =
+    '~standard' in schema ? now(toElicitationSchema(prepareSchema(schema as StandardSchemaV1))) : schema;
+  return { method: 'elicitation/create', params: { ...params, mode: 'form', requestedSchema } };
+};
+
+inputRequired.elicitUrl = (params: { message: string; url: string }): Spec.InputRequest => ({
+  method: 'elicitation/create',
+  params: { ...params, mode: 'url' },
+});
+
+inputRequired.createMessage = (params: Spec.CreateMessageRequestParams): Spec.InputRequest => ({
+  method: 'sampling/createMessage',
+  params,
+});
+
+inputRequired.listRoots = (): Spec.InputRequest => ({ method: 'roots/list', params: {} });
+
+function now<T>(value: MaybePromise<T>): T {
+  if (!isPromise(value)) return value;
+  value.catch(() => undefined);
+  throw new TypeError('This schema is asynchronous, or needs a library loaded first: use ctx.ask() with it');
+}
+
+export type InputResponseView =
+  | { kind: 'missing' }
+  | { kind: 'elicit'; action: Spec.ElicitResult['action']; content?: Record<string, unknown> }
+  | { kind: 'sampling'; result: Spec.CreateMessageResult | Spec.CreateMessageResultWithTools }
+  | { kind: 'roots'; roots: Spec.Root[] };
+
+/** One answer, by its kind. A malformed one counts as missing. */
+export function inputResponse(responses: Record<string, unknown> | undefined, key: string): InputResponseView {
+  const answer = responses?.[key];
+  if (isWire(elicitResult, answer)) {
+    return { kind: 'elicit', action: answer.action, ...(answer.content && { content: answer.content }) };
+  }
+  if (isWire(listRootsResult, answer)) return { kind: 'roots', roots: answer.roots };
+  return isWire(createMessageResultWithTools, answer) ? { kind: 'sampling', result: answer } : { kind: 'missing' };
+}
+
+/** The content of an accepted form. Undefined if it is missing, was declined, or does not fit the schema. */
+export function acceptedContent<T extends Record<string, unknown> = Record<string, unknown>>(
+  responses: Record<string, unknown> | undefined,
+  key: string,
+): T | undefined;
+export function acceptedContent<Schema extends UserSchema>(
+  responses: Record<string, unknown> | undefined,
+  key: string,
+  schema: Schema,
+): InferOutput<Schema> | undefined;
+export function acceptedContent(
+  responses: Record<string, unknown> | undefined,
+  key: string,
+  schema?: UserSchema,
+): unknown {
+  const answer = inputResponse(responses, key);
+  if (answer.kind !== 'elicit' || answer.action !== 'accept') return undefined;
+  if (!schema) return answer.content;
+  const verdict = now(prepareSchema(schema).validate(answer.content ?? {}));
+  return verdict.issues ? undefined : verdict.value;
+}

@@ -1,0 +1,30 @@
+import type { AuthInfo } from '../../protocol/auth-info.js';
+import { INVALID_REQUEST } from '../../protocol/constants.js';
+import { Refusal } from '../refusal.js';
+
+/** A `WWW-Authenticate` challenge. Whatever the values hold, they stay inside their quotes. */
+export function formatChallenge(scheme: string, parameters: Record<string, string | undefined>): string {
+  const quoted = Object.entries(parameters).flatMap(([name, value]) =>
+    value ? [`${name}="${value.replace(/[^\x20-\x7e]/g, ' ').replace(/["\\]/g, '\\$&')}"`] : [],
+  );
+  return `${scheme} ${quoted.join(', ')}`.trim();
+}
+
+/** Tells a caller which scopes to come back with. With no auth set up there is nowhere to get them. */
+export function insufficientScope(
+  scopes: readonly string[],
+  auth: AuthInfo | undefined,
+  description?: string,
+): Refusal {
+  const scope = scopes.join(' ');
+  if (!auth)
+    return new Refusal(403, INVALID_REQUEST, `This needs the scope "${scope}", and the caller is not authenticated`);
+  const message = description ?? `Insufficient scope: this needs "${scope}"`;
+  const challenge = formatChallenge('Bearer', {
+    error: 'insufficient_scope',
+    error_description: message,
+    scope,
+    resource_metadata: auth.resourceMetadataUrl,
+  });
+  return new Refusal(403, INVALID_REQUEST, message, { 'www-authenticate': challenge }, { requiredScopes: scopes });
+}

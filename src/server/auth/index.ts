@@ -1,0 +1,1 @@
+export { requireScopes, type ScopeChallenge, type ScopeChallengeHandler } from '../catalog/access.js';

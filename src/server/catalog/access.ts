@@ -1,0 +1,72 @@
+import type { AuthInfo } from '../../protocol/auth-info.js';
+import { andThen, type MaybePromise } from '../../protocol/maybe-promise.js';
+import type { JSONRPCRequest } from '../../protocol/types.js';
+import { insufficientScope } from '../auth/challenge.js';
+import { exchangeOf, type ServerContext } from '../context.js';
+
+export interface ScopeChallenge {
+  scopes: readonly [string, ...string[]];
+  errorDescription?: string;
+}
+
+export type ScopeChallengeHandler = (context: {
+  request: JSONRPCRequest;
+  authInfo?: AuthInfo;
+}) => MaybePromise<ScopeChallenge | undefined>;
+
+/** Who may use a tool, resource or prompt. */
+export interface AccessOptions {
+  /** For a caller to whom this says no, the item does not exist. */
+  visible?: (ctx: ServerContext) => MaybePromise<boolean>;
+  /** A caller that lacks one of these does not see the item, and is challenged if it asks for it all the same. */
+  scopes?: readonly string[];
+  /** Decides on scopes request by request. The item stays listed. */
+  scopeChallenge?: ScopeChallengeHandler;
+}
+
+/** A `scopeChallenge` for fixed scopes. It refuses a caller that is not authenticated. */
+export function requireScopes(...scopes: readonly [string, ...string[]]): ScopeChallengeHandler {
+  return ({ authInfo }) => (hasScopes(scopes, authInfo) ? undefined : { scopes });
+}
+
+export function isGuarded({ visible, scopes, scopeChallenge }: AccessOptions): boolean {
+  return visible !== undefined || scopes !== undefined || scopeChallenge !== undefined;
+}
+
+function hasScopes(scopes: readonly string[] | undefined, auth: AuthInfo | undefined): boolean {
+  return scopes === undefined || (auth !== undefined && scopes.every((scope) => auth.scopes.includes(scope)));
+}
+
+export function isShown({ visible, scopes }: AccessOptions, ctx: ServerContext): MaybePromise<boolean> {
+  return hasScopes(scopes, ctx.http?.authInfo) && (visible ? visible(ctx) : true);
+}
+
+/** Throws unless the caller may use an item. The check is made again for each retry of a parked call. */
+export function admit(
+  access: AccessOptions,
+  request: JSONRPCRequest,
+  ctx: ServerContext,
+  notFound: () => Error,
+): MaybePromise<void> {
+  if (!isGuarded(access)) return undefined;
+  const exchange = exchangeOf(ctx);
+  exchange.personal = true;
+  exchange.readmit = async (retry) => check(access, request, { ...ctx, ...retry }, notFound);
+  return check(access, request, ctx, notFound);
+}
+
+function check(
+  { visible, scopes, scopeChallenge }: AccessOptions,
+  request: JSONRPCRequest,
+  ctx: ServerContext,
+  notFound: () => Error,
+): MaybePromise<void> {
+  const authInfo = ctx.http?.authInfo;
+  return andThen(visible ? visible(ctx) : true, (isVisible) => {
+    if (!isVisible) throw notFound();
+    if (scopes && !hasScopes(scopes, authInfo)) throw insufficientScope(scopes, authInfo);
+    return andThen(scopeChallenge?.({ request, authInfo }), (challenge) => {
+      if (challenge) throw insufficientScope(challenge.scopes, authInfo, challenge.errorDescription);
+    });
+  });
+}

@@ -1,0 +1,86 @@
+import { toError } from '../../protocol/errors.js';
+import { andThen, type MaybePromise, recover } from '../../protocol/maybe-promise.js';
+import type { ProtocolEra } from '../../protocol/revisions.js';
+import type { AccessOptions } from './access.js';
+
+/** The part of a catalog that its entries talk to. */
+export interface Shelf {
+  readonly noun: string;
+  move(entry: Entry, key: string | null): void;
+  changed(): void;
+  report(error: Error): void;
+}
+
+/** A registered tool, prompt, resource or template, and the handle by which it is changed. */
+export abstract class Entry<Config extends AccessOptions & { title?: string } = AccessOptions> {
+  /** @internal What it is looked up by: a name, or a URI. Null once it is removed. */
+  key: string | null;
+  /** @internal */
+  config: Config;
+  /** @internal Runs after each change, to keep the entry's other face in step. */
+  onchange: (() => void) | undefined;
+  readonly #shelf: Shelf;
+  #enabled = true;
+  #listed: Partial<Record<ProtocolEra, MaybePromise<string | undefined>>> | undefined;
+
+  /** @internal */
+  constructor(shelf: Shelf, key: string, config: Config) {
+    this.#shelf = shelf;
+    this.key = key;
+    this.config = config;
+  }
+
+  get title(): string | undefined {
+    return this.config.title;
+  }
+
+  get enabled(): boolean {
+    return this.#enabled;
+  }
+
+  set enabled(enabled: boolean) {
+    this.change({ enabled });
+  }
+
+  enable(): void {
+    this.enabled = true;
+  }
+
+  disable(): void {
+    this.enabled = false;
+  }
+
+  remove(): void {
+    this.change({ key: null });
+  }
+
+  /** @internal The entry as it stands in a list, as JSON. One that cannot be described is reported and left out. */
+  listed(era: ProtocolEra): MaybePromise<string | undefined> {
+    this.#listed ??= {};
+    if (!(era in this.#listed)) {
+      this.#listed[era] = recover<string | undefined>(
+        () => andThen(this.describe(era), (description) => JSON.stringify(description)),
+        (cause) => {
+          const message = `${this.#shelf.noun} "${this.key}" is left out of the list: ${toError(cause).message}`;
+          return void this.#shelf.report(new Error(message, { cause }));
+        },
+      );
+    }
+    return this.#listed[era];
+  }
+
+  /** @internal Throws if the entry is not valid on the wire. */
+  protected abstract describe(era: ProtocolEra): MaybePromise<object>;
+
+  /** @internal In `config`, undefined leaves a field as it is, and null clears it. */
+  protected change({ key, enabled, config }: { key?: string | null; enabled?: boolean; config?: object }): void {
+    if (this.key === null) return;
+    if (key !== undefined && key !== this.key) this.#shelf.move(this, key);
+    const changes = Object.entries(config ?? {}).filter(([, value]) => value !== undefined);
+    this.config = { ...this.config, ...Object.fromEntries(changes.map(([name, value]) => [name, value ?? undefined])) };
+    this.#enabled = enabled ?? this.#enabled;
+    this.#listed = undefined;
+    this.#shelf.changed();
+    this.onchange?.();
+  }
+}

@@ -1,0 +1,72 @@
+import { reportTo } from '../protocol/protocol.js';
+import type { JSONRPCNotification, Notification } from '../protocol/types.js';
+
+/** A change that listening clients are told of. */
+export type ServerEvent = (
+  | { kind: 'tools_list_changed' | 'prompts_list_changed' | 'resources_list_changed' }
+  | { kind: 'resource_updated'; uri: string }
+) & { params?: JSONRPCNotification['params'] };
+
+export interface ServerEventBus {
+  publish(event: ServerEvent): void;
+  subscribe(listener: (event: ServerEvent) => void): () => void;
+}
+
+export class InMemoryServerEventBus implements ServerEventBus {
+  readonly #listeners = new Set<(event: ServerEvent) => void>();
+  readonly #onerror: ((error: Error) => void) | undefined;
+
+  constructor(onerror?: (error: Error) => void) {
+    this.#onerror = onerror;
+  }
+
+  get listenerCount(): number {
+    return this.#listeners.size;
+  }
+
+  publish(event: ServerEvent): void {
+    for (const listener of this.#listeners) {
+      try {
+        listener(event);
+      } catch (error) {
+        reportTo(this.#onerror, error);
+      }
+    }
+  }
+
+  subscribe(listener: (event: ServerEvent) => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+}
+
+export const LISTS = ['tools', 'prompts', 'resources'] as const;
+export type ListName = (typeof LISTS)[number];
+
+export function listChanged(list: ListName): ServerEvent {
+  return { kind: `${list}_list_changed` };
+}
+
+/** What listeners are indexed by. */
+export function topicOf(event: ServerEvent): string {
+  return event.kind === 'resource_updated' ? uriTopic(event.uri) : event.kind;
+}
+
+export function uriTopic(uri: string): string {
+  return `uri ${uri}`;
+}
+
+export function toNotification(event: ServerEvent): JSONRPCNotification {
+  const { kind, params } = event;
+  if (kind === 'resource_updated') {
+    return { jsonrpc: '2.0', method: 'notifications/resources/updated', params: { ...params, uri: event.uri } };
+  }
+  return { jsonrpc: '2.0', method: `notifications/${kind.replace('_', '/')}`, ...(params && { params }) };
+}
+
+/** The event that a notification announces, if it announces one. */
+export function toEvent({ method, params }: Notification): ServerEvent | undefined {
+  if (method === 'notifications/resources/updated') return { kind: 'resource_updated', uri: `${params?.uri}`, params };
+  const list = LISTS.find((name) => method === `notifications/${name}/list_changed`);
+  return list && { ...listChanged(list), params };
+}

@@ -1,0 +1,49 @@
+import { INVALID_REQUEST } from '../../protocol/constants.js';
+import { FrameError, parseFrame, type SizeLimits } from '../../protocol/frames.js';
+import { isJsonContentType } from '../../protocol/headers.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { Refusal } from '../refusal.js';
+import type { HttpRequest } from './shape.js';
+
+export const DEFAULT_MAX_REQUEST_BODY_SIZE: number = LIMITS.requestBodyBytes;
+
+export function tooLarge(maxBytes: number): Refusal {
+  return new Refusal(413, INVALID_REQUEST, `The request body is larger than ${maxBytes} bytes (maxRequestBodySize)`);
+}
+
+/** The JSON of a POST. Throws a `Refusal`, or a `FrameError` if it cannot be parsed. */
+export async function readFrame(request: HttpRequest, maxBytes: number, limits: SizeLimits): Promise<unknown> {
+  // A page can send other types without a preflight.
+  if (!isJsonContentType(request.header('content-type'))) {
+    throw new Refusal(415, INVALID_REQUEST, 'Content-Type must be application/json');
+  }
+  if (Number(request.header('content-length')) > maxBytes) throw tooLarge(maxBytes);
+  if (request.parsedBody !== undefined) return request.parsedBody;
+  const text = await request.readText(maxBytes);
+  if (text === undefined) throw tooLarge(maxBytes);
+  const frame = parseFrame(text, limits);
+  if (frame instanceof FrameError) throw frame;
+  return frame;
+}
+
+/** What a reply may be. */
+export interface Accepts {
+  readonly json: boolean;
+  readonly stream: boolean;
+}
+
+const EITHER: Accepts = { json: true, stream: true };
+
+export function acceptsOf(request: HttpRequest): Accepts {
+  const header = request.header('accept');
+  if (!header || header === 'application/json, text/event-stream') return EITHER;
+  const ranges = header
+    .toLowerCase()
+    .split(',')
+    .filter((range) => !/;\s*q=0(?:\.0*)?\s*$/.test(range))
+    .map((range) => range.split(';', 1)[0]?.trim());
+  const takes = (type: string, group: string): boolean => [type, group, '*/*'].some((each) => ranges.includes(each));
+  const accepts = { json: takes('application/json', 'application/*'), stream: takes('text/event-stream', 'text/*') };
+  if (accepts.json || accepts.stream) return accepts;
+  throw new Refusal(406, INVALID_REQUEST, 'Accept must allow application/json or text/event-stream');
+}

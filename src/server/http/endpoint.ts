@@ -1,0 +1,207 @@
+import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
+import { INVALID_REQUEST } from '../../protocol/constants.js';
+import { toError } from '../../protocol/errors.js';
+import { isPromise, type MaybePromise } from '../../protocol/maybe-promise.js';
+import type { Revision } from '../../protocol/revisions.js';
+import { connectionClosed } from '../../protocol/sdk-errors.js';
+import type { JSONRPCRequest } from '../../protocol/types.js';
+import { eraOf } from '../caller.js';
+import type { Channel, HttpDetails, Respond } from '../channel.js';
+import { ServerConnection } from '../connection.js';
+import { dispatch } from '../dispatch.js';
+import { type CloseOptions, drain } from '../drain.js';
+import { tellCaller } from '../failure.js';
+import type { Hub } from '../hub.js';
+import { Refusal, unavailable } from '../refusal.js';
+import type { Server } from '../server.js';
+import { type McpRequestContext, type ServerSource, serverOf } from '../source.js';
+import { acceptsOf, DEFAULT_MAX_REQUEST_BODY_SIZE, readFrame } from './body.js';
+import { Guard, type GuardOptions } from './guard.js';
+import { checkedRevision } from './mirrored-headers.js';
+import { HttpReply } from './reply.js';
+import { ResumableReply, type ResumptionOptions } from './resumable-reply.js';
+import type { Session } from './session.js';
+import { writeSessionId } from './session-id.js';
+import { Sessions } from './sessions.js';
+import type { HttpRequest, HttpResponse } from './shape.js';
+import { refuse } from './status.js';
+
+export interface EndpointOptions extends GuardOptions, ResumptionOptions {
+  /**
+   * Clients that open with `initialize` get a session by default, which costs no memory while it is idle.
+   * `'stateless'` serves them without one, so they cannot be asked questions; `'reject'` turns them away.
+   */
+  legacy?: 'sessions' | 'stateless' | 'reject';
+  maxRequestBodySize?: number;
+}
+
+const DRAIN_MS = 5000;
+
+/** A POST whose body has been read. */
+interface Post {
+  request: HttpRequest;
+  response: HttpResponse;
+  frame: Partial<JSONRPCRequest> | null;
+  revision: Revision;
+  authInfo: AuthInfo | undefined;
+  session: Session | undefined;
+}
+
+/** Streamable HTTP, of every revision, on one URL. */
+export class Endpoint {
+  readonly #source: ServerSource;
+  readonly #hub: Hub;
+  readonly #options: EndpointOptions;
+  readonly #guard: Guard;
+  readonly #sessions: Sessions | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(source: ServerSource, hub: Hub, options: EndpointOptions) {
+    this.#source = source;
+    this.#hub = hub;
+    this.#options = options;
+    this.#guard = new Guard(options);
+    this.#sessions = (options.legacy ?? 'sessions') === 'sessions' ? new Sessions(hub, options) : undefined;
+  }
+
+  /** Never rejects. It resolves when the request has been handed over, which may be before it is answered. */
+  readonly handle = async (request: HttpRequest, response: HttpResponse): Promise<void> => {
+    let frame: Post['frame'] = null;
+    try {
+      if (!this.#guard.admit(request, response)) return;
+      const { authInfo } = request;
+      if (request.method !== 'POST') return await this.#manageSession(request, response, authInfo);
+
+      const maxBytes = this.#options.maxRequestBodySize ?? DEFAULT_MAX_REQUEST_BODY_SIZE;
+      frame = (await readFrame(request, maxBytes, this.#hub.limits)) as Post['frame'];
+      // Answers and cancellations are still taken, since calls that are draining may wait for them.
+      if (this.#closing && frame?.method && frame.id !== undefined) throw unavailable('The server is shutting down');
+      const revision = checkedRevision(request, frame);
+      const isLegacy = eraOf(frame ?? {}, { revision }) === 'legacy';
+      const id = isLegacy && frame?.method !== 'initialize' ? request.header('mcp-session-id') : undefined;
+      const found = id === undefined ? undefined : this.#sessions?.find(id, authInfo);
+      const session = isPromise(found) ? await found : found;
+      const served = this.#post({ request, response, frame, revision, authInfo, session });
+      if (served) await served;
+    } catch (thrown) {
+      const error = toError(thrown);
+      const server = typeof this.#source === 'function' ? undefined : serverOf(this.#source);
+      refuse(response, error, frame, tellCaller({ server, channel: { hub: this.#hub, remote: true } }, error));
+    }
+  };
+
+  close({ drainMs = DRAIN_MS }: CloseOptions = {}): Promise<void> {
+    this.#closing ??= drain(() => [...this.#hub.running, ...(this.#sessions?.running() ?? [])], drainMs).then(() => {
+      this.#hub.parked.abandon(connectionClosed('The server was closed'));
+      this.#sessions?.close();
+    });
+    return this.#closing;
+  }
+
+  #post(post: Post): MaybePromise<void> {
+    const { request, frame, revision, authInfo, session } = post;
+    if (typeof this.#source !== 'function') return this.#dispatch(serverOf(this.#source), post);
+    const about: McpRequestContext = {
+      era: eraOf(frame ?? {}, { revision }),
+      authInfo,
+      get requestInfo(): Request {
+        return request.webRequest();
+      },
+    };
+    const made = this.#source(about);
+    if (!isPromise(made)) return this.#dispatch(serverOf(made), post);
+    if (session) session.posts++;
+    return made.then((server) => this.#dispatch(serverOf(server), post)).finally(() => session && session.posts--);
+  }
+
+  #dispatch(server: Server, post: Post): void {
+    const { request, response, frame, revision, authInfo, session } = post;
+    const accepts = acceptsOf(request);
+    const listening = frame?.method === 'subscriptions/listen';
+    const reply =
+      session?.streams.reply(response, accepts, session.handshake?.revision ?? revision) ??
+      new HttpReply(response, accepts, revision, this.#options, listening);
+    const isHandshake = frame?.method === 'initialize' && this.#sessions !== undefined;
+    const channel: Channel = {
+      hub: this.#hub,
+      connection: isHandshake ? new ServerConnection(this.#hub) : session,
+      // The session id is a header, so nothing may open the stream ahead of it.
+      send: reply.canStream && !isHandshake ? (message) => reply.send(message) : undefined,
+      authInfo,
+      remote: true,
+      revision,
+      http: new Details(request, reply, session),
+      exclusive: typeof this.#source === 'function',
+    };
+
+    let respond: Respond = (outcome, cause) => reply.finish(outcome, cause);
+    if (isHandshake) respond = issuingSession(respond, channel, response);
+    else if (session) respond = holding(respond, session, reply);
+    const exchange = dispatch(server, frame, channel, respond);
+    if (isHandshake || (exchange && !exchange.open)) return;
+
+    // In a session the client may come back for the result, and cancels with a notification.
+    if (!session) reply.ondisconnect = () => exchange?.cancel(connectionClosed('The client disconnected'));
+    if (exchange || Array.isArray(frame)) reply.wait();
+    if (listening) reply.expireAt(authInfo?.expiresAt);
+  }
+
+  async #manageSession(request: HttpRequest, response: HttpResponse, authInfo: AuthInfo | undefined): Promise<void> {
+    const sessions = this.#sessions;
+    const id = request.header('mcp-session-id');
+    const isSessionMethod = request.method === 'GET' || request.method === 'DELETE';
+    if (!sessions || !isSessionMethod || id === undefined || checkedRevision(request).era === 'modern') {
+      throw new Refusal(405, INVALID_REQUEST, 'Method not allowed: send MCP messages with POST', { allow: 'POST' });
+    }
+    if (this.#closing) throw unavailable('The server is shutting down');
+    const session = await sessions.find(id, authInfo);
+    if (request.method === 'GET') return sessions.listen(session, request, response, authInfo);
+    await sessions.delete(session);
+    response.send(200, {});
+  }
+}
+
+/** Adds the session id to the reply to a handshake that succeeded. */
+function issuingSession(respond: Respond, { connection, authInfo }: Channel, response: HttpResponse): Respond {
+  return async (outcome, cause) => {
+    if (connection?.handshake && !cause) {
+      const id = await writeSessionId(connection.handshake, ownerOf(authInfo));
+      response.commonHeaders = { ...response.commonHeaders, 'mcp-session-id': id };
+    }
+    return respond(outcome, cause);
+  };
+}
+
+/** Keeps a session live until a POST of its own has been answered. */
+function holding(respond: Respond, session: Session, reply: HttpReply): Respond {
+  const release = (): void => {
+    session.posts--;
+    session.streams.forget(reply);
+  };
+  session.posts++;
+  return (outcome, cause) => {
+    const sent = respond(outcome, cause);
+    return isPromise(sent) ? sent.finally(release) : release();
+  };
+}
+
+export class Details implements HttpDetails {
+  readonly #request: HttpRequest;
+  readonly closeSSE: (() => void) | undefined;
+  readonly closeStandaloneSSE: (() => void) | undefined;
+
+  constructor(request: HttpRequest, reply: HttpReply, session: Pick<Session, 'streams'> | undefined) {
+    this.#request = request;
+    if (!(reply instanceof ResumableReply)) return;
+    this.closeSSE = () => reply.pause();
+    this.closeStandaloneSSE = () => session?.streams.closeStandalone();
+  }
+
+  header(name: string): string | undefined {
+    return this.#request.header(name);
+  }
+
+  webRequest(): Request {
+    return this.#request.webRequest();
+  }
+}

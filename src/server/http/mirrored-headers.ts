@@ -1,0 +1,56 @@
+// A modern request repeats parts of its body in headers, for proxies to route on. If the two could differ,
+// a proxy would decide on one thing while the server did another.
+import { PROTOCOL_VERSION_META_KEY } from '../../protocol/constants.js';
+import { ProtocolErrorCode } from '../../protocol/errors.js';
+import { decodeHeaderValue, headerParameters, nameOf, parameterValue } from '../../protocol/headers.js';
+import { claimsModern, findRevision, HEADERLESS, REVISIONS, type Revision } from '../../protocol/revisions.js';
+import type { JSONRPCRequest } from '../../protocol/types.js';
+import { unsupported } from '../caller.js';
+import type { HttpDetails } from '../channel.js';
+import { Refusal } from '../refusal.js';
+import type { HttpRequest } from './shape.js';
+
+function mismatch(header: string, given: string | undefined): Refusal {
+  const problem = given === undefined ? 'is missing' : 'does not match the body';
+  return new Refusal(400, ProtocolErrorCode.HeaderMismatch, `Header mismatch: ${header} ${problem}`);
+}
+
+/** The revision that a request's header names, once the headers are known to agree with the body. */
+export function checkedRevision(request: HttpRequest, frame?: unknown): Revision {
+  const { id, method, params } = (frame ?? {}) as Partial<JSONRPCRequest>;
+  const version = request.header('mcp-protocol-version');
+  const revision = version === undefined ? HEADERLESS : findRevision(version);
+  const meta = params?._meta;
+  const claimed = meta?.[PROTOCOL_VERSION_META_KEY];
+  const isRequest = id !== undefined && typeof method === 'string';
+  if (isRequest && typeof claimed === 'string' && claimed !== version) throw mismatch('MCP-Protocol-Version', version);
+  // The engine knows what is on offer, and refuses a modern claim or negotiates a handshake accordingly.
+  if (!claimsModern(meta) && method === 'initialize') return HEADERLESS;
+  if (!revision && !claimsModern(meta)) throw unsupported(String(version), REVISIONS);
+  if (revision?.era === 'modern' && typeof method === 'string') checkRouting(request, method, params, isRequest);
+  return revision ?? HEADERLESS;
+}
+
+function checkRouting(request: HttpRequest, method: string, params: JSONRPCRequest['params'], required: boolean): void {
+  const givenMethod = request.header('mcp-method');
+  if (givenMethod !== method && (required || givenMethod !== undefined)) throw mismatch('Mcp-Method', givenMethod);
+  const name = nameOf(method, params);
+  if (name === undefined) return;
+  const givenName = request.header('mcp-name');
+  if (givenName === undefined || decodeHeaderValue(givenName) !== name) throw mismatch('Mcp-Name', givenName);
+}
+
+export function checkParameterHeaders(inputSchema: object, args: unknown, http: HttpDetails): void {
+  for (const parameter of headerParameters(inputSchema)) {
+    const given = http.header?.(parameter.header.toLowerCase());
+    if (!agrees(given, parameterValue(parameter, args))) throw mismatch(parameter.header, given);
+  }
+}
+
+function agrees(header: string | undefined, value: string | number | boolean | undefined): boolean {
+  if (header === undefined || value === undefined) return header === value;
+  const text = decodeHeaderValue(header);
+  return (
+    text === String(value) || (typeof value === 'number' && /^-?\d+\.0+$/.test(text ?? '') && Number(text) === value)
+  );
+}

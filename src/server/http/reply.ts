@@ -1,0 +1,154 @@
+import { INTERNAL_ERROR } from '../../protocol/constants.js';
+import { errorResponse } from '../../protocol/errors.js';
+import { FrameError } from '../../protocol/frames.js';
+import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import type { Revision } from '../../protocol/revisions.js';
+import { stringifyMessage } from '../../protocol/serialize.js';
+import { startIdleTimer, type Timer } from '../../protocol/timers.js';
+import type { JSONRPCErrorResponse, JSONRPCMessage } from '../../protocol/types.js';
+import type { Reply } from '../channel.js';
+import type { Accepts } from './body.js';
+import type { HeaderMap, HttpResponse } from './shape.js';
+import { headersOf, JSON_HEADERS, refuse, statusOf } from './status.js';
+
+export interface ReplyOptions {
+  /** `'auto'` answers with JSON, and turns to a stream when something must precede the response. */
+  responseMode?: 'auto' | 'json' | 'sse';
+  /** How long a call may be silent before a comment is sent, to keep proxies from closing it. 0 turns that off. */
+  keepAliveMs?: number;
+}
+
+const KEEP_ALIVE_MS = 15_000;
+
+export const STREAM_HEADERS: HeaderMap = {
+  'content-type': 'text/event-stream',
+  'cache-control': 'no-cache, no-transform',
+  'x-accel-buffering': 'no',
+};
+
+export function toEvent(json: string, id?: string): string {
+  return `event: message\n${id === undefined ? '' : `id: ${id}\n`}data: ${json}\n\n`;
+}
+
+/**
+ * The HTTP response to one request. Its headers wait for the first message or heartbeat,
+ * so that a quick result is plain JSON and an early error keeps its status.
+ */
+export class HttpReply {
+  /** Whether anything can precede the response. */
+  readonly canStream: boolean;
+  /** Runs when the client goes away first. */
+  ondisconnect: (() => void) | undefined;
+  /** Undefined once it has ended. */
+  protected response: HttpResponse | undefined;
+  protected streaming = false;
+  protected readonly revision: Revision;
+  readonly #mustStream: boolean;
+  readonly #keepAliveMs: number;
+  #heartbeat: Timer | undefined;
+  #deadline: Timer | undefined;
+
+  /** A `listening` reply is a stream in any response mode. */
+  constructor(response: HttpResponse, accepts: Accepts, revision: Revision, options: ReplyOptions, listening = false) {
+    const { responseMode, keepAliveMs = KEEP_ALIVE_MS } = options;
+    this.response = response;
+    this.revision = revision;
+    this.canStream = accepts.stream && (responseMode !== 'json' || listening || !accepts.json);
+    this.#mustStream = accepts.stream && (responseMode === 'sse' || !accepts.json);
+    this.#keepAliveMs = keepAliveMs;
+  }
+
+  /** For a request that was not answered at once: starts the heartbeat, and watches for the client going away. */
+  wait(firstBeatMs = this.#keepAliveMs): void {
+    const { response } = this;
+    if (!response) return;
+    if (this.canStream && firstBeatMs > 0) this.#planHeartbeat(firstBeatMs);
+    response.onDisconnect(() => this.response === response && this.disconnect());
+  }
+
+  /** A listening stream must not outlive the token that opened it. */
+  expireAt(seconds: number | undefined): void {
+    clearTimeout(this.#deadline);
+    if (seconds !== undefined && this.response) {
+      this.#deadline = startIdleTimer(() => this.disconnect(), seconds * 1000 - Date.now());
+    }
+  }
+
+  send(message: JSONRPCMessage): MaybePromise<void> {
+    return this.emit(message, stringifyMessage(message));
+  }
+
+  /** Sends the outcome and ends the response. Throws, with nothing sent, if JSON cannot hold it. */
+  finish(reply: Reply, cause?: Error): MaybePromise<void> {
+    if (!reply) return this.#finishSilently(cause);
+    const json = stringifyMessage(reply);
+    if (!this.streaming) {
+      const code = (reply as JSONRPCErrorResponse).error?.code;
+      const status = code === undefined ? 200 : statusOf(code, cause, this.revision.era);
+      if (status !== 200 || !this.#mustStream) return this.detach()?.send(status, headersOf(cause), json);
+    }
+    return this.emitLast(Array.isArray(reply) ? reply : [reply], json);
+  }
+
+  /** Ends the response as if the client had gone. */
+  disconnect(): void {
+    this.hangUp();
+    this.ondisconnect?.();
+  }
+
+  /** Sends the headers of a stream, unless they have been sent. */
+  open(): void {
+    if (!this.streaming) this.response?.open(STREAM_HEADERS);
+    this.streaming = true;
+  }
+
+  protected emit(_message: JSONRPCMessage, json: string): MaybePromise<void> {
+    this.open();
+    return this.response?.write(toEvent(json));
+  }
+
+  protected emitLast(messages: JSONRPCMessage[], json: string): MaybePromise<void> {
+    this.hangUp(
+      (messages.length === 1 && json[0] === '{' ? [json] : messages.map(stringifyMessage))
+        .map((each) => toEvent(each))
+        .join(''),
+    );
+  }
+
+  protected hangUp(lastText?: string): void {
+    if (this.streaming) this.detach()?.end(lastText);
+    else this.detach()?.send(200, STREAM_HEADERS, lastText ?? '');
+  }
+
+  protected detach(): HttpResponse | undefined {
+    const { response } = this;
+    this.response = undefined;
+    clearTimeout(this.#heartbeat);
+    clearTimeout(this.#deadline);
+    return response;
+  }
+
+  /** A notification or an answer was taken, or else the request was given up. */
+  #finishSilently(cause: Error | undefined): void {
+    if (this.streaming || (cause && this.canStream && !(cause instanceof FrameError))) {
+      this.hangUp();
+      return;
+    }
+    const response = this.detach();
+    if (!response) return;
+    if (!cause) response.send(202, {});
+    else if (cause instanceof FrameError) refuse(response, cause);
+    else {
+      const error = errorResponse(undefined, { code: INTERNAL_ERROR, message: cause.message });
+      response.send(200, JSON_HEADERS, JSON.stringify(error));
+    }
+  }
+
+  #planHeartbeat(delayMs: number): void {
+    this.#heartbeat = startIdleTimer(() => {
+      this.open();
+      void this.response?.write(': keep-alive\n\n');
+      if (this.response && this.#keepAliveMs > 0) this.#planHeartbeat(this.#keepAliveMs);
+    }, delayMs);
+  }
+}

@@ -1,0 +1,127 @@
+import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import type { Revision } from '../../protocol/revisions.js';
+import type { JSONRPCMessage } from '../../protocol/types.js';
+import type { Accepts } from './body.js';
+import { HttpReply, type ReplyOptions, STREAM_HEADERS, toEvent } from './reply.js';
+import type { HttpResponse } from './shape.js';
+
+export type StreamId = string;
+export type EventId = string;
+
+/** Keeps the events of legacy streams, so that a client can pick up where it was cut off. */
+export interface EventStore {
+  storeEvent(streamId: StreamId, message: JSONRPCMessage): Promise<EventId>;
+  getStreamIdForEventId?(eventId: EventId): Promise<StreamId | undefined>;
+  replayEventsAfter(
+    lastEventId: EventId,
+    target: { send: (eventId: EventId, message: JSONRPCMessage) => Promise<void> },
+  ): Promise<StreamId>;
+}
+
+export interface ResumptionOptions extends ReplyOptions {
+  eventStore?: EventStore;
+  /** Milliseconds that a client waits before it resumes a stream. */
+  retryInterval?: number;
+}
+
+export interface Replay {
+  streamId: StreamId;
+  /** The events, ready to write. */
+  text: string;
+}
+
+export function retryField({ retryInterval = 1000 }: ResumptionOptions): string {
+  return `retry: ${retryInterval}\n`;
+}
+
+export async function replay(store: EventStore, lastEventId: EventId): Promise<Replay> {
+  let text = '';
+  const streamId = await store.replayEventsAfter(lastEventId, {
+    send: async (id, message) => {
+      // The event that primes a stream holds no message.
+      if (message.jsonrpc) text += toEvent(JSON.stringify(message), id);
+    },
+  });
+  return { streamId, text };
+}
+
+/** A call that outlasts this gets its stream, and so an event id to resume from, without waiting for a heartbeat. */
+const PRIME_AFTER_MS = 100;
+
+/** A reply whose events are stored before they are written, and whose stream outlives any one response. */
+export class ResumableReply extends HttpReply {
+  readonly streamId: StreamId;
+  readonly #store: EventStore;
+  readonly #options: ResumptionOptions;
+  readonly #report: (error: unknown) => void;
+  /** Storing is asynchronous, and order matters. */
+  #queue: Promise<void> = Promise.resolve();
+
+  constructor(
+    stream: { id: StreamId; store: EventStore; report: (error: unknown) => void },
+    ...[response, accepts, revision, options, listening]: [HttpResponse, Accepts, Revision, ResumptionOptions, boolean?]
+  ) {
+    super(response, accepts, revision, options, listening);
+    this.streamId = stream.id;
+    this.#store = stream.store;
+    this.#report = stream.report;
+    this.#options = options;
+  }
+
+  override wait(): void {
+    super.wait(this.streaming ? undefined : PRIME_AFTER_MS);
+  }
+
+  override open(): void {
+    if (this.streaming) return;
+    super.open();
+    if (!this.revision.primesStreams) return;
+    void this.#enqueue(async () => {
+      const id = await this.#keep({} as JSONRPCMessage);
+      if (id !== undefined) await this.response?.write(`id: ${id}\n${retryField(this.#options)}data: \n\n`);
+    });
+  }
+
+  /** Closes the response but not the stream, so that the client polls. Only a primed client knows to. */
+  pause(): void {
+    if (!this.revision.primesStreams || !this.canStream) return;
+    this.open();
+    void this.#enqueue(() => this.hangUp());
+  }
+
+  /** Goes on over a new response, after what the client missed. */
+  resume(response: HttpResponse, lastEventId: EventId): Promise<void> {
+    return this.#enqueue(async () => {
+      const { text } = await replay(this.#store, lastEventId);
+      this.disconnect();
+      this.response = response;
+      response.open(STREAM_HEADERS);
+      void response.write(text || ': resumed\n\n');
+      this.wait();
+    });
+  }
+
+  protected override emit(message: JSONRPCMessage, json: string): MaybePromise<void> {
+    this.open();
+    return this.#enqueue(async () => {
+      const id = await this.#keep(message);
+      await this.response?.write(toEvent(json, id));
+    });
+  }
+
+  protected override emitLast(messages: JSONRPCMessage[]): Promise<void> {
+    for (const message of messages) void this.emit(message, JSON.stringify(message));
+    return this.#enqueue(() => this.hangUp());
+  }
+
+  /** If the store fails, the event still goes out, with no id. */
+  #keep(message: JSONRPCMessage): Promise<EventId | undefined> {
+    return this.#store.storeEvent(this.streamId, message).catch((error) => void this.#report(error));
+  }
+
+  #enqueue(step: () => MaybePromise<void>): Promise<void> {
+    const done = this.#queue.then(step);
+    this.#queue = done.catch(this.#report);
+    return this.#queue;
+  }
+}

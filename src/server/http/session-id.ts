@@ -1,0 +1,68 @@
+// A legacy session needs no table: its id holds all that the handshake settled, so any instance can serve it.
+// It is not signed, because forging one grants nothing that `initialize` would not.
+import { clientCapabilities } from '../../core/builders.js';
+import { digest, fromBase64, fromUtf8, randomId, toBase64Url, utf8 } from '../../protocol/bytes.js';
+import { findRevision } from '../../protocol/revisions.js';
+import type { ClientCapabilities } from '../../protocol/types.js';
+import { isWire } from '../../protocol/wire.js';
+import type { Handshake } from '../connection.js';
+
+/** Format 1: `1.<128 random bits>.<hash of the principal>.<base64url of JSON>`. */
+const FORMAT = /^1\.(([\w-]{22})\.([\w-]{22}))\.([\w-]{1,2400})$/;
+const MAX_CAPABILITIES_BYTES = 1024;
+const MAX_NAME_LENGTH = 64;
+
+export interface SessionFacts {
+  /** Names the session and its principal, in the store and on the bus. */
+  key: string;
+  issuedAt: number;
+  handshake: Handshake;
+}
+
+/** Salted with the session's random part, so that two ids do not show that they belong to one user. */
+async function hashOf(owner: string, random: string): Promise<string> {
+  return (await digest(`${random} ${owner}`)).slice(0, 22);
+}
+
+export async function writeSessionId({ revision, info, capabilities }: Handshake, owner: string): Promise<string> {
+  const random = randomId();
+  const [name, version] = [info.name, info.version].map((text) =>
+    text.slice(0, MAX_NAME_LENGTH).replace(/\p{Cc}/gu, ''),
+  );
+  const facts = JSON.stringify([revision.version, Date.now(), name, version, bounded(capabilities)]);
+  return `1.${random}.${await hashOf(owner, random)}.${toBase64Url(utf8(facts))}`;
+}
+
+/** Undefined for an id that is malformed, or is another principal's. */
+export async function readSessionId(id: string, owner: string): Promise<SessionFacts | undefined> {
+  const [, key, random = '', hash, facts = ''] = FORMAT.exec(id) ?? [];
+  if (!key || hash !== (await hashOf(owner, random))) return undefined;
+  try {
+    const [protocolVersion, issuedAt, name, version, capabilities] = JSON.parse(fromUtf8(fromBase64(facts)));
+    const revision = findRevision(protocolVersion);
+    const isSound = Number.isSafeInteger(issuedAt) && typeof name === 'string' && typeof version === 'string';
+    if (revision?.era !== 'legacy' || !isSound || !isWire(clientCapabilities, capabilities)) return undefined;
+    return { key, issuedAt, handshake: { revision, info: { name, version }, capabilities } };
+  } catch {
+    return undefined;
+  }
+}
+
+/** As much of the capabilities as fits a header: first without the settings of extensions, then the standard ones alone. */
+function bounded(capabilities: ClientCapabilities): ClientCapabilities {
+  const namesOf = (group: object | undefined, among?: string[]): Record<string, Record<string, never>> | undefined =>
+    group &&
+    Object.fromEntries(Object.keys(group).flatMap((name) => (!among || among.includes(name) ? [[name, {}]] : [])));
+  const { roots, sampling, elicitation, extensions, experimental } = capabilities;
+  const standard = {
+    roots: roots && { listChanged: roots.listChanged },
+    sampling: namesOf(sampling, ['context', 'tools']),
+    elicitation: namesOf(elicitation, ['form', 'url']),
+  };
+  const candidates = [
+    capabilities,
+    { ...standard, extensions, experimental: namesOf(experimental) },
+    { ...standard, extensions: namesOf(extensions) },
+  ];
+  return candidates.find((each) => utf8(JSON.stringify(each)).length <= MAX_CAPABILITIES_BYTES) ?? standard;
+}

@@ -1,0 +1,105 @@
+import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
+import type { RunningCall } from '../../protocol/connection.js';
+import { INVALID_REQUEST } from '../../protocol/constants.js';
+import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import { reportTo } from '../../protocol/protocol.js';
+import { connectionClosed } from '../../protocol/sdk-errors.js';
+import { startIdleTimer, type Timer } from '../../protocol/timers.js';
+import type { Hub } from '../hub.js';
+import { Refusal } from '../refusal.js';
+import type { ResumptionOptions } from './resumable-reply.js';
+import { RECORD_LIFETIME_MS, Session } from './session.js';
+import { readSessionId } from './session-id.js';
+import type { HttpRequest, HttpResponse } from './shape.js';
+
+/** Idle sessions kept beyond those in use. They are only a cache: each can be read from its id again. */
+const MAX_IDLE = 1000;
+const RENEW_EVERY_MS = RECORD_LIFETIME_MS / 4;
+
+export function sessionNotFound(why = ''): Refusal {
+  return new Refusal(404, INVALID_REQUEST, `Session not found${why}. Start a new one with initialize.`);
+}
+
+/** The legacy sessions that this instance has seen lately. */
+export class Sessions {
+  readonly #hub: Hub;
+  readonly #options: ResumptionOptions;
+  readonly #live = new Map<string, Session>();
+  #sweepAt = MAX_IDLE;
+  #renewal: Timer | undefined;
+
+  constructor(hub: Hub, options: ResumptionOptions) {
+    this.#hub = hub;
+    this.#options = options;
+  }
+
+  /** Throws 404 for an id that is malformed, deleted or another principal's. */
+  find(id: string, auth: AuthInfo | undefined): MaybePromise<Session> {
+    const owner = ownerOf(auth);
+    const session = this.#live.get(id);
+    return session?.owner === owner ? session : this.#revive(id, owner);
+  }
+
+  /** Serves a GET. */
+  async listen(session: Session, request: HttpRequest, response: HttpResponse, auth?: AuthInfo): Promise<void> {
+    const { revision } = session.handshake as NonNullable<Session['handshake']>;
+    session.posts++;
+    try {
+      if (!(await session.write())) throw sessionNotFound(', or its subscriptions may have been lost');
+      // Takes a place among the listeners first, while a refusal can still be sent.
+      if (!this.#hub.listeners.has(session)) this.#hub.listeners.set(session, []);
+      session.listen();
+      await session.streams.get(request, response, revision, auth);
+      this.#renewal ??= startIdleTimer(() => this.#renew(), RENEW_EVERY_MS);
+    } finally {
+      session.posts--;
+    }
+  }
+
+  /** Serves a DELETE. */
+  async delete(session: Session): Promise<void> {
+    await session.write({ deleted: '1' });
+    this.#drop(session, 'The session was deleted');
+  }
+
+  *running(): Iterable<RunningCall> {
+    for (const session of this.#live.values()) yield* session.running;
+  }
+
+  close(): void {
+    clearTimeout(this.#renewal);
+    for (const session of this.#live.values()) this.#drop(session, 'The server was closed');
+  }
+
+  async #revive(id: string, owner: string): Promise<Session> {
+    const facts = await readSessionId(id, owner);
+    if (!facts) throw sessionNotFound();
+    const session = new Session(this.#hub, id, owner, facts, this.#options);
+    if ((await session.load()).deleted) throw sessionNotFound();
+    // Another request of this session may have been quicker.
+    const known = this.#live.get(id);
+    if (known) return known;
+    if (this.#live.size >= this.#sweepAt) this.#sweep();
+    this.#live.set(id, session);
+    return session;
+  }
+
+  /** Drops the older half of the idle sessions. */
+  #sweep(): void {
+    const idle = [...this.#live.values()].filter((session) => !session.inUse);
+    for (const session of idle.slice(0, -MAX_IDLE / 2)) this.#drop(session, 'The session went idle');
+    this.#sweepAt = this.#live.size + MAX_IDLE / 2;
+  }
+
+  #drop(session: Session, why: string): void {
+    this.#live.delete(session.id);
+    session.close(connectionClosed(why));
+  }
+
+  /** A record must not expire under an open stream. */
+  #renew(): void {
+    const listening = [...this.#live.values()].filter((session) => session.streams.listening);
+    for (const session of listening) session.write().catch((error) => reportTo(this.#hub.options.onerror, error));
+    this.#renewal = listening.length > 0 ? startIdleTimer(() => this.#renew(), RENEW_EVERY_MS) : undefined;
+  }
+}

@@ -1,0 +1,45 @@
+// The HTTP protocol is written once, against these two shapes. Each runtime has a thin adapter that provides them.
+import type { AuthInfo } from '../../protocol/auth-info.js';
+import type { MaybePromise } from '../../protocol/maybe-promise.js';
+
+export type HeaderMap = Record<string, string>;
+
+export interface HttpRequest {
+  readonly method: string;
+  /** The path and query. */
+  readonly url: string;
+  /** Whether it arrived on a loopback socket. False where there is no socket to see. */
+  readonly onLoopback: boolean;
+  /** Set by whatever verified the caller before us. */
+  readonly authInfo: AuthInfo | undefined;
+  /** Set where a framework has read the body already. */
+  readonly parsedBody: unknown;
+  /** Takes a name in lower case. */
+  header(name: string): string | undefined;
+  /** Undefined if the body is larger than this. */
+  readText(maxBytes: number): Promise<string | undefined>;
+  /** Made on demand, since that costs more than serving a call. */
+  webRequest(): Request;
+}
+
+export interface HttpResponse {
+  /** Added to whatever is sent. */
+  commonHeaders: HeaderMap | undefined;
+  /** Sends a whole response. */
+  send(status: number, headers: HeaderMap, body?: string): void;
+  /** Starts a 200 response whose body follows. */
+  open(headers: HeaderMap): void;
+  /** Gives a promise while the reader is behind. One that falls too far behind is disconnected. */
+  write(text: string): MaybePromise<void>;
+  end(text?: string): void;
+  /** Calls back if the client goes away before the response has ended, or has done so already. */
+  onDisconnect(callback: () => void): void;
+}
+
+export type HttpHandler = (request: HttpRequest, response: HttpResponse) => Promise<void>;
+
+/** Under this key, our `fetch` functions hold the handler that they wrap, for adapters that can skip the web types. */
+export const HTTP_HANDLER = Symbol.for('mcpwire.httpHandler');
+
+/** Under this key, an adapter notes on a web `Request` that it came in on a loopback socket. */
+export const ON_LOOPBACK = Symbol.for('mcpwire.onLoopback');

@@ -1,0 +1,39 @@
+import { errorResponse, ProtocolErrorCode, UnsupportedProtocolVersionError } from '../../protocol/errors.js';
+import { FrameError } from '../../protocol/frames.js';
+import type { ProtocolEra } from '../../protocol/revisions.js';
+import type { JSONRPCErrorResponse, RequestId } from '../../protocol/types.js';
+import { Refusal } from '../refusal.js';
+import type { HeaderMap, HttpResponse } from './shape.js';
+
+export const JSON_HEADERS: HeaderMap = { 'content-type': 'application/json' };
+
+const MODERN_STATUS = new Map<number, number>([
+  [ProtocolErrorCode.MethodNotFound, 404],
+  [ProtocolErrorCode.HeaderMismatch, 400],
+  [ProtocolErrorCode.MissingRequiredClientCapability, 400],
+  [ProtocolErrorCode.UnsupportedProtocolVersion, 400],
+]);
+
+/** The HTTP status of an error response. A handler's own errors travel with 200, but for those that a modern revision lists. */
+export function statusOf(code: number | undefined, cause: Error | undefined, era: ProtocolEra): number {
+  if (cause instanceof Refusal) return cause.status;
+  if (cause instanceof FrameError || cause instanceof UnsupportedProtocolVersionError) return 400;
+  return (era === 'modern' && MODERN_STATUS.get(code ?? 0)) || 200;
+}
+
+export function headersOf(cause: Error | undefined): HeaderMap {
+  return cause instanceof Refusal && cause.headers ? { ...JSON_HEADERS, ...cause.headers } : JSON_HEADERS;
+}
+
+/** Answers a request that reached no handler. `told` is what the caller may learn of the error. */
+export function refuse(
+  response: HttpResponse,
+  error: Error,
+  frame?: unknown,
+  told = error as Error & JSONRPCErrorResponse['error'] as JSONRPCErrorResponse['error'],
+): void {
+  const { id } = (error instanceof FrameError ? error : Object(frame)) as { id?: RequestId };
+  const readableId = typeof id === 'string' || Number.isSafeInteger(id) ? id : undefined;
+  const status = statusOf(told.code, error, 'legacy');
+  response.send(status === 200 ? 500 : status, headersOf(error), JSON.stringify(errorResponse(readableId, told)));
+}

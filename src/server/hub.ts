@@ -1,0 +1,51 @@
+import type { Backend } from '../backend/backend.js';
+import { memoryBackend } from '../backend/memory.js';
+import type { RunningCall } from '../protocol/connection.js';
+import { debugLog } from '../protocol/debug.js';
+import { LIMITS, type Limits } from '../protocol/limits.js';
+import { ParkedCalls } from './asking/parked-calls.js';
+import { type ServerEvent, toNotification, topicOf } from './events.js';
+import { Listeners } from './listeners.js';
+
+/** How requests are served, whatever they ask for. Options of a handler or `serveStdio` win over a server's own. */
+export interface ServingOptions {
+  /** Gets every unexpected exception, and every failure that has no caller to throw to. Unset, they go to stderr. */
+  onerror?: (error: Error) => void;
+  /** Whether callers see the text of unexpected exceptions. By default they do, except over a network. */
+  exposeErrors?: boolean;
+  limits?: Partial<Limits>;
+  /** Listening streams at once. */
+  maxSubscriptions?: number;
+}
+
+export interface HubOptions extends ServingOptions {
+  backend?: Backend;
+  rejectsLegacy?: boolean;
+}
+
+/**
+ * What outlives a request and belongs to no one peer: listeners, parked calls and the backend.
+ * It stands apart from `Server` because a factory makes a new server for every request.
+ */
+export class Hub {
+  readonly options: HubOptions;
+  readonly limits: Limits;
+  readonly backend: Backend;
+  readonly listeners: Listeners;
+  readonly parked: ParkedCalls;
+  readonly debug = debugLog('server');
+  /** Requests that belong to no connection. */
+  readonly running = new Set<RunningCall>();
+  /** Tells this process's listeners of a change. */
+  readonly deliver = (event: ServerEvent): void => this.listeners.deliver(topicOf(event), toNotification(event));
+  /** Tells every listener of a change. An HTTP handler routes it through its bus. */
+  publish: (event: ServerEvent) => void = this.deliver;
+
+  constructor(options: HubOptions) {
+    this.options = options;
+    this.limits = { ...LIMITS, ...options.limits };
+    this.backend = options.backend ?? memoryBackend();
+    this.listeners = new Listeners(options.maxSubscriptions ?? LIMITS.listeners);
+    this.parked = new ParkedCalls(this.limits.parkedCalls);
+  }
+}

@@ -1,0 +1,185 @@
+import type { MiddlewareMethod, RequestMiddleware } from '../protocol/handler-types.js';
+import type { SelfDrivenTransport, Transport } from '../protocol/transport.js';
+import type * as Spec from '../protocol/types.js';
+import type { CatalogOptions } from './catalog/catalog.js';
+import { complete } from './catalog/completion.js';
+import { mirror, resourceAsTool, toolAsResource } from './catalog/faces.js';
+import { type PromptCallback, type PromptConfig, Prompts, type RegisteredPrompt } from './catalog/prompts.js';
+import type {
+  ReadResourceCallback,
+  ReadResourceTemplateCallback,
+  RegisteredResource,
+  RegisteredResourceTemplate,
+  ResourceConfig,
+  ResourceTemplate,
+} from './catalog/resource.js';
+import { Resources } from './catalog/resources.js';
+import type { AnyCallback, OptionalSchema, RegisteredTool, ToolCallback, ToolConfig } from './catalog/tool.js';
+import { Tools } from './catalog/tools.js';
+import type { ServerConnection } from './connection.js';
+import type { ServerContext } from './context.js';
+import type { CloseOptions } from './drain.js';
+import { installExtensions, type ServerExtension } from './extensions.js';
+import { type HandleMessageOptions, Server, type ServerOptions } from './server.js';
+
+export interface McpServerOptions extends ServerOptions, CatalogOptions {
+  /** Also show each resource and template as a read-only tool, for hosts that use only tools. */
+  resourcesAsTools?: boolean;
+  extensions?: readonly ServerExtension[];
+}
+
+/** A server of tools, resources and prompts. Built once, it serves any number of transports and callers. */
+export class McpServer {
+  /** The protocol underneath, for custom methods and notifications. */
+  readonly server: Server;
+  readonly #options: McpServerOptions;
+  #tools: Tools | undefined;
+  #resources: Resources | undefined;
+  #prompts: Prompts | undefined;
+
+  constructor(info: Spec.Implementation, options: McpServerOptions = {}) {
+    const { capabilities, extensions } = options;
+    this.server = new Server(info, { ...options, capabilities: { logging: {}, ...capabilities } });
+    this.#options = options;
+    // A declared list is served even while it is empty.
+    if (capabilities?.tools) this.#offerTools();
+    if (capabilities?.resources) this.#offerResources();
+    if (capabilities?.prompts) this.#offerPrompts();
+    if (capabilities?.completions) this.#offerCompletion();
+    if (extensions) installExtensions(this, extensions);
+  }
+
+  registerTool<const Input extends OptionalSchema = undefined, const Output extends OptionalSchema = undefined>(
+    name: string,
+    config: ToolConfig<Input, Output>,
+    callback: NoInfer<ToolCallback<Input, Output>>,
+  ): RegisteredTool {
+    const tool = this.#offerTools().register(name, config, callbackFor(name, callback));
+    if (config.resource === undefined) return tool;
+    if (tool.input?.hasCompleters) this.#offerCompletion();
+    mirror(tool, (key) => {
+      const { resource } = tool.config;
+      return resource === undefined ? undefined : toolAsResource(tool, key, resource, this.#offerResources());
+    });
+    return tool;
+  }
+
+  registerResource(
+    name: string,
+    uri: string,
+    config: ResourceConfig,
+    callback: ReadResourceCallback,
+  ): RegisteredResource;
+  registerResource(
+    name: string,
+    template: ResourceTemplate,
+    config: ResourceConfig,
+    callback: ReadResourceTemplateCallback,
+  ): RegisteredResourceTemplate;
+  registerResource(
+    name: string,
+    at: string | ResourceTemplate,
+    config: ResourceConfig,
+    callback: unknown,
+  ): RegisteredResource | RegisteredResourceTemplate {
+    const resources = this.#offerResources();
+    const read = callbackFor(name, callback) as ReadResourceCallback & ReadResourceTemplateCallback;
+    const isFixed = typeof at === 'string';
+    const entry = isFixed
+      ? resources.register(name, at, config, read)
+      : resources.registerTemplate(name, at, config, read);
+    if (!isFixed && at.uriTemplate.variableNames.some((each) => at.completeCallback(each))) this.#offerCompletion();
+    if (this.#options.resourcesAsTools) mirror(entry, (key) => resourceAsTool(entry, key, this.#offerTools()));
+    return entry;
+  }
+
+  registerPrompt<const Args extends OptionalSchema = undefined>(
+    name: string,
+    config: PromptConfig<Args>,
+    callback: NoInfer<PromptCallback<Args>>,
+  ): RegisteredPrompt {
+    const prompt = this.#offerPrompts().register(name, config, callbackFor(name, callback));
+    prompt.onchange = () => prompt.config.args?.hasCompleters && this.#offerCompletion();
+    prompt.onchange();
+    return prompt;
+  }
+
+  /** Adds middleware for one method, or for all with `'*'`. The first added runs outermost. Returns a remover. */
+  use<const M extends string>(
+    method: MiddlewareMethod<M>,
+    middleware: RequestMiddleware<ServerContext, M>,
+  ): () => void {
+    return this.server.use<M>(method, middleware);
+  }
+
+  /** Serves one message, with no transport and no handshake. It never rejects, and gives undefined where no reply is due. */
+  handleMessage(message: unknown, options?: HandleMessageOptions): Promise<Spec.JSONRPCResponse | undefined> {
+    return this.server.handleMessage(message, options);
+  }
+
+  createConnection(options?: Pick<HandleMessageOptions, 'send'>): ServerConnection {
+    return this.server.createConnection(options);
+  }
+
+  /** Serves a transport, on every revision. It may be called many times. */
+  connect(transport: Transport | SelfDrivenTransport): Promise<void> {
+    return this.server.connect(transport);
+  }
+
+  close(options?: CloseOptions): Promise<void> {
+    return this.server.close(options);
+  }
+
+  isConnected(): boolean {
+    return this.server.isConnected();
+  }
+
+  sendToolListChanged(): void {
+    void this.server.sendToolListChanged();
+  }
+
+  sendPromptListChanged(): void {
+    void this.server.sendPromptListChanged();
+  }
+
+  sendResourceListChanged(): void {
+    void this.server.sendResourceListChanged();
+  }
+
+  /** Tells the clients that watch this URI. */
+  sendResourceUpdated(params: Spec.ResourceUpdatedNotificationParams): Promise<void> {
+    return this.server.sendResourceUpdated(params);
+  }
+
+  sendLoggingMessage(params: Spec.LoggingMessageNotificationParams, sessionId?: string): Promise<void> {
+    return this.server.sendLoggingMessage(params, sessionId);
+  }
+
+  #offerTools(): Tools {
+    this.#tools ??= new Tools(this.server, this.#options);
+    return this.#tools;
+  }
+
+  #offerResources(): Resources {
+    this.#resources ??= new Resources(this.server, this.#options);
+    return this.#resources;
+  }
+
+  #offerPrompts(): Prompts {
+    this.#prompts ??= new Prompts(this.server, this.#options);
+    return this.#prompts;
+  }
+
+  #offerCompletion(): void {
+    if (this.server.handlerFor('completion/complete')) return;
+    this.server.install('completion/complete', {
+      run: (request, ctx) => complete(request, ctx, this.#prompts, this.#resources),
+    });
+  }
+}
+
+function callbackFor(name: string, callback: unknown): AnyCallback {
+  if (typeof name !== 'string' || name === '') throw new TypeError('A tool, resource or prompt needs a name');
+  if (typeof callback !== 'function') throw new TypeError(`"${name}" needs its options, then its handler`);
+  return callback as AnyCallback;
+}

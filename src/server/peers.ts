@@ -1,0 +1,123 @@
+import { recover } from '../protocol/maybe-promise.js';
+import type { ProtocolEra } from '../protocol/revisions.js';
+import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import type { Notification, RequestId } from '../protocol/types.js';
+import { legacyCaller } from './caller.js';
+import type { Handshake, ServerConnection } from './connection.js';
+import { type ServerEvent, toNotification } from './events.js';
+import { Exchange } from './exchange.js';
+import type { Hub } from './hub.js';
+import type { Link } from './link.js';
+import type { Server } from './server.js';
+
+/** Whom a server is serving: to tell them all of a change, and to know whether there is just one. */
+export class Peers {
+  readonly links = new Set<Link>();
+  readonly hubs = new Set<Hub>();
+  readonly #server: Server;
+  /** The one message that a factory made the server for. */
+  #lentTo: Exchange | undefined;
+  #shared = false;
+  #closeAnnounced = false;
+  #warnedOfLogs = false;
+
+  constructor(server: Server) {
+    this.#server = server;
+  }
+
+  /** From now on, the server belongs to no one peer. */
+  share(): void {
+    this.#shared = true;
+    this.#lentTo = undefined;
+  }
+
+  add(link: Link): void {
+    if (this.links.has(link)) return;
+    if (this.links.size > 0 || this.#lentTo) this.share();
+    this.links.add(link);
+    this.hubs.add(link.hub);
+    this.#closeAnnounced = false;
+    const earlier = link.onclose;
+    link.onclose = () => {
+      earlier?.();
+      this.links.delete(link);
+      // Network peers come and go. The host that started the process does not come back.
+      const hostLeft = !link.transport.remote && [...this.links].every(({ transport }) => transport.remote);
+      if (!this.#shared || hostLeft) this.announceClose();
+    };
+  }
+
+  lendTo(exchange: Exchange): void {
+    this.hubs.add(exchange.channel.hub);
+    // A factory that returns the same server twice has shared it.
+    if (this.#shared || this.#lentTo || this.links.size > 0) this.share();
+    else {
+      this.#lentTo = exchange;
+      exchange.onend = () => this.#shared || this.announceClose();
+    }
+  }
+
+  announceClose(): void {
+    if (this.#closeAnnounced) return;
+    this.#closeAnnounced = true;
+    recover(
+      () => this.#server.onclose?.(),
+      (error) => this.#server.report(error),
+    );
+  }
+
+  publish(event: ServerEvent): void {
+    const sole = this.soleConnection;
+    const isUnwatched = event.kind === 'resource_updated' && !sole?.uris.has(event.uri);
+    if (sole?.tracksOwnUris && isUnwatched) sole.deliver(toNotification(event));
+    for (const hub of this.hubs) hub.publish(event);
+  }
+
+  get soleConnection(): ServerConnection | undefined {
+    return this.#shared ? undefined : (this.#lentTo?.channel.connection ?? this.links.values().next().value);
+  }
+
+  /**
+   * The exchange through which the server reaches its one peer: the request that it was made for, the one with
+   * this id or progress token, or one that stands for the connection. Undefined if it has no peer, or several.
+   */
+  sole(requestId?: RequestId, progressToken?: unknown): Exchange | undefined {
+    const connection = this.soleConnection;
+    if (this.#lentTo || !connection) return this.#lentTo;
+    const isMeant = ({ id, request }: Exchange): boolean =>
+      id === requestId || (progressToken !== undefined && request.params?._meta?.progressToken === progressToken);
+    const related = ([...connection.running] as Exchange[]).find(isMeant);
+    if (related) return related;
+    const channel = { hub: connection.hub, connection };
+    return new Exchange(this.#server, { jsonrpc: '2.0', id: '', method: '' }, channel, legacyCaller(channel));
+  }
+
+  /** Throws unless the server has at most one peer, a legacy one. The error names the form that works everywhere. */
+  assertOneLegacy(method: string, instead: string): void {
+    if (!this.#shared && this.#era !== 'modern') return;
+    const why = this.#shared ? 'this server is shared by many callers' : 'this client has no handshake';
+    const message = `server.${method}() needs a server with one legacy client, but ${why}. Use ${instead} in the handler.`;
+    throw new SdkError(SdkErrorCode.MethodNotSupportedByProtocolVersion, message);
+  }
+
+  handshake(method: string, instead: string): Handshake | undefined {
+    this.assertOneLegacy(method, instead);
+    return this.soleConnection?.handshake;
+  }
+
+  /** Sends a log message that names no request. It is rarely awaited, so it never throws. */
+  async log(notification: Notification): Promise<void> {
+    if (this.#shared && !this.#warnedOfLogs) {
+      this.#warnedOfLogs = true;
+      this.#server.report(new Error('A shared server drops what sendLoggingMessage() logs. Use ctx.mcpReq.log().'));
+    }
+    if (this.#lentTo || this.#era !== 'modern') return this.sole()?.notify(notification);
+    // A modern log belongs to a request, which is known only if there is just one.
+    const [call, ...others] = ([...(this.soleConnection?.running ?? [])] as Exchange[]).filter(({ wrapUp }) => !wrapUp);
+    if (others.length === 0) await call?.notify(notification);
+  }
+
+  get #era(): ProtocolEra | undefined {
+    return this.#lentTo?.revision.era ?? this.soleConnection?.era;
+  }
+}

@@ -1,0 +1,290 @@
+import type { AuthInfo } from '../protocol/auth-info.js';
+import { capabilityFor, mergeCapabilities } from '../protocol/capabilities.js';
+import { abortError, type OutgoingRequest, type RequestOptions } from '../protocol/connection.js';
+import { SERVER_INFO_META_KEY } from '../protocol/constants.js';
+import type { MaybePromise } from '../protocol/maybe-promise.js';
+import { type Handler, type NotificationOptions, Protocol, type ProtocolOptions } from '../protocol/protocol.js';
+import { type CacheableResultMethod, type CacheHint, versionsOf } from '../protocol/revisions.js';
+import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import type { SelfDrivenTransport, Transport } from '../protocol/transport.js';
+import type * as Spec from '../protocol/types.js';
+import type { jsonSchemaValidator } from '../schema/index.js';
+import { requestOfPeer } from './asking/ask.js';
+import type { InputRequiredOptions } from './asking/rounds.js';
+import { ServerConnection } from './connection.js';
+import type { ServerContext } from './context.js';
+import { dispatch } from './dispatch.js';
+import { type CloseOptions, drain } from './drain.js';
+import { listChanged, toEvent } from './events.js';
+import type { Exchange } from './exchange.js';
+import { Hub, type ServingOptions } from './hub.js';
+import { discover, initialize, ping, setLevel } from './lifecycle.js';
+import { Link } from './link.js';
+import { Peers } from './peers.js';
+import { listen, subscribe } from './subscriptions.js';
+
+export interface ServerOptions extends ProtocolOptions, ServingOptions {
+  /** Added to those that the handlers imply. */
+  capabilities?: Spec.ServerCapabilities;
+  instructions?: string;
+  jsonSchemaValidator?: jsonSchemaValidator;
+  cacheHints?: Partial<Record<CacheableResultMethod, CacheHint>>;
+  inputRequired?: InputRequiredOptions;
+  /** Checks the state that a client sends back. What it returns is `ctx.mcpReq.requestState()`. */
+  requestState?: { verify?: (state: string, ctx: ServerContext) => unknown };
+}
+
+export interface HandleMessageOptions {
+  /** From `createConnection`. Without one, each message is a peer of its own. */
+  connection?: ServerConnection;
+  /** Takes what precedes the response: progress, logs, and the questions to a legacy client. */
+  send?: (message: Spec.JSONRPCMessage) => MaybePromise<unknown>;
+  signal?: AbortSignal;
+  authInfo?: AuthInfo;
+  /** The caller is across a network, so the text of unexpected exceptions is kept from it. */
+  remote?: boolean;
+}
+
+/** The methods whose state the engine keeps. Each also runs the application's handler, if there is one. */
+const BUILT_IN = new Map<string, Handler<ServerContext>>([
+  ['initialize', { run: initialize }],
+  ['server/discover', { run: discover }],
+  ['ping', { run: ping }],
+  ['logging/setLevel', { run: setLevel }],
+  ['resources/subscribe', { run: subscribe }],
+  ['resources/unsubscribe', { run: subscribe }],
+  ['subscriptions/listen', { run: listen }],
+]);
+
+/** A server's definition: its handlers and middleware. Built once, it serves any number of transports and callers. */
+export class Server extends Protocol<ServerContext> {
+  /** Runs when a legacy client completes the handshake. A connected server with this hook offers no modern revision. */
+  oninitialized?: () => void;
+
+  /** @internal */
+  readonly info: Spec.Implementation;
+  /** @internal */
+  readonly options: ServerOptions;
+  /** @internal */
+  readonly resultMeta: Spec.ResultMetaObject;
+  /** @internal */
+  readonly peers: Peers = new Peers(this);
+  /** @internal Set while requests must wait for something, such as an extension's set-up. */
+  ready: Promise<unknown> | undefined;
+  /** @internal Throws if the caller may not watch this URI. */
+  admitSubscriber: ((uri: string, ctx: ServerContext) => MaybePromise<void>) | undefined;
+
+  #capabilities: Spec.ServerCapabilities;
+  #ownHub: Hub | undefined;
+  #selfDriven: SelfDrivenTransport[] = [];
+
+  constructor(info: Spec.Implementation, options: ServerOptions = {}) {
+    super(options);
+    if (typeof info?.name !== 'string' || typeof info.version !== 'string') {
+      throw new TypeError("A server needs a name and a version, such as { name: 'notes', version: '1.0.0' }");
+    }
+    this.info = info;
+    this.options = options;
+    this.resultMeta = Object.freeze({ [SERVER_INFO_META_KEY]: info });
+    this.onerror = options.onerror;
+    this.#capabilities = { ...options.capabilities };
+  }
+
+  /** Serves one message, with no transport and no handshake. It never rejects, and gives undefined where no reply is due. */
+  handleMessage(batch: unknown[], options?: HandleMessageOptions): Promise<Spec.JSONRPCResponse[] | undefined>;
+  handleMessage(message: unknown, options?: HandleMessageOptions): Promise<Spec.JSONRPCResponse | undefined>;
+  handleMessage(message: unknown, options: HandleMessageOptions = {}): Promise<unknown> {
+    const { connection, signal, authInfo, remote } = options;
+    const send = options.send
+      ? async (related: Spec.JSONRPCMessage): Promise<void> => void (await options.send?.(related))
+      : connection?.outlet;
+    this.peers.share();
+    if (signal?.aborted) return Promise.resolve(undefined);
+    return new Promise((resolve) => {
+      const cancel = (): void => exchange?.cancel(abortError(signal as AbortSignal));
+      let exchange: Exchange | undefined;
+      signal?.addEventListener('abort', cancel);
+      exchange = dispatch(this, message, { hub: this.#hub, connection, send, authInfo, remote }, (reply) => {
+        signal?.removeEventListener('abort', cancel);
+        resolve(reply);
+      });
+      if (signal?.aborted) cancel();
+    });
+  }
+
+  /** A lasting peer for `handleMessage`. `send` takes what belongs to no request, such as changes. Close it when done. */
+  createConnection({ send }: Pick<HandleMessageOptions, 'send'> = {}): ServerConnection {
+    return new ServerConnection(this.#hub, send && (async (message) => void (await send(message))));
+  }
+
+  /** Serves a transport, on every revision. It may be called many times. */
+  async connect(transport: Transport | SelfDrivenTransport): Promise<void> {
+    if ('send' in transport) await this.link(transport, this.#hub).start((error) => this.report(error));
+    else this.#selfDriven.push(transport);
+  }
+
+  /** Lets running calls finish, for a second by default, then closes every connected transport. */
+  async close(options: CloseOptions = {}): Promise<void> {
+    const hub = this.#ownHub;
+    const links = [...this.peers.links].map((link) => link.shutDown(options));
+    await Promise.all([...links, hub && drain(() => hub.running, options.drainMs ?? Link.drainMs)]);
+    hub?.parked.abandon(new SdkError(SdkErrorCode.ConnectionClosed, 'The server was closed'));
+    await Promise.all(this.#selfDriven.splice(0).map((transport) => transport.close()));
+    this.peers.announceClose();
+  }
+
+  /** The transport that was connected last. */
+  get transport(): Transport | undefined {
+    return [...this.peers.links].at(-1)?.transport;
+  }
+
+  isConnected(): boolean {
+    return this.peers.links.size > 0 || this.#selfDriven.length > 0;
+  }
+
+  getCapabilities(): Spec.ServerCapabilities {
+    return this.#capabilities;
+  }
+
+  registerCapabilities(capabilities: Spec.ServerCapabilities): void {
+    this.#capabilities = mergeCapabilities(this.#capabilities, capabilities);
+  }
+
+  async sendToolListChanged(): Promise<void> {
+    this.peers.publish(listChanged('tools'));
+  }
+
+  async sendPromptListChanged(): Promise<void> {
+    this.peers.publish(listChanged('prompts'));
+  }
+
+  async sendResourceListChanged(): Promise<void> {
+    this.peers.publish(listChanged('resources'));
+  }
+
+  /** Tells the clients that watch this URI. */
+  sendResourceUpdated(params: Spec.ResourceUpdatedNotificationParams): Promise<void> {
+    return this.notification({ method: 'notifications/resources/updated', params });
+  }
+
+  /** Logs to the server's one client. With several there is no telling whose log it is, so use `ctx.mcpReq.log`. */
+  async sendLoggingMessage(params: Spec.LoggingMessageNotificationParams, _sessionId?: string): Promise<void> {
+    await this.peers.log({ method: 'notifications/message', params });
+  }
+
+  /** A change goes to every listener, and anything else to the server's one client. */
+  async notification(notification: Spec.Notification, options?: NotificationOptions): Promise<void> {
+    const event = toEvent(notification);
+    if (event) return this.peers.publish(event);
+    if (notification.method === 'notifications/message') return this.peers.log(notification);
+    const exchange =
+      this.peers.sole(options?.relatedRequestId, notification.params?.progressToken) ??
+      this.#legacyPeer('notification', 'ctx.mcpReq.notify()');
+    return exchange.notify(notification);
+  }
+
+  getClientCapabilities(): Spec.ClientCapabilities | undefined {
+    return this.peers.handshake('getClientCapabilities', 'ctx.client.capabilities')?.capabilities;
+  }
+
+  getClientVersion(): Spec.Implementation | undefined {
+    return this.peers.handshake('getClientVersion', 'ctx.client.info')?.info;
+  }
+
+  getNegotiatedProtocolVersion(): string | undefined {
+    return this.peers.handshake('getNegotiatedProtocolVersion', 'ctx.client.revision')?.revision.version;
+  }
+
+  ping(): Promise<Spec.EmptyResult> {
+    return this.request({ method: 'ping' });
+  }
+
+  createMessage(
+    params: Spec.CreateMessageRequestParams & { tools?: undefined },
+    options?: RequestOptions,
+  ): Promise<Spec.CreateMessageResult>;
+  createMessage(
+    params: Spec.CreateMessageRequestParams,
+    options?: RequestOptions,
+  ): Promise<Spec.CreateMessageResultWithTools>;
+  async createMessage(params: Spec.CreateMessageRequestParams, options?: RequestOptions): Promise<unknown> {
+    const { mcpReq } = this.#legacyPeer('createMessage', 'ctx.mcpReq.requestSampling()', options).context;
+    return mcpReq.requestSampling(params, options);
+  }
+
+  async elicitInput(params: Spec.ElicitRequestParams, options?: RequestOptions): Promise<Spec.ElicitResult> {
+    const { mcpReq } = this.#legacyPeer('elicitInput', 'ctx.ask() or ctx.mcpReq.elicitInput()', options).context;
+    return mcpReq.elicitInput(params, options);
+  }
+
+  async listRoots(params?: Spec.ListRootsRequest['params'], options?: RequestOptions): Promise<Spec.ListRootsResult> {
+    const { mcpReq } = this.#legacyPeer('listRoots', 'ctx.mcpReq.listRoots()', options).context;
+    return mcpReq.send({ method: 'roots/list', params }, options);
+  }
+
+  /** A function that tells the client that a URL elicitation is complete. */
+  createElicitationCompletionNotifier(elicitationId: string, options?: NotificationOptions): () => Promise<void> {
+    const exchange = this.#legacyPeer('createElicitationCompletionNotifier', 'ctx.mcpReq.notify()', options);
+    return () => exchange.notify({ method: 'notifications/elicitation/complete', params: { elicitationId } });
+  }
+
+  /** Ends a running request of the server's one client with this error, and aborts its signal. */
+  async sendError(requestId: Spec.RequestId, error: Error | Spec.JSONRPCErrorResponse['error']): Promise<void> {
+    const exchange = this.#legacyPeer('sendError', 'ctx.sendError()', { relatedRequestId: requestId });
+    if (exchange.open && exchange.id === requestId) exchange.sendError(error);
+  }
+
+  /** @internal */
+  link(transport: Transport, hub: Hub): Link {
+    // A hook on the handshake would silently never run for a modern client.
+    const hooksHandshake = (): boolean =>
+      this.oninitialized !== undefined || this.handlesNotification('notifications/initialized');
+    const link = new Link(hub, transport, () => this, hooksHandshake);
+    transport.setSupportedProtocolVersions?.(versionsOf(this.revisions));
+    this.peers.add(link);
+    return link;
+  }
+
+  /** @internal */
+  offers(capability: keyof Spec.ServerCapabilities): boolean {
+    return this.#capabilities[capability] !== undefined;
+  }
+
+  /** @internal A handler declares its capability, so that the two cannot disagree. */
+  override install(method: string, handler: Handler<ServerContext>): void {
+    super.install(method, handler);
+    const capability = capabilityFor(method);
+    if (capability && !this.offers(capability)) this.registerCapabilities({ [capability]: {} });
+    if (method === 'resources/subscribe') this.registerCapabilities({ resources: { subscribe: true } });
+  }
+
+  /** @internal */
+  override handlerFor(method: string): Handler<ServerContext> | undefined {
+    return BUILT_IN.get(method) ?? super.handlerFor(method);
+  }
+
+  /** @internal The application's handler, also for a built-in method. */
+  ownHandler(method: string): Handler<ServerContext> | undefined {
+    return super.handlerFor(method);
+  }
+
+  protected override sendRequest(request: OutgoingRequest, options: RequestOptions): Promise<Spec.Result> {
+    const exchange = this.#legacyPeer('request', 'ctx.mcpReq.send()', options);
+    return requestOfPeer(exchange, request, undefined, options) as Promise<Spec.Result>;
+  }
+
+  get #hub(): Hub {
+    if (!this.#ownHub) {
+      this.#ownHub = new Hub({ ...this.options, onerror: undefined });
+      this.peers.hubs.add(this.#ownHub);
+    }
+    return this.#ownHub;
+  }
+
+  #legacyPeer(method: string, instead: string, options?: NotificationOptions): Exchange {
+    this.peers.assertOneLegacy(method, instead);
+    const exchange = this.peers.sole(options?.relatedRequestId);
+    if (!exchange) throw new SdkError(SdkErrorCode.NotConnected, 'Not connected');
+    return exchange;
+  }
+}

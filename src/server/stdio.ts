@@ -1,0 +1,121 @@
+import { Console } from 'node:console';
+import type { Readable, Writable } from 'node:stream';
+import { MASK_ERRORS_VARIABLE } from '../protocol/debug.js';
+import { LIMITS } from '../protocol/limits.js';
+import { LineWriter } from '../protocol/line-writer.js';
+import { LineSplitter } from '../protocol/lines.js';
+import { reportTo } from '../protocol/protocol.js';
+import { connectionClosed } from '../protocol/sdk-errors.js';
+import { TextTransport } from '../protocol/text-transport.js';
+import type { Transport } from '../protocol/transport.js';
+import type { JSONRPCMessage } from '../protocol/types.js';
+import type { CloseOptions } from './drain.js';
+import type { ServingOptions } from './hub.js';
+import { hubFor, linkSource, type ServerSource } from './source.js';
+
+/** Reading stops while this much waits to be written, so that a host that does not read cannot fill the heap. */
+const PAUSE_ABOVE_BYTES = 8 * 1024 * 1024;
+
+/** One message a line over a pair of streams. While it serves the process's stdout, `console` writes to stderr. */
+export class StdioServerTransport extends TextTransport {
+  onend?: () => void;
+  /** A gateway that serves HTTP says so through the environment. */
+  readonly remote: boolean = process.env[MASK_ERRORS_VARIABLE] === '1';
+  readonly #input: Readable;
+  readonly #output: Writable;
+  readonly #lines: LineSplitter;
+  readonly #writer: LineWriter;
+  #restoreConsole: (() => void) | undefined;
+  #state: 'new' | 'open' | 'closed' = 'new';
+
+  constructor(
+    stdin: Readable = process.stdin,
+    stdout: Writable = process.stdout,
+    { maxBufferSize = LIMITS.messageBytes }: { maxBufferSize?: number } = {},
+  ) {
+    super();
+    this.#input = stdin;
+    this.#output = stdout;
+    this.#lines = new LineSplitter(maxBufferSize, (line) => this.receive(line));
+    this.#writer = new LineWriter(stdout);
+  }
+
+  async start(): Promise<void> {
+    if (this.#state !== 'new') return;
+    this.#state = 'open';
+    if (this.#output === process.stdout) this.#restoreConsole = divertConsole();
+    this.#input.on('data', this.#ondata).on('end', this.#oninputend).on('close', this.#oninputend);
+    // These stay after closing: a write that is under way may still fail.
+    this.#input.on('error', this.#onfailure);
+    this.#output.on('error', this.#onfailure);
+  }
+
+  send(message: JSONRPCMessage): Promise<void> {
+    return this.#state === 'closed' ? Promise.reject(connectionClosed()) : this.#writer.write(message);
+  }
+
+  async close(): Promise<void> {
+    if (this.#state === 'closed') return;
+    this.#state = 'closed';
+    this.#stopReading();
+    await this.#writer.finish();
+    try {
+      this.onclose?.();
+    } finally {
+      this.#restoreConsole?.();
+    }
+  }
+
+  readonly #ondata = (chunk: Buffer | string): void => {
+    this.#lines.push(chunk);
+    if (this.#output.writableLength <= PAUSE_ABOVE_BYTES) return;
+    this.#input.pause();
+    this.#output.once('drain', () => this.#state === 'open' && this.#input.resume());
+  };
+
+  readonly #oninputend = (): void => {
+    this.#stopReading();
+    this.#lines.flush();
+    if (this.onend) this.onend();
+    else void this.close();
+  };
+
+  readonly #onfailure = (error: NodeJS.ErrnoException): void => {
+    // A broken pipe is how a host that has quit looks from here.
+    if (this.#state === 'open' && error.code !== 'EPIPE') this.onerror?.(error);
+    void this.close();
+  };
+
+  #stopReading(): void {
+    this.#input.off('data', this.#ondata).off('end', this.#oninputend).off('close', this.#oninputend);
+    if (this.#input.listenerCount('data') === 0) this.#input.pause();
+  }
+}
+
+/** A stray `console.log` would corrupt the stream. `_stdout` also catches a function that was saved earlier. */
+function divertConsole(): () => void {
+  const { log, info, debug, dir, dirxml } = new Console(process.stderr);
+  const diverted = { log, info, debug, dir, dirxml, _stdout: process.stderr };
+  const original = Object.fromEntries(Object.keys(diverted).map((name) => [name, Reflect.get(console, name)]));
+  Object.assign(console, diverted);
+  return () => void Object.assign(console, original);
+}
+
+export interface ServeStdioOptions extends ServingOptions {
+  /** `'reject'` turns away clients that open with the `initialize` handshake. */
+  legacy?: 'serve' | 'reject';
+  transport?: Transport;
+}
+
+export interface StdioServerHandle {
+  close(options?: CloseOptions): Promise<void>;
+}
+
+/** Serves the host that started this process, on every revision. */
+export function serveStdio(source: ServerSource, options: ServeStdioOptions = {}): StdioServerHandle {
+  const { legacy, transport = new StdioServerTransport(), ...serving } = options;
+  const link = linkSource(source, transport, hubFor(source, { ...serving, rejectsLegacy: legacy === 'reject' }));
+  const report = (error: Error): void => reportTo(options.onerror, error);
+  link.start(report).catch(report);
+  return { close: (closing) => link.shutDown(closing) };
+}
