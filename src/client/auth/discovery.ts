@@ -68,7 +68,6 @@ export async function discoverOAuthServerInfo(
   serverUrl: string | URL,
   options: DiscoveryOptions = {},
 ): Promise<OAuthServerInfo> {
-  const { origin } = new URL(serverUrl);
   let fault: unknown;
   const resourceMetadata = await findResourceMetadata(resourceMetadataUrls(serverUrl, options), options).catch(
     (error): undefined => {
@@ -79,7 +78,7 @@ export async function discoverOAuthServerInfo(
   // Before protected-resource metadata existed, a server was its own issuer.
   const issuers = resourceMetadata?.authorization_servers ?? [];
   const preferred = issuers.find((issuer) => isSameIssuer(issuer, options.preferredIssuer ?? ''));
-  const authorizationServerUrl = preferred ?? issuers[0] ?? origin;
+  const authorizationServerUrl = preferred ?? issuers[0] ?? new URL('/', serverUrl).href;
   assertMayReferTo(serverUrl, authorizationServerUrl, options.allowPrivateAddresses);
 
   const authorizationServerMetadata = await discoverAuthorizationServerMetadata(authorizationServerUrl, {

@@ -1,5 +1,5 @@
 import { randomId } from '../../protocol/bytes.js';
-import { OAuthError } from '../../protocol/oauth.js';
+import { isSameIssuer, OAuthError } from '../../protocol/oauth.js';
 import {
   assertCallbackIssuer,
   authorizationEndpointOf,
@@ -152,7 +152,9 @@ async function redeem(login: PendingLogin, callback: URLSearchParams): Promise<v
 
 /** The issuer is checked first: until then even the text of an error may be an impostor's. */
 function codeOf(callback: URLSearchParams, { metadata, issuer }: Flow): string {
-  assertCallbackIssuer(callback.get('iss') ?? undefined, metadata ?? { issuer });
+  const iss = callback.get('iss') ?? undefined;
+  // Without metadata the issuer's own spelling is unknown, so either will do.
+  assertCallbackIssuer(iss, metadata ?? { issuer: iss && isSameIssuer(iss, issuer) ? iss : issuer });
   const error = callback.get('error');
   if (error)
     throw new OAuthError(error, callback.get('error_description') || error, callback.get('error_uri') ?? undefined);
