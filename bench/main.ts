@@ -20,7 +20,7 @@ Measures dist/ beside its peers. Groups: ${groups.join(', ')}
   --only NAME   only this subject (${OURS}, official, ...); may be repeated
   --rounds N    how many turns each subject gets; the median counts (default 5)
   --quick       short rounds after a short warm-up: a check that it works, not figures to quote
-  --profile     write CPU profiles of our processes to .cache/profiles
+  --profile     write CPU profiles of our processes to .cache/profiles (it slows them)
   --chart       draw docs/performance.svg`;
 
 const { values: options, positionals } = parseArgs({

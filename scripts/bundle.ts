@@ -1,5 +1,6 @@
 import { isBuiltin } from 'node:module';
 import { type BuildOptions, build, type OutputOptions } from 'rolldown';
+import { fewChunks } from './chunks.js';
 import { COMMAND_SOURCE, packageOf, readManifest, root } from './manifest.js';
 
 export type Format = 'esm' | 'cjs';
@@ -16,7 +17,7 @@ export function bundleLibrary(entries: Record<string, string>, format: Format, d
       platform: format === 'esm' ? 'neutral' : 'node',
       external: installedBut(format === 'cjs' ? ESM_ONLY : []),
     },
-    { dir, format, dynamicImportInCjs: false },
+    { dir, format, dynamicImportInCjs: false, codeSplitting: { groups: fewChunks(entries) } },
   );
 }
 

@@ -17,8 +17,7 @@ import {
 type SearchSchema = StandardSchemaWithJSON<{ query: string }>;
 
 async function inChosenLibrary(schema: ReturnType<typeof searchSchema>): Promise<SearchSchema> {
-  if (settings.schemas === 'json')
-    return fromJsonSchema<{ query: string }>(z.toJSONSchema(schema, { io: 'input' }) as object);
+  if (settings.schemas === 'json') return fromJsonSchema<{ query: string }>(z.toJSONSchema(schema, { io: 'input' }));
   const v = await import('valibot');
   const { toStandardJsonSchema } = await import('@valibot/to-json-schema');
   return toStandardJsonSchema(

@@ -1,0 +1,36 @@
+import { join } from 'node:path';
+import type { ChunkingContext, CodeSplittingGroup } from 'rolldown';
+import { root } from './manifest.js';
+
+/** Each may import those before it. */
+const CHUNKS = ['schemas', 'protocol', 'server', 'client'];
+
+/**
+ * Left alone, the bundler makes a file for each set of entries that share code, and opening them all slows start-up.
+ * So whatever `server` or `client` always loads goes in one of four files.
+ */
+export function fewChunks(entries: Record<string, string>): CodeSplittingGroup[] {
+  let server: Set<string> | undefined;
+  let client: Set<string> | undefined;
+
+  function chunkOf(id: string, graph: ChunkingContext): string | undefined {
+    server ??= loadedBy(entries.server, graph);
+    client ??= loadedBy(entries.client, graph);
+    if (!server.has(id) && !client.has(id)) return undefined;
+    if (id.startsWith(join(root, 'src/core/'))) return 'schemas';
+    if (id.startsWith(join(root, 'src/protocol/')) || (server.has(id) && client.has(id))) return 'protocol';
+    return server.has(id) ? 'server' : 'client';
+  }
+
+  return CHUNKS.map((chunk) => ({
+    debugName: chunk,
+    name: (id, graph) => (chunkOf(id, graph) === chunk ? chunk : null),
+  }));
+}
+
+/** The modules that an entry imports statically, at any depth. */
+function loadedBy(source: string | undefined, graph: ChunkingContext): Set<string> {
+  const modules = new Set(source ? graph.getModuleInfo(join(root, source))?.importedIds : []);
+  for (const id of modules) for (const imported of graph.getModuleInfo(id)?.importedIds ?? []) modules.add(imported);
+  return modules;
+}
