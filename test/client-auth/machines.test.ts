@@ -169,6 +169,13 @@ describe('DPoP', () => {
     await expect(call(url, provider)).rejects.toThrow(/refused/);
   });
 
+  test('a server that requires it names the option', async () => {
+    const { url, resourceMetadata } = await startWorld();
+    resourceMetadata.dpop_bound_access_tokens_required = true;
+    await expect(call(url, new ClientCredentialsProvider(client))).rejects.toThrow(/provider's dpop/);
+    expect(await call(url, new ClientCredentialsProvider({ ...client, dpop: true }))).toBe(200);
+  });
+
   test('withDpop presents a token of your own', async () => {
     const { origin, requests } = await site({ '/': requiring('n', 401, () => json({})) });
     expect((await withDpop(await DpopSession.create(), () => 'mine')(fetch)(origin)).status).toBe(200);

@@ -58,6 +58,9 @@ export async function openFlow(provider: OAuthClientProvider, options: FlowOptio
   for (const endpoint of [tokenEndpoint, metadata?.authorization_endpoint, metadata?.registration_endpoint]) {
     if (endpoint) assertMayReferTo(namedBy, endpoint, provider.nonConforming?.allowPrivateAddresses);
   }
+  if (resourceMetadata?.dpop_bound_access_tokens_required && !(await provider.dpop?.())) {
+    throw new OAuthClientFlowError(`${serverUrl.origin} takes only DPoP-bound tokens: turn on the provider's dpop`);
+  }
   const resource = await chooseResource(serverUrl, provider, resourceMetadata);
 
   const issuer = issuerOf(found);

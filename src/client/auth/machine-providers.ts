@@ -2,6 +2,7 @@ import type { MaybePromise } from '../../protocol/maybe-promise.js';
 import type { FetchLike } from '../../protocol/transport.js';
 import type { OAuthClientMetadata, StoredOAuthClientInformation, StoredOAuthTokens } from '../../protocol/types.js';
 import { JWT_BEARER_GRANT } from './cross-app.js';
+import { DirectProvider } from './direct-provider.js';
 import { DpopSession } from './dpop.js';
 import { OAuthClientFlowError } from './errors.js';
 import { addClientAssertion, createPrivateKeyJwtAuth, type SigningKey } from './private-key-jwt.js';
@@ -52,12 +53,8 @@ export interface WorkloadIdentityProviderOptions extends Partial<MachineOptions>
 }
 
 /** A provider whose grant needs no user. It keeps its tokens in memory. */
-abstract class MachineProvider implements OAuthClientProvider {
-  readonly redirectUrl = undefined;
+abstract class MachineProvider extends DirectProvider implements OAuthClientProvider {
   readonly clientMetadata: OAuthClientMetadata;
-  readonly baseScope: OAuthTuning['baseScope'];
-  readonly tokenParams: OAuthTuning['tokenParams'];
-  readonly nonConforming: OAuthTuning['nonConforming'];
   readonly sdkLogger: OAuthClientProvider['sdkLogger'];
   readonly #client: StoredOAuthClientInformation;
   readonly #wantsDpop: boolean;
@@ -65,6 +62,7 @@ abstract class MachineProvider implements OAuthClientProvider {
   #tokens?: StoredOAuthTokens;
 
   constructor(options: Partial<ClientCredentialsProviderOptions>, grant: string, authMethod: string) {
+    super(options);
     const { clientId = '', clientSecret, clientName = clientId, scope, expectedIssuer } = options;
     this.clientMetadata = {
       client_name: clientName,
@@ -73,9 +71,6 @@ abstract class MachineProvider implements OAuthClientProvider {
       token_endpoint_auth_method: authMethod,
       scope,
     };
-    this.baseScope = scope;
-    this.tokenParams = options.tokenParams;
-    this.nonConforming = options.nonConforming;
     this.sdkLogger = options.logger;
     this.#client = { client_id: clientId, client_secret: clientSecret, issuer: expectedIssuer };
     this.#wantsDpop = options.dpop === true;
@@ -96,18 +91,6 @@ abstract class MachineProvider implements OAuthClientProvider {
   dpop(): Promise<DpopSession> | undefined {
     if (this.#wantsDpop) this.#dpop ??= DpopSession.create();
     return this.#dpop;
-  }
-
-  redirectToAuthorization(): void {
-    this.codeVerifier();
-  }
-
-  saveCodeVerifier(): void {
-    this.codeVerifier();
-  }
-
-  codeVerifier(): string {
-    throw new OAuthClientFlowError('This provider has no user to log in');
   }
 }
 

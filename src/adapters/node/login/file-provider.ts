@@ -1,24 +1,18 @@
+import { DirectProvider } from '../../../client/auth/direct-provider.js';
 import type { DpopSession } from '../../../client/auth/dpop.js';
 import type {
   LoginChannel,
   OAuthClientInformationContext,
   OAuthClientProvider,
-  OAuthTuning,
 } from '../../../client/auth/provider.js';
 import type { OAuthClientMetadata, StoredOAuthClientInformation, StoredOAuthTokens } from '../../../protocol/types.js';
 import type { InteractiveLoginOptions } from './interactive-login.js';
 import type { Login, TokenFile } from './token-file.js';
 
 /** One server's part of the token file, as a provider. The code for files, locks and sockets loads on first use. */
-export class FileProvider implements OAuthClientProvider {
-  readonly redirectUrl = undefined;
+export class FileProvider extends DirectProvider implements OAuthClientProvider {
   readonly clientMetadata: OAuthClientMetadata;
   readonly clientMetadataUrl: string | undefined;
-  readonly baseScope: OAuthTuning['baseScope'];
-  readonly authorizationParams: OAuthTuning['authorizationParams'];
-  readonly tokenParams: OAuthTuning['tokenParams'];
-  readonly skipOfflineAccessConsentPrompt: OAuthTuning['skipOfflineAccessConsentPrompt'];
-  readonly nonConforming: OAuthTuning['nonConforming'];
   readonly saveClientInformation: OAuthClientProvider['saveClientInformation'];
   readonly #options: InteractiveLoginOptions;
   readonly #resource: string;
@@ -32,6 +26,7 @@ export class FileProvider implements OAuthClientProvider {
   #dpop?: DpopSession;
 
   constructor(resource: string, options: InteractiveLoginOptions) {
+    super(options);
     const { clientName = 'mcpwire', clientId } = options;
     this.#options = options;
     this.#resource = resource;
@@ -44,11 +39,6 @@ export class FileProvider implements OAuthClientProvider {
       token_endpoint_auth_method: 'none',
     };
     this.clientMetadataUrl = options.clientMetadataUrl;
-    this.baseScope = options.scope;
-    this.authorizationParams = options.authorizationParams;
-    this.tokenParams = options.tokenParams;
-    this.skipOfflineAccessConsentPrompt = options.skipOfflineAccessConsentPrompt;
-    this.nonConforming = options.nonConforming;
     if (clientId) return;
     this.saveClientInformation = (client) => {
       this.#newClient = client;
@@ -110,18 +100,6 @@ export class FileProvider implements OAuthClientProvider {
       this.#dpop = await loadDpopSession(await this.#file());
     }
     return this.#dpop;
-  }
-
-  redirectToAuthorization(): void {
-    this.codeVerifier();
-  }
-
-  saveCodeVerifier(): void {
-    this.codeVerifier();
-  }
-
-  codeVerifier(): string {
-    throw new Error('interactiveLogin finishes each login itself: there is no need to call finishAuth()');
   }
 
   async #file(): Promise<TokenFile> {
