@@ -9,6 +9,8 @@ test.each([
   [`(a, extra) => extra.authInfo?.token`, `(a, ctx) => ctx.http?.authInfo?.token`],
   [`(a, extra) => extra.authInfo.token`, `(a, ctx) => ctx.http.authInfo.token`],
   [`(a, extra) => extra.authInfo!.token`, `(a, ctx) => ctx.http!.authInfo!.token`],
+  [`(a, x) => x.requestInfo?.headers.host`, `(a, x) => (x.http?.req?.headers.get('host') ?? undefined)`],
+  [`logged((a, extra) => extra.signal)`, `logged((a, ctx) => ctx.mcpReq.signal)`],
   [`(ctx, extra) => extra._meta`, `(ctx, extra) => extra.mcpReq._meta`],
   [`(a, x) => (x) => x.signal`, `(a, x) => (x) => x.signal`],
   [`(a, x) => { const y = x; y.signal; }`, `(a, x) => { const y = x; y.mcpReq.signal; }`],

@@ -70,6 +70,11 @@ export class ContextFlow {
 
   #follow({ expression, index }: Handler): boolean {
     const fn = trace(expression).path;
+    // A wrapper such as `logged((args, extra) => ...)` passes on what it gets.
+    for (const wrapped of children(fn, 'arguments')) {
+      const last = children(wrapped, 'params').at(-1);
+      if (last && nameOf(last) === 'extra' && this.#canConvert(last)) this.parameters.add(last);
+    }
     if (!fn?.isFunction()) return false;
     const parameters = children(fn, 'params').flatMap((_, position) => parameterOf(fn, position) ?? []);
     if (parameters.some((each) => is(each, 'RestElement'))) return false;
@@ -106,7 +111,9 @@ export function receiverOf(expression: NodePath): NodePath | undefined {
 /** Whether every field that a parameter or pattern takes from `extra` can be taken from a context. */
 export function isConvertible(target: NodePath | undefined): boolean {
   if (!is(target, 'ObjectPattern')) return is(target, 'Identifier') && !is(target?.parentPath, 'TSFunctionType');
-  return children(target, 'properties').every((each) => (nameOf(each) ?? 'requestInfo') !== 'requestInfo');
+  return children(target, 'properties').every((each) =>
+    nameOf(each) === 'requestInfo' ? is(child(each, 'value'), 'Identifier') : nameOf(each),
+  );
 }
 
 function isExtra(type: NodePath | undefined): boolean {

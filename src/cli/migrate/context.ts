@@ -101,10 +101,6 @@ function isLookalike(holder: NodePath | null): boolean {
 
 function rewriteAccess(source: Source, access: NodePath, object: NodePath): void {
   const [group, name] = FIELDS.get(nameOf(access)) ?? [];
-  if (name === 'req') {
-    rewriteRequestInfo(source, access, object);
-    return;
-  }
   // Where the old code threw on a missing field, `?.` would skip the rest of the chain instead.
   const outer = outermost(access);
   const isRequired = ['object', 'callee', 'left'].includes(String(outer.key)) && !isOptionalUse(parentOf(outer));
@@ -114,6 +110,9 @@ function rewriteAccess(source: Source, access: NodePath, object: NodePath): void
   const key = keyPath(access) as NodePath;
   if (is(key, 'Identifier')) source.replace(key.node, `${group}${link}${name}`);
   else source.replace({ start: object.node.end, end: access.node.end }, `${dot}${group}${link}${name}`);
+  if (name !== 'req') return;
+  const context = source.edits.slice(startOf(object.node), endOf(object.node));
+  adaptRequest(source, access, `${context}.http.req`);
 }
 
 function isOptionalUse(path: NodePath): boolean {
@@ -121,15 +120,21 @@ function isOptionalUse(path: NodePath): boolean {
 }
 
 /** v1 gave plain headers and a URL, where a context has a web `Request`. */
-function rewriteRequestInfo(source: Source, access: NodePath, object: NodePath): void {
-  const context = source.edits.slice(startOf(object.node), endOf(object.node));
-  const request = `${context}${isOptionalUse(access) ? '?.' : '.'}http?.req`;
-  const known = `${context}.http.req`;
-  const info = `{ headers: Object.fromEntries(${known}.headers), url: new URL(${known}.url) }`;
-  const tail = { start: object.node.end, end: access.node.end };
-  source.replace(tail, `${request.slice(context.length)} && ${info}`);
-  source.wrap(access.node, '(', ')');
-  source.note(access, review('requestInfo is rebuilt here.', "ctx.http.req.headers.get('name') is shorter."));
+function adaptRequest(source: Source, request: NodePath, text: string): void {
+  const headers = accessOn(request);
+  const header = headers && nameOf(headers) === 'headers' ? accessOn(headers) : undefined;
+  const name = nameOf(header);
+  if (headers && header && name && header.key !== 'callee' && !accessOn(header)) {
+    source.replace({ start: outermost(headers).node.end, end: header.node.end }, `.get(${source.quote(name)})`);
+    source.wrap(header.node, '(', ' ?? undefined)');
+    return;
+  }
+  const opening = isShorthand(parentOf(request)) ? `${text}: (` : '(';
+  source.wrap(
+    request.node,
+    opening,
+    ` && { headers: Object.fromEntries(${text}.headers), url: new URL(${text}.url) })`,
+  );
 }
 
 /** `{ signal, requestId }` becomes `{ mcpReq: { signal, id: requestId } }`: neighbours share their braces. */
@@ -139,6 +144,8 @@ function rewriteProperty(source: Source, property: NodePath): void {
   const groupAt = (offset: number): string | undefined =>
     FIELDS.get(nameOf(siblings[Number(property.key) + offset]))?.[0];
   source.renameKey(property, name);
+  const requests = name === 'req' ? referencesTo(child(property, 'value') as NodePath) : [];
+  for (const request of requests) adaptRequest(source, request, nameOf(request) ?? '');
   const close = group === 'http' ? ' } = {}' : ' }';
   source.wrap(property.node, groupAt(-1) === group ? '' : `${group}: { `, groupAt(1) === group ? '' : close);
 }
