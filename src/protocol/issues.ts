@@ -1,14 +1,36 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { LIMITS } from './limits.js';
 
-const LONGEST_ISSUE = 300;
+type Issue = StandardSchemaV1.Issue;
 
-/** The path and cause of each issue, in one bounded line. */
-export function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {
-  const shown = issues.slice(0, LIMITS.reportedIssues).map(({ path = [], message }) => {
-    const where = path.map((step) => String(typeof step === 'object' ? step.key : step)).join('.');
-    return (where ? `${where}: ${message}` : message).slice(0, LONGEST_ISSUE);
-  });
-  const more = issues.length - shown.length;
-  return shown.join('; ') + (more > 0 ? `; and ${more} more` : '');
+const LONGEST_PATH = 120;
+const LONGEST_MESSAGE = 300;
+
+/** One line for a person or a model: `items.0.id: expected number; name: required`. Its length is bounded. */
+export function describeIssues(issues: readonly Issue[]): string {
+  const lines: string[] = [];
+  for (const issue of issues) {
+    if (lines.length === LIMITS.reportedIssues) return `${lines.join('; ')}; and ${issues.length - lines.length} more`;
+    lines.push(describeIssue(issue));
+  }
+  return lines.join('; ');
+}
+
+function describeIssue(issue: Issue): string {
+  const keys = Array.from(issue.path ?? [], (step) => String(typeof step === 'object' ? step.key : step));
+  const path = clip(keys.join('.'), LONGEST_PATH);
+  const cause = clip(causeOf(issue), LONGEST_MESSAGE);
+  return path ? `${path}: ${cause}` : cause;
+}
+
+/** Zod says only "Invalid input" of a failed union; the branches that came closest say why. */
+function causeOf(issue: Issue & { errors?: Issue[][] }): string {
+  if (issue.message !== 'Invalid input' || !issue.errors?.length) return issue.message;
+  const fewest = Math.min(...issue.errors.map((branch) => branch.length));
+  const closest = issue.errors.filter((branch) => branch.length === fewest).slice(0, 3);
+  return [...new Set(closest.flatMap((branch) => branch.slice(0, 1).map(describeIssue)))].join(', or ');
+}
+
+function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length)}…` : text;
 }

@@ -1,11 +1,11 @@
 import { type $ZodType, globalRegistry, toJSONSchema } from 'zod/v4/core';
 import type { MaybePromise } from '../protocol/maybe-promise.js';
+import { DRAFT_2020_12 } from './json/dialects.js';
 import { inlineReferences } from './json/inline.js';
 import { forEachSubschema, listOf } from './json/walk.js';
 import type { JsonSchema, Side, StandardSchemaV1, StandardSchemaWithJSON } from './types.js';
 
 const TARGET = 'draft-2020-12';
-export const DRAFT_2020_12 = 'https://json-schema.org/draft/2020-12/schema';
 
 /**
  * Converters leave this keyword where JSON has no equivalent. A marked schema still guides repair, and publishing it
@@ -41,6 +41,9 @@ interface ValibotStep {
 }
 
 const LIBRARY_OPTIONS: Record<string, Record<string, unknown>> = {
+  arktype: {
+    fallback: { date: () => ({ [INEXPRESSIBLE]: 'Date cannot be represented in JSON Schema' }) },
+  },
   valibot: {
     // An action such as `trim` or `check` still runs; it only goes unmentioned.
     overrideAction: ({ jsonSchema, errors }: ValibotStep) => errors && jsonSchema,

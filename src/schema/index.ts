@@ -1,7 +1,8 @@
+export { describeIssues } from '../protocol/issues.js';
+export type { StandardSchemaV1Sync } from '../protocol/spec-types.js';
 export { type CompletableSchema, type CompleteCallback, completable, isCompletable } from './completable.js';
 export { toElicitationSchema } from './elicitation.js';
 export type { InferInput, InferOutput } from './infer.js';
-export { describeIssues } from './issues.js';
 export { compileJsonSchema, fromJsonSchema, preloadJsonSchema } from './json/compile.js';
 export { prepareSchema } from './prepare.js';
 export type { LenientVerdict, PreparedSchema } from './prepared.js';

@@ -78,7 +78,8 @@ export function repairerFor(root: JsonSchema): (value: unknown) => unknown {
 function combine(mode: 'all' | 'any', parts: Expectation[]): Expectation {
   const neutral = mode === 'all';
   if (parts.includes(!neutral)) return !neutral;
-  const distinct = [...new Set(parts)].filter((part) => part !== neutral);
+  const flat = parts.flatMap((part) => (part as Partial<Record<typeof mode, Expectation[]>>)[mode] ?? part);
+  const distinct = [...new Set(flat)].filter((part) => part !== neutral);
   if (distinct.length <= 1) return distinct[0] ?? neutral;
   return neutral ? { all: distinct } : { any: distinct };
 }

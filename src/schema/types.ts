@@ -11,18 +11,6 @@ export declare namespace StandardSchemaWithJSON {
   type InferOutput<Schema extends StandardTypedV1> = StandardTypedV1.InferOutput<Schema>;
 }
 
-/** A Standard Schema whose `validate` never returns a promise. */
-export interface StandardSchemaV1Sync<Input = unknown, Output = Input> extends StandardSchemaV1<Input, Output> {
-  readonly '~standard': StandardSchemaV1Sync.Props<Input, Output>;
-}
-export declare namespace StandardSchemaV1Sync {
-  interface Props<Input = unknown, Output = Input> extends StandardSchemaV1.Props<Input, Output> {
-    readonly validate: (value: unknown, options?: StandardSchemaV1.Options) => StandardSchemaV1.Result<Output>;
-  }
-  type InferInput<Schema extends StandardTypedV1> = StandardTypedV1.InferInput<Schema>;
-  type InferOutput<Schema extends StandardTypedV1> = StandardTypedV1.InferOutput<Schema>;
-}
-
 /** A JSON Schema document, or one object inside it. */
 export type JsonSchema = { [keyword: string]: unknown };
 export type JsonSchemaType = JsonSchema;

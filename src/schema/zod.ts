@@ -25,7 +25,7 @@ export function zod4Validator(schema: $ZodType): Validate {
 
 /** The compiler knows the internals of its own release only, and it repeats callbacks on invalid input. */
 function isCompilable(schema: $ZodType): boolean {
-  return schema._zod.version.minor === version.minor && !hasCallbacks(schema);
+  return !config().jitless && schema._zod.version.minor === version.minor && !hasCallbacks(schema);
 }
 
 export function zod3Validator(schema: Zod3Schema): Validate {

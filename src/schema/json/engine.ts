@@ -1,13 +1,85 @@
-import { Compile } from 'typebox/schema';
-import type { JsonSchema } from '../types.js';
+import { Compile, type Validator } from 'typebox/schema';
+import { LruMap } from '../../protocol/lru.js';
+import type { Issue, JsonSchema } from '../types.js';
 import type { Check } from './compile.js';
+import { normalise } from './normalise.js';
 import { pointerSegments } from './walk.js';
+import { findWatchdog, isExplosive, isLinear } from './watchdog.js';
+
+const LONGEST_SCHEMA = 1_000_000;
+const LONGEST_PATTERN = 2000;
+const LONGEST_CACHED = 20_000;
+/** Subschemas that any value may visit through references, however small it is. */
+const FREE_VISITS = 100_000;
+
+/** By text, since a factory writes the same schema anew for each request. */
+let compiled: LruMap<string, Check> | undefined;
 
 export function compile(json: JsonSchema): Check {
-  const validator = Compile(json);
+  const text = JSON.stringify(json);
+  if (text.length > LONGEST_SCHEMA) throw new RangeError(`The JSON Schema is over ${LONGEST_SCHEMA} characters long`);
+  compiled ??= new LruMap(256);
+  const check = compiled.get(text) ?? build(json);
+  if (text.length <= LONGEST_CACHED) compiled.set(text, check);
+  return check;
+}
+
+function build(json: JsonSchema): Check {
+  let visitsLeft = 0;
+  let unmeasured: { value: unknown } | undefined;
+
+  // Without references, each part of a value meets each subschema at most once. With them it may cost about as much.
+  const { schema, subschemas, patterns } = normalise(json, (visits) => {
+    visitsLeft -= visits;
+    if (visitsLeft >= 0) return;
+    if (!unmeasured) throw new RangeError('its references multiply the work');
+    visitsLeft = 4 * subschemas * countValues(unmeasured.value);
+    unmeasured = undefined;
+  });
+  const guard = guardFor([...patterns]);
+  const validator = Compile(schema);
+
   return (value) => {
-    if (validator.Check(value)) return { value };
-    const [, errors] = validator.Errors(value);
-    return { issues: errors.map(({ message, instancePath }) => ({ message, path: pointerSegments(instancePath) })) };
+    visitsLeft = FREE_VISITS;
+    unmeasured = { value };
+    try {
+      const isValid = guard ? guard(() => validator.Check(value)) : validator.Check(value);
+      return isValid ? { value } : { issues: explain(validator, value) };
+    } catch (error) {
+      return { issues: [{ message: `The schema is too costly to check this value: ${(error as Error).message}` }] };
+    } finally {
+      unmeasured = undefined;
+    }
   };
+}
+
+/** The watchdog, if one of the patterns could backtrack. Where there is none, the plainly exponential are refused. */
+function guardFor(patterns: string[]): ReturnType<typeof findWatchdog> {
+  if (patterns.some((pattern) => pattern.length > LONGEST_PATTERN)) {
+    throw new RangeError(`The JSON Schema has a pattern over ${LONGEST_PATTERN} characters long`);
+  }
+  if (patterns.every(isLinear)) return false;
+  const watchdog = findWatchdog();
+  const explosive = !watchdog && patterns.find(isExplosive);
+  if (explosive) throw new RangeError(`The JSON Schema pattern ${explosive} can take exponential time`);
+  return watchdog;
+}
+
+/** Finding the causes is far slower than finding the verdict, which stands even if that runs out of time. */
+function explain(validator: Validator, value: unknown): Issue[] {
+  const watchdog = findWatchdog();
+  try {
+    const [, errors] = watchdog ? watchdog(() => validator.Errors(value)) : validator.Errors(value);
+    return errors.map(({ keyword, message, instancePath }) => ({
+      message: keyword === 'boolean' ? 'is not allowed' : message,
+      path: pointerSegments(instancePath),
+    }));
+  } catch {
+    return [{ message: 'The value does not match the schema' }];
+  }
+}
+
+function countValues(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 1;
+  return Object.values(value).reduce((sum: number, child) => sum + countValues(child), 1);
 }

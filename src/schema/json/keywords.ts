@@ -1,0 +1,69 @@
+import type { JsonSchema } from '../types.js';
+import type { Dialect } from './dialects.js';
+import { isRecord } from './walk.js';
+
+type Test = (value: unknown) => boolean;
+type Keywords = Record<string, Test>;
+
+const TYPE_NAMES: unknown[] = ['string', 'number', 'integer', 'boolean', 'null', 'array', 'object'];
+
+const isAnything: Test = () => true;
+const isText: Test = (value) => typeof value === 'string';
+const isNumber: Test = (value) => typeof value === 'number';
+const isSchema: Test = (value) => typeof value === 'boolean' || isRecord(value);
+const isNames: Test = (value) => Array.isArray(value) && value.every(isText);
+const isSchemas: Test = (value) => Array.isArray(value) && value.every(isSchema);
+const isSchemaMap: Test = (value) => isRecord(value) && Object.values(value).every(isSchema);
+
+function each(names: string, test: Test): Keywords {
+  return Object.fromEntries(names.split(' ').map((name) => [name, test]));
+}
+
+/** The keywords that assert something in a dialect, and what each may hold. */
+export function keywordsOf(dialect: Dialect): Map<string, Test> {
+  const common: Keywords = {
+    type: (value) => [value].flat().every((name) => TYPE_NAMES.includes(name)),
+    const: isAnything,
+    enum: Array.isArray,
+    required: isNames,
+    uniqueItems: (value) => typeof value === 'boolean',
+    ...each('pattern format', isText),
+    ...each('minimum maximum exclusiveMinimum exclusiveMaximum multipleOf', isNumber),
+    ...each('minLength maxLength minItems maxItems minProperties maxProperties', isNumber),
+    ...each('not contains propertyNames additionalProperties', isSchema),
+    ...each('allOf anyOf oneOf', isSchemas),
+    ...each('properties patternProperties', isSchemaMap),
+  };
+  const conditions = each('if then else', isSchema);
+  const oldTuples: Keywords = { items: (value) => isSchema(value) || isSchemas(value), additionalItems: isSchema };
+  const since2019: Keywords = {
+    ...conditions,
+    ...each('unevaluatedItems unevaluatedProperties', isSchema),
+    ...each('minContains maxContains', isNumber),
+    dependentSchemas: isSchemaMap,
+    dependentRequired: (value) => isRecord(value) && Object.values(value).every(isNames),
+  };
+  const particular: Record<Dialect, Keywords> = {
+    '6': { ...oldTuples, dependencies: isRecord },
+    '7': { ...oldTuples, ...conditions, dependencies: isRecord },
+    '2019-09': { ...oldTuples, ...since2019 },
+    '2020-12': { ...since2019, items: isSchema, prefixItems: isSchemas },
+  };
+  return new Map(Object.entries({ ...common, ...particular[dialect] }));
+}
+
+/** The assertions of one subschema. The engine would skip a malformed one in silence, and so accept too much. */
+export function assertionsOf(schema: JsonSchema, keywords: Map<string, Test>): JsonSchema {
+  const assertions: JsonSchema = {};
+  for (const [keyword, value] of Object.entries(schema)) {
+    const isWellFormed = keywords.get(keyword);
+    if (!isWellFormed || value === undefined) continue;
+    if (!isWellFormed(value)) {
+      throw new TypeError(`Invalid JSON Schema: "${keyword}" cannot be ${JSON.stringify(value).slice(0, 100)}`);
+    }
+    assertions[keyword] = value;
+  }
+  // OpenAPI's way to allow null is in many tools' schemas, and Ajv honours it.
+  if (schema.nullable === true && assertions.type) assertions.type = [assertions.type, 'null'].flat();
+  return assertions;
+}

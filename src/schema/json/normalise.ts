@@ -1,0 +1,66 @@
+import type { JsonSchema } from '../types.js';
+import { type Dialect, DRAFT_2020_12, dialectOf } from './dialects.js';
+import { assertionsOf, keywordsOf } from './keywords.js';
+import { References } from './references.js';
+import { listOf, mapSubschemas } from './walk.js';
+
+const MOST_SUBSCHEMAS = 10_000;
+
+const REFERENCE_KEYWORDS: Record<Dialect, string[]> = {
+  '6': ['$ref'],
+  '7': ['$ref'],
+  '2019-09': ['$ref', '$recursiveRef'],
+  '2020-12': ['$ref', '$dynamicRef'],
+};
+
+export interface Normalised {
+  schema: JsonSchema;
+  subschemas: number;
+  patterns: Set<string>;
+}
+
+/**
+ * TypeBox applies the keywords of every dialect at once, and takes a dangling reference for `false`. This gives it only
+ * the assertions of the declared dialect, with each reference resolved. Following one calls `spend` with its size.
+ */
+export function normalise(root: JsonSchema, spend: (subschemas: number) => void): Normalised {
+  const dialect = dialectOf(root);
+  const keywords = keywordsOf(dialect);
+  const references = new References(root);
+  const targets = new Map<JsonSchema | boolean, { name: number; size: number }>();
+  const patterns = new Set<string>();
+  let subschemas = 0;
+
+  function follow(schema: JsonSchema, keyword: string): JsonSchema[] {
+    const target = references.resolve(schema, keyword);
+    const entry = targets.get(target) ?? { name: targets.size, size: 1 };
+    targets.set(target, entry);
+    const check = (): boolean => {
+      spend(entry.size);
+      return true;
+    };
+    return [{ '~refine': [{ check, error: () => '' }] }, { $ref: `#/$defs/${entry.name}` }];
+  }
+
+  function convert(schema: JsonSchema): JsonSchema {
+    if (++subschemas > MOST_SUBSCHEMAS) throw new RangeError(`The JSON Schema has over ${MOST_SUBSCHEMAS} subschemas`);
+    const followed = REFERENCE_KEYWORDS[dialect].flatMap((key) =>
+      schema[key] === undefined ? [] : follow(schema, key),
+    );
+    if (followed.length > 0 && (dialect === '6' || dialect === '7')) return { allOf: followed };
+
+    const copy = mapSubschemas(assertionsOf(schema, keywords), convert);
+    if (typeof copy.pattern === 'string') patterns.add(copy.pattern);
+    for (const pattern of Object.keys(copy.patternProperties ?? {})) patterns.add(pattern);
+    return followed.length > 0 ? { ...copy, allOf: [...followed, ...listOf(copy.allOf)] } : copy;
+  }
+
+  const schema = convert(root);
+  const $defs: JsonSchema = {};
+  for (const [target, entry] of targets) {
+    const before = subschemas;
+    $defs[entry.name] = typeof target === 'boolean' ? target : convert(target);
+    entry.size += subschemas - before;
+  }
+  return { schema: { ...schema, $schema: DRAFT_2020_12, $defs }, subschemas, patterns };
+}
