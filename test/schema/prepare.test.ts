@@ -1,7 +1,7 @@
 import { toStandardJsonSchema } from '@valibot/to-json-schema';
 import { type } from 'arktype';
 import * as v from 'valibot';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import * as z from 'zod';
 import * as mini from 'zod/mini';
 import { z as z3 } from 'zod3';
@@ -44,6 +44,8 @@ describe.each(Object.entries(kinds))('%s', (_, schema) => {
     const prepared = prepareSchema(schema);
     const failure = describeIssues((await prepared.validate({})).issues);
     for (let n = 0; n < 150; n++) expect(prepared.validate({ n }).value).toEqual({ n });
+    await vi.dynamicImportSettled();
+    expect(prepared.validate({ n: 1 }).value).toEqual({ n: 1 });
     expect(describeIssues(prepared.validate({}).issues)).toBe(failure);
   });
 });
