@@ -10,6 +10,11 @@ export function formatChallenge(scheme: string, parameters: Record<string, strin
   return `${scheme} ${quoted.join(', ')}`.trim();
 }
 
+/** The thumbprint of the DPoP key that a token is bound to. */
+export function boundKeyOf(auth: AuthInfo): unknown {
+  return (auth.extra?.cnf as { jkt?: unknown } | undefined)?.jkt;
+}
+
 /** Tells a caller which scopes to come back with. With no auth set up there is nowhere to get them. */
 export function insufficientScope(
   scopes: readonly string[],
@@ -19,12 +24,13 @@ export function insufficientScope(
   const scope = scopes.join(' ');
   if (!auth)
     return new Refusal(403, INVALID_REQUEST, `This needs the scope "${scope}", and the caller is not authenticated`);
-  const message = description ?? `Insufficient scope: this needs "${scope}"`;
-  const challenge = formatChallenge('Bearer', {
+  // No quotation marks: RFC 6750 allows none here, and some clients stop reading at an escaped one.
+  const message = description ?? `Insufficient scope: this needs ${scope}`;
+  const challenge = formatChallenge(boundKeyOf(auth) ? 'DPoP' : 'Bearer', {
     error: 'insufficient_scope',
-    error_description: message,
     scope,
     resource_metadata: auth.resourceMetadataUrl,
+    error_description: message,
   });
   return new Refusal(403, INVALID_REQUEST, message, { 'www-authenticate': challenge }, { requiredScopes: scopes });
 }

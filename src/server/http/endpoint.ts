@@ -5,6 +5,7 @@ import { isPromise, type MaybePromise } from '../../protocol/maybe-promise.js';
 import type { Revision } from '../../protocol/revisions.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
 import type { JSONRPCRequest } from '../../protocol/types.js';
+import { type AuthOptions, createGate, type Gate } from '../auth/gate.js';
 import { eraOf } from '../caller.js';
 import type { Channel, HttpDetails, Respond } from '../channel.js';
 import { ServerConnection } from '../connection.js';
@@ -33,6 +34,8 @@ export interface EndpointOptions extends GuardOptions, ResumptionOptions {
    */
   legacy?: 'sessions' | 'stateless' | 'reject';
   maxRequestBodySize?: number;
+  /** Lets in only callers with an access token for this server, and tells the others how to get one. */
+  auth?: AuthOptions;
 }
 
 const DRAIN_MS = 5000;
@@ -53,6 +56,7 @@ export class Endpoint {
   readonly #hub: Hub;
   readonly #options: EndpointOptions;
   readonly #guard: Guard;
+  readonly #gate: Gate | undefined;
   readonly #sessions: Sessions | undefined;
   #closing: Promise<void> | undefined;
 
@@ -61,6 +65,7 @@ export class Endpoint {
     this.#hub = hub;
     this.#options = options;
     this.#guard = new Guard(options);
+    this.#gate = options.auth && createGate(options.auth, hub);
     this.#sessions = (options.legacy ?? 'sessions') === 'sessions' ? new Sessions(hub, options) : undefined;
   }
 
@@ -68,8 +73,9 @@ export class Endpoint {
   readonly handle = async (request: HttpRequest, response: HttpResponse): Promise<void> => {
     let frame: Post['frame'] = null;
     try {
-      if (!this.#guard.admit(request, response)) return;
-      const { authInfo } = request;
+      if (this.#gate?.serveMetadata(request, response) || !this.#guard.admit(request, response)) return;
+      const caller = this.#gate ? this.#gate.authenticate(request) : request.authInfo;
+      const authInfo = isPromise(caller) ? await caller : caller;
       if (request.method !== 'POST') return await this.#manageSession(request, response, authInfo);
 
       const maxBytes = this.#options.maxRequestBodySize ?? DEFAULT_MAX_REQUEST_BODY_SIZE;

@@ -1,0 +1,161 @@
+import type { AuthInfo } from '../../protocol/auth-info.js';
+import { INTERNAL_ERROR, INVALID_REQUEST } from '../../protocol/constants.js';
+import { andThen, type MaybePromise, recover } from '../../protocol/maybe-promise.js';
+import { DPOP_SUPPORTED_ALGS, OAuthError } from '../../protocol/oauth.js';
+import { reportTo } from '../../protocol/protocol.js';
+import type { OAuthProtectedResourceMetadata } from '../../protocol/types.js';
+import type { HttpRequest, HttpResponse } from '../http/shape.js';
+import type { Hub } from '../hub.js';
+import { Refusal } from '../refusal.js';
+import { NonceRequired, Proofs } from './dpop.js';
+import { introspector } from './introspection.js';
+import { Issuer } from './issuer.js';
+import { jwtVerifier } from './jwt.js';
+import {
+  ANY_ORIGIN,
+  documentReply,
+  getOAuthProtectedResourceMetadataUrl,
+  ISSUER_METADATA_PATH,
+  RESOURCE_METADATA_PATH,
+  routeOf,
+} from './metadata.js';
+import type { AuthOptions } from './options.js';
+import {
+  askVerifier,
+  checkAudience,
+  checkExpiry,
+  checkScopes,
+  checkUnbound,
+  denialOf,
+  invalidToken,
+  readAuthorization,
+  type Scheme,
+} from './token.js';
+import { remembering } from './token-cache.js';
+
+/** A signature is checked again this often, so that the withdrawal of its key takes effect. */
+const JWT_CACHE_MS = 60_000;
+const INTROSPECTION_CACHE_SECONDS = 30;
+
+/** The work behind a `Gate`. */
+export class Authenticator {
+  readonly #options: AuthOptions;
+  readonly #resourceMetadataUrl: string;
+  readonly #report: (error: unknown) => void;
+  readonly #issuer: Issuer;
+  readonly #proofs: Proofs;
+  readonly #verify: (token: string) => MaybePromise<AuthInfo>;
+
+  constructor(options: AuthOptions, hub: Hub) {
+    const { issuer = '', resource, dpop } = options;
+    this.#options = options;
+    this.#resourceMetadataUrl = getOAuthProtectedResourceMetadataUrl(resource);
+    this.#report = (error) => reportTo(hub.options.onerror, error);
+    this.#issuer = new Issuer(String(issuer), options.fetch, this.#report);
+    this.#proofs = new Proofs(new URL(resource), dpop?.nonce ?? false, hub.backend.store, this.#report);
+    this.#verify = verifierFor(options, this.#issuer);
+  }
+
+  authenticate(request: HttpRequest): MaybePromise<AuthInfo> {
+    const credentials = readAuthorization(request.header('authorization'));
+    if (!credentials) throw this.#refusal(undefined, 'Bearer');
+    const { scheme, token } = credentials;
+    return recover(
+      () =>
+        andThen(this.#verify(token), (auth) => {
+          if (scheme === 'DPoP') return this.#proofs.check(request, token, auth).then(() => this.#admit(auth));
+          if (this.#options.dpop?.required) throw invalidToken('This server takes only DPoP tokens');
+          checkUnbound(auth);
+          return this.#admit(auth);
+        }),
+      (error) => {
+        if (error instanceof OAuthError) throw this.#refusal(error, scheme);
+        this.#report(error);
+        throw new Refusal(500, INTERNAL_ERROR, 'The token could not be checked');
+      },
+    );
+  }
+
+  async serveMetadata(request: HttpRequest, response: HttpResponse): Promise<void> {
+    const { issuer, resource } = this.#options;
+    const route = routeOf(request.url);
+    let document: object | undefined;
+    if (route === RESOURCE_METADATA_PATH || route === routeOf(this.#resourceMetadataUrl)) {
+      document = resourceMetadata(this.#options);
+    } else if (route === ISSUER_METADATA_PATH && issuer && new URL(issuer).origin !== new URL(resource).origin) {
+      // Clients of 2025-03-26 look for the issuer's metadata at the server's own origin.
+      document = await this.#issuer.metadata.get().catch(() => undefined);
+      if (!document) return response.send(503, { ...ANY_ORIGIN, 'retry-after': '1' });
+    } else return response.send(404, ANY_ORIGIN);
+    const reply = documentReply(document, request.method, request.header('access-control-request-headers'));
+    response.send(reply.status, reply.headers, reply.body);
+  }
+
+  /** Each request gets a copy of its own, so that no handler can change what the next call sees. */
+  #admit(verified: AuthInfo): AuthInfo {
+    const { impliedScopes, requiredScopes } = this.#options;
+    const auth: AuthInfo = {
+      ...verified,
+      scopes: impliedScopes ? withImplied(verified.scopes, impliedScopes) : [...verified.scopes],
+      resource: verified.resource && new URL(verified.resource),
+      resourceMetadataUrl: this.#resourceMetadataUrl,
+      extra: verified.extra && { ...verified.extra },
+    };
+    checkScopes(auth, requiredScopes);
+    return auth;
+  }
+
+  #refusal(error: OAuthError | undefined, used: Scheme): Refusal {
+    const { requiredScopes, dpop } = this.#options;
+    const scheme = dpop?.required ? 'DPoP' : used;
+    const { status, headers } = denialOf(
+      error,
+      { requiredScopes, resourceMetadataUrl: this.#resourceMetadataUrl },
+      scheme,
+      scheme === 'DPoP' ? { algs: DPOP_SUPPORTED_ALGS.join(' ') } : undefined,
+    );
+    if (error instanceof NonceRequired) headers['dpop-nonce'] = error.nonce;
+    const message = error?.message ?? `This server needs an access token, sent as Authorization: ${scheme} <token>`;
+    return new Refusal(status, status < 500 ? INVALID_REQUEST : INTERNAL_ERROR, message, headers);
+  }
+}
+
+function verifierFor(options: AuthOptions, issuer: Issuer): (token: string) => MaybePromise<AuthInfo> {
+  const { verifier, introspection } = options;
+  const resource = String(options.resource);
+  const audiences = [resource, options.audience ?? []].flat();
+  if (verifier) {
+    return async (token) => {
+      const auth = await askVerifier(verifier, token);
+      if (auth.resource !== undefined) checkAudience(auth.resource, audiences);
+      if (auth.expiresAt !== undefined) checkExpiry(auth.expiresAt);
+      return { ...auth, token, issuer: auth.issuer ?? options.issuer, resource: auth.resource && new URL(resource) };
+    };
+  }
+  const expected = { issuer: String(options.issuer), resource, audiences };
+  if (!introspection) return remembering(jwtVerifier(issuer, expected, options), JWT_CACHE_MS);
+  const { cacheSeconds = INTROSPECTION_CACHE_SECONDS } = introspection;
+  return remembering(introspector(issuer, expected, introspection), cacheSeconds * 1000);
+}
+
+function withImplied(granted: string[], implied: NonNullable<AuthOptions['impliedScopes']>): string[] {
+  const scopes = new Set(granted);
+  // A set's iterator also visits what is added on the way.
+  for (const scope of scopes) {
+    if (Object.hasOwn(implied, scope)) for (const narrower of implied[scope] ?? []) scopes.add(narrower);
+  }
+  return [...scopes];
+}
+
+function resourceMetadata(options: AuthOptions): OAuthProtectedResourceMetadata {
+  const { issuer, resource, requiredScopes, scopesSupported = requiredScopes, resourceName, dpop } = options;
+  return {
+    resource: String(resource),
+    authorization_servers: issuer ? [issuer] : undefined,
+    scopes_supported: scopesSupported && [...scopesSupported],
+    bearer_methods_supported: ['header'],
+    resource_name: resourceName,
+    dpop_signing_alg_values_supported: [...DPOP_SUPPORTED_ALGS],
+    dpop_bound_access_tokens_required: dpop?.required,
+  };
+}

@@ -1,0 +1,64 @@
+import type { AuthInfo } from '../../protocol/auth-info.js';
+import { isSameIssuer } from '../../protocol/oauth.js';
+import { checkAudience, checkExpiry, invalidToken } from './token.js';
+
+/** The payload of a JWT, or the answer to an introspection. */
+export type Claims = Record<string, unknown>;
+
+export interface Expected {
+  issuer: string;
+  resource: string;
+  audiences: readonly string[];
+}
+
+/** How far another party's clock may be ahead of ours. */
+export const CLOCK_SKEW_SECONDS = 60;
+
+/** What issuers call their other tokens, in the claims that tell one kind from another. */
+const OTHER_KIND = /^(?:id|refresh|offline|logout)(?:[ _-]?token)?$/i;
+
+/** Checks the claims that are there, and reads the caller from them. The audience must be there. */
+export function readClaims(token: string, claims: Claims, { issuer, resource, audiences }: Expected): AuthInfo {
+  const { iss, exp, nbf } = claims;
+  if (iss !== undefined && !isSameIssuer(String(iss), issuer)) throw invalidToken(`The token is not from ${issuer}`);
+  checkAudience(claims.aud, audiences);
+  if (exp !== undefined) checkExpiry(exp);
+  if (nbf !== undefined && !(Number(nbf) <= Date.now() / 1000 + CLOCK_SKEW_SECONDS)) {
+    throw invalidToken('The token is not valid yet');
+  }
+  const kinds = [claims.typ, claims.token_use, claims.token_type];
+  if (kinds.some((kind) => OTHER_KIND.test(String(kind)))) throw notAnAccessToken();
+
+  const subject = firstName(claims.sub, claims.username);
+  const clientId = firstName(claims.client_id, claims.azp, claims.cid, claims.appid);
+  // All such tokens would be one principal, and share their sessions.
+  if (!subject && !clientId) throw invalidToken('The token names neither a user nor a client');
+  return {
+    token,
+    clientId: clientId ?? '',
+    scopes: wordsOf(claims.scope ?? claims.scp),
+    issuer,
+    subject,
+    expiresAt: exp as number | undefined,
+    resource: new URL(resource),
+    extra: deepFreeze(claims),
+  };
+}
+
+export function notAnAccessToken(): Error {
+  return invalidToken('The token is not an access token');
+}
+
+function firstName(...values: unknown[]): string | undefined {
+  return values.find((value) => (typeof value === 'string' && value !== '') || Number.isSafeInteger(value))?.toString();
+}
+
+function wordsOf(scopes: unknown): string[] {
+  const words: unknown[] = typeof scopes === 'string' ? scopes.split(' ') : Array.isArray(scopes) ? scopes : [];
+  return words.filter((word): word is string => typeof word === 'string' && word !== '');
+}
+
+function deepFreeze<T>(value: T): T {
+  if (typeof value === 'object' && value !== null) Object.values(value).forEach(deepFreeze);
+  return Object.freeze(value);
+}

@@ -1,0 +1,109 @@
+import type { Store } from '../../backend/backend.js';
+import type { AuthInfo } from '../../protocol/auth-info.js';
+import { digest, randomId } from '../../protocol/bytes.js';
+import { DPOP_SUPPORTED_ALGS, OAuthError, withoutTrailingSlash } from '../../protocol/oauth.js';
+import type { HttpRequest } from '../http/shape.js';
+import { boundKeyOf } from './challenge.js';
+import { CLOCK_SKEW_SECONDS, type Claims } from './claims.js';
+import { cannotCheck } from './issuer.js';
+import { invalidToken } from './token.js';
+
+/** A nonce is handed out for one such period, and taken for the next as well. */
+const NONCE_PERIOD_MS = 5 * 60_000;
+
+/** Asks for the request again, with this nonce in its proof. */
+export class NonceRequired extends OAuthError {
+  readonly nonce: string;
+
+  constructor(nonce: string) {
+    super('use_dpop_nonce', 'The DPoP proof must hold the nonce of this response');
+    this.nonce = nonce;
+  }
+}
+
+function invalidProof(why: string): OAuthError {
+  return new OAuthError('invalid_dpop_proof', `The DPoP proof ${why}`);
+}
+
+/** Checks that a request comes from the holder of its token's key (RFC 9449). */
+export class Proofs {
+  readonly #resource: URL;
+  readonly #wantsNonce: boolean;
+  readonly #store: Store;
+  readonly #report: (error: unknown) => void;
+  #storeBegan: number | undefined;
+
+  constructor(resource: URL, wantsNonce: boolean, store: Store, report: (error: unknown) => void) {
+    this.#resource = resource;
+    this.#wantsNonce = wantsNonce;
+    this.#store = store;
+    this.#report = report;
+  }
+
+  async check(request: HttpRequest, token: string, auth: AuthInfo): Promise<void> {
+    if (!boundKeyOf(auth)) throw invalidToken('The token is not bound to a DPoP key');
+    const { thumbprint, claims } = await readProof(request.header('dpop'));
+    const { htm, htu, ath, iat, jti, nonce } = claims;
+    if (thumbprint !== boundKeyOf(auth)) throw invalidToken('The token is bound to another key than that of the proof');
+    if (htm !== request.method || !this.#isOurs(htu, request)) throw invalidProof('is for another method or URL');
+    if (ath !== (await digest(token))) throw invalidProof('is for another token');
+    if (typeof jti !== 'string' || jti === '') throw invalidProof('has no jti');
+    if (typeof iat !== 'number' || Math.abs(Date.now() / 1000 - iat) >= CLOCK_SKEW_SECONDS) {
+      throw invalidProof(`must be made within ${CLOCK_SKEW_SECONDS} seconds of its use: check the clock`);
+    }
+    try {
+      if (this.#wantsNonce) await this.#checkNonce(nonce);
+      await this.#spend(await digest(`${thumbprint}:${jti}`), iat);
+    } catch (error) {
+      if (error instanceof OAuthError) throw error;
+      this.#report(error);
+      throw cannotCheck();
+    }
+  }
+
+  /** The origin is that of `resource`: behind a proxy the request shows another, and headers are the caller's to set. */
+  #isOurs(htu: unknown, request: HttpRequest): boolean {
+    const named = String(htu).replace(/^ws/, 'http');
+    if (!URL.canParse(named)) return false;
+    const { origin, pathname } = new URL(named);
+    const paths = [this.#resource.pathname, request.url.replace(/\?.*/s, '')].map(withoutTrailingSlash);
+    return origin === this.#resource.origin && paths.includes(withoutTrailingSlash(pathname));
+  }
+
+  async #checkNonce(nonce: unknown): Promise<void> {
+    const period = Math.floor(Date.now() / NONCE_PERIOD_MS);
+    const nonceOf = (when: number): Promise<string> =>
+      this.#store.claim(`v1:dpop-nonce:${when}`, 'nonce', randomId(), 2 * NONCE_PERIOD_MS);
+    const current = await nonceOf(period);
+    if (nonce !== current && nonce !== (await nonceOf(period - 1))) throw new NonceRequired(current);
+  }
+
+  /** A proof is good once, on whichever instance. */
+  async #spend(id: string, iat: number): Promise<void> {
+    const use = randomId();
+    const lifetimeMs = Math.ceil((iat + CLOCK_SKEW_SECONDS + 1) * 1000 - Date.now());
+    const [firstUse, intactSince] = await Promise.all([
+      this.#store.claim(`v1:dpop:${id}`, 'use', use, lifetimeMs),
+      this.#store.intactSince(),
+    ]);
+    if (firstUse !== use) throw invalidProof('has been used before');
+    // A store that has overflowed may have forgotten the first use.
+    this.#storeBegan ??= intactSince;
+    if (intactSince > Math.max(this.#storeBegan, (iat + 1) * 1000)) throw invalidProof('is too old');
+  }
+}
+
+async function readProof(proof: string | undefined): Promise<{ thumbprint: string; claims: Claims }> {
+  if (!proof) throw invalidProof('is missing');
+  const { jwtVerify, EmbeddedJWK, calculateJwkThumbprint } = await import('jose');
+  try {
+    const { payload, protectedHeader } = await jwtVerify(proof, EmbeddedJWK, {
+      typ: 'dpop+jwt',
+      algorithms: [...DPOP_SUPPORTED_ALGS],
+      clockTolerance: CLOCK_SKEW_SECONDS,
+    });
+    return { thumbprint: await calculateJwkThumbprint(protectedHeader.jwk ?? {}), claims: payload };
+  } catch {
+    throw invalidProof('is not one dpop+jwt, signed with the key that it holds');
+  }
+}

@@ -1,0 +1,94 @@
+import { isLoopbackHost } from '../../protocol/address.js';
+import type { AuthInfo } from '../../protocol/auth-info.js';
+import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import { DPOP_SUPPORTED_ALGS } from '../../protocol/oauth.js';
+import type { FetchLike } from '../../protocol/transport.js';
+
+export interface OAuthTokenVerifier {
+  /** Throws an `OAuthError` with the code `invalid_token` for a token that is no good. */
+  verifyAccessToken(token: string): MaybePromise<AuthInfo>;
+}
+
+export interface IntrospectionOptions {
+  /** This server's own credentials at the issuer. */
+  clientId: string;
+  clientSecret: string;
+  /** By default, the one in the issuer's metadata. */
+  endpoint?: string | URL;
+  /** How long an answer is reused, and so how late a revocation may be seen. 30 by default. */
+  cacheSeconds?: number;
+}
+
+export interface DpopOptions {
+  /** Refuses tokens that are not bound to a key. */
+  required?: boolean;
+  /** Wants a recent value of this server's in each proof, so that proofs cannot be made ahead of time. */
+  nonce?: boolean;
+}
+
+export interface AuthOptions {
+  /** The authorization server. It may be left out only with a `verifier`. */
+  issuer?: string;
+  /** This server's public URL. A token must name it as its audience. */
+  resource: string | URL;
+  /** What tokens may name in its place, for an issuer that knows this server by another identifier. */
+  audience?: string | readonly string[];
+  /** Every request needs these. */
+  requiredScopes?: readonly string[];
+  /** The scopes that the metadata lists. `requiredScopes` by default. */
+  scopesSupported?: readonly string[];
+  /** The scopes that a broader one includes, as in `{ admin: ['write'], write: ['read'] }`. */
+  impliedScopes?: Readonly<Record<string, readonly string[]>>;
+  /** A name for people, in the metadata. */
+  resourceName?: string;
+  /** Where the signing keys are. By default, where the issuer's metadata says. */
+  jwksUri?: string | URL;
+  /** The algorithms that may sign a token. By default every common public-key one. */
+  algorithms?: readonly (typeof DPOP_SUPPORTED_ALGS)[number][];
+  /** Asks the issuer about tokens in place of checking their signatures. */
+  introspection?: IntrospectionOptions;
+  /** Checks tokens your own way, on every request. */
+  verifier?: OAuthTokenVerifier;
+  /** A token that is bound to a key always needs its proof. These ask for more. */
+  dpop?: DpopOptions;
+  /** Reaches the issuer. */
+  fetch?: FetchLike;
+}
+
+/** Throws unless an address is safe to trust with keys or tokens. */
+export function secureUrl(value: unknown, name: string): URL {
+  const url = URL.canParse(String(value)) ? new URL(String(value)) : undefined;
+  if (url?.protocol === 'https:' || (url?.protocol === 'http:' && isLoopbackHost(url.hostname))) return url;
+  throw new TypeError(`${name} must be an https URL, or http on loopback, not ${JSON.stringify(value)}`);
+}
+
+export function checkIssuer(issuer: unknown, name: string): void {
+  secureUrl(issuer, name);
+  if (/[?#]/.test(String(issuer))) throw new TypeError(`${name} must have no query or fragment`);
+}
+
+/** Throws for a set-up that could not work, or not safely. */
+export function checkAuthOptions(options: AuthOptions): void {
+  const { issuer, resource, audience, jwksUri, introspection, verifier, algorithms } = options;
+  const need = (holds: unknown, what: string): void => {
+    if (!holds) throw new TypeError(`auth.${what}`);
+  };
+  const isText = (value: unknown): boolean => typeof value === 'string' && value !== '';
+  const isScopes = (list: unknown = []): boolean =>
+    Array.isArray(list) && list.every((scope) => isText(scope) && /^[!#-[\]-~]+$/.test(scope));
+
+  const isUrl = URL.canParse(String(resource)) && /^https?:\/\/[^#]+$/i.test(String(resource));
+  need(isUrl, "resource must be this server's public URL, with no fragment: tokens must name it as their audience");
+  need(audience === undefined || (audience.length > 0 && [audience].flat().every(isText)), 'audience is empty');
+  if (issuer !== undefined || !verifier) checkIssuer(issuer, 'auth.issuer');
+  if (jwksUri) secureUrl(jwksUri, 'auth.jwksUri');
+  if (introspection?.endpoint) secureUrl(introspection.endpoint, 'auth.introspection.endpoint');
+  need([jwksUri, introspection, verifier].filter(Boolean).length < 2, 'jwksUri, introspection and verifier: give one');
+  need(!verifier || typeof verifier.verifyAccessToken === 'function', 'verifier needs a verifyAccessToken method');
+  const hasCredentials = isText(introspection?.clientId) && isText(introspection?.clientSecret);
+  need(!introspection || hasCredentials, 'introspection needs a clientId and a clientSecret');
+  const arePublicKey = algorithms?.length && algorithms.every((alg) => DPOP_SUPPORTED_ALGS.includes(alg));
+  need(!algorithms || arePublicKey, `algorithms must be among ${DPOP_SUPPORTED_ALGS.join(', ')}`);
+  const scopeLists = [options.requiredScopes, options.scopesSupported, ...Object.values(options.impliedScopes ?? {})];
+  need(scopeLists.every(isScopes), 'requiredScopes, scopesSupported and impliedScopes take arrays of single scopes');
+}

@@ -1,0 +1,104 @@
+// The rules for a token, however it is verified. What breaks one is an OAuthError, which never quotes the token.
+import type { AuthInfo } from '../../protocol/auth-info.js';
+import { toError } from '../../protocol/errors.js';
+import { OAuthError, withoutTrailingSlash } from '../../protocol/oauth.js';
+import type { HeaderMap } from '../http/shape.js';
+import { formatChallenge } from './challenge.js';
+import type { OAuthTokenVerifier } from './options.js';
+
+export type Scheme = 'Bearer' | 'DPoP';
+
+export interface ChallengeOptions {
+  /** Every request needs these. */
+  requiredScopes?: readonly string[];
+  /** Tells clients where to learn how to log in. */
+  resourceMetadataUrl?: string;
+}
+
+const MAX_HEADER_LENGTH = 16 * 1024;
+
+const STATUS: Partial<Record<string, number>> = {
+  invalid_token: 401,
+  invalid_dpop_proof: 401,
+  use_dpop_nonce: 401,
+  insufficient_scope: 403,
+  too_many_requests: 429,
+  server_error: 500,
+  temporarily_unavailable: 503,
+};
+
+export function invalidToken(why: string): OAuthError {
+  return new OAuthError('invalid_token', why);
+}
+
+/** Undefined unless the header holds a token of a scheme that we know. */
+export function readAuthorization(header: string | null | undefined): { scheme: Scheme; token: string } | undefined {
+  const [, scheme, token] =
+    (header && header.length <= MAX_HEADER_LENGTH && /^(bearer|dpop) +(\S+)$/i.exec(header)) || [];
+  return token ? { scheme: scheme?.toLowerCase() === 'dpop' ? 'DPoP' : 'Bearer', token } : undefined;
+}
+
+/** Spellings of one URL are one audience. Any other identifier is compared as it is. */
+export function isSameAudience(one: unknown, other: unknown): boolean {
+  const canonical = (name: string): string =>
+    /^https?:/i.test(name) && URL.canParse(name) ? withoutTrailingSlash(new URL(name).href.replace(/#.*/, '')) : name;
+  return canonical(String(one)) === canonical(String(other));
+}
+
+export function checkAudience(named: unknown, accepted: readonly (string | URL)[]): void {
+  if ([named].flat().some((name) => name && accepted.some((each) => isSameAudience(name, each)))) return;
+  throw invalidToken(`The token was not issued for this server: its audience must be ${accepted.join(' or ')}`);
+}
+
+/** No leeway: a stream ends at this moment, and its client must then be told to refresh. */
+export function checkExpiry(expiresAt: unknown): void {
+  if (typeof expiresAt !== 'number' || Number.isNaN(expiresAt)) throw invalidToken('The token has no expiry');
+  if (expiresAt * 1000 <= Date.now()) throw invalidToken('The token has expired');
+}
+
+export function checkUnbound(auth: AuthInfo): void {
+  if (auth.extra?.cnf) throw invalidToken('The token is bound to a key, so it cannot be used as a Bearer token');
+}
+
+export function checkScopes(auth: AuthInfo, required: readonly string[] = []): void {
+  if (required.every((scope) => auth.scopes.includes(scope))) return;
+  throw new OAuthError('insufficient_scope', `Insufficient scope: this needs ${required.join(' ')}`);
+}
+
+/** Asks an application's verifier, and trusts neither the shape of its answer nor its errors to keep the token out. */
+export async function askVerifier(verifier: OAuthTokenVerifier, token: string): Promise<AuthInfo> {
+  let auth: AuthInfo | undefined;
+  try {
+    auth = await verifier.verifyAccessToken(token);
+  } catch (thrown) {
+    const hide = (text = ''): string => text.replaceAll(token, '[token]');
+    if (thrown instanceof OAuthError) throw new OAuthError(thrown.code, hide(thrown.message), thrown.errorUri);
+    // A copy, since the errors of HTTP libraries carry the whole request.
+    const { message, stack } = toError(thrown);
+    throw Object.assign(new Error(hide(message)), { stack: hide(stack) });
+  }
+  if (!auth) throw invalidToken('The token is not valid');
+  if (typeof auth.clientId !== 'string' || !Array.isArray(auth.scopes)) {
+    throw new TypeError('verifyAccessToken must give an AuthInfo, with a clientId and an array of scopes');
+  }
+  return auth;
+}
+
+/** The status and headers that answer an error, or with none, a request that has no token. */
+export function denialOf(
+  error: OAuthError | undefined,
+  { requiredScopes, resourceMetadataUrl }: ChallengeOptions,
+  scheme: Scheme = 'Bearer',
+  more?: Record<string, string>,
+): { status: number; headers: HeaderMap } {
+  const status = error ? (Object.hasOwn(STATUS, error.code) && STATUS[error.code]) || 400 : 401;
+  if (status !== 401 && status !== 403) return { status, headers: status === 503 ? { 'retry-after': '1' } : {} };
+  const challenge = formatChallenge(scheme, {
+    error: error?.code,
+    scope: requiredScopes?.join(' '),
+    resource_metadata: resourceMetadataUrl,
+    ...more,
+    error_description: error?.message,
+  });
+  return { status, headers: { 'www-authenticate': challenge } };
+}
