@@ -5,7 +5,7 @@ export function nameOf(method: string, params: Record<string, unknown> | undefin
   let name: unknown;
   if (method === 'tools/call' || method === 'prompts/get') name = params?.name;
   else if (method === 'resources/read') name = params?.uri;
-  else if (method.startsWith('tasks/')) name = params?.taskId;
+  else if (/^tasks\/(?:get|update|cancel)$/.test(method)) name = params?.taskId;
   return typeof name === 'string' ? name : undefined;
 }
 

@@ -46,8 +46,9 @@ export class LineSplitter {
 
   #take(line: string, measured = false): void {
     const tooLong = !measured && line.length * 3 > this.#maxBytes && utf8(line).length > this.#maxBytes;
-    if (tooLong) this.#emit(this.#refusal(line, line));
-    else if (line.trim() !== '') this.#emit(line);
+    const text = line.trim();
+    if (tooLong) this.#emit(this.#refusal(text, text));
+    else if (text !== '') this.#emit(text);
   }
 
   #hold(bytes: Uint8Array): void {

@@ -3,6 +3,7 @@ import { ProtocolError, ToolError, toError, UrlElicitationRequiredError } from '
 import { andThen, isPromise, type MaybePromise } from '../../protocol/maybe-promise.js';
 import { mayRequireInput } from '../../protocol/revisions.js';
 import type { InputRequest, InputRequiredResult, JSONRPCRequest, Result } from '../../protocol/types.js';
+import { preloadJsonSchema } from '../../schema/index.js';
 import type { Exchange } from '../exchange.js';
 import { reportUnexpected } from '../failure.js';
 import { Refusal } from '../refusal.js';
@@ -54,6 +55,8 @@ async function takeInput(exchange: Exchange, request: JSONRPCRequest): Promise<J
   if (!mayRequireInput(request.method)) return request;
   context.mcpReq.inputResponses = inputResponses as Record<string, unknown> | undefined;
   exchange.requestState = undefined;
+  // `acceptedContent` is synchronous, also with a JSON Schema.
+  if (inputResponses) await preloadJsonSchema();
   if (typeof requestState !== 'string') return request;
   const state = requestState.startsWith(ESCAPE) ? requestState.slice(ESCAPE.length) : requestState;
   try {
