@@ -65,7 +65,7 @@ describe('tool arguments', () => {
 
 describe('tool results', () => {
   it.each([
-    [{ content: [{ text: 'no type' }] }, /"t": content\[0\]\.type/],
+    [{ content: [{ text: 'no type' }] }, /"t": content\.0\.type/],
     [{ answer: 42 }, /"t": expected text, content or structuredContent/],
     [undefined, /"t": expected text/],
     [[], /"t": expected text/],

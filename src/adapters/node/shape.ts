@@ -5,6 +5,7 @@ import { fromUtf8 } from '../../protocol/bytes.js';
 import { INVALID_REQUEST } from '../../protocol/constants.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import { VOUCHED, type Vouched, vouchedFor } from '../../server/http/guard.js';
 import { type HeaderMap, type HttpRequest, type HttpResponse, ON_LOOPBACK } from '../../server/http/shape.js';
 import { Refusal } from '../../server/refusal.js';
 
@@ -38,6 +39,10 @@ export class NodeRequest implements HttpRequest {
 
   get onLoopback(): boolean {
     return isLoopbackHost(this.#req.socket?.localAddress ?? '');
+  }
+
+  get vouched(): Vouched | undefined {
+    return vouchedFor(this.#req);
   }
 
   get authInfo(): AuthInfo | undefined {
@@ -85,7 +90,7 @@ export class NodeRequest implements HttpRequest {
       name.startsWith(':') ? [] : [[name, String(value)]],
     );
     const request = new Request(url, { ...init, method: this.method, headers: pairs });
-    return this.onLoopback ? Object.assign(request, { [ON_LOOPBACK]: true }) : request;
+    return Object.assign(request, { [VOUCHED]: this.vouched }, this.onLoopback && { [ON_LOOPBACK]: true });
   }
 }
 

@@ -1,6 +1,7 @@
 // The HTTP protocol is written once, against these two shapes. Each runtime has a thin adapter that provides them.
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import type { Vouched } from './guard.js';
 
 export type HeaderMap = Record<string, string>;
 
@@ -10,6 +11,8 @@ export interface HttpRequest {
   readonly url: string;
   /** Whether it arrived on a loopback socket. False where there is no socket to see. */
   readonly onLoopback: boolean;
+  /** What middleware in front of us has already allowed. */
+  readonly vouched: Vouched | undefined;
   /** Set by whatever verified the caller before us. */
   readonly authInfo: AuthInfo | undefined;
   /** Set where a framework has read the body already. */

@@ -2,6 +2,7 @@ import type { AuthInfo } from '../../protocol/auth-info.js';
 import { concatBytes, fromUtf8, utf8 } from '../../protocol/bytes.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import { type Vouched, vouchedFor } from './guard.js';
 import {
   type HeaderMap,
   HTTP_HANDLER,
@@ -48,6 +49,10 @@ export class WebRequest implements HttpRequest {
 
   get onLoopback(): boolean {
     return ON_LOOPBACK in this.#request;
+  }
+
+  get vouched(): Vouched | undefined {
+    return vouchedFor(this.#request);
   }
 
   header(name: string): string | undefined {
