@@ -95,6 +95,7 @@ describe('clients', () => {
       `e instanceof McpError && e.code === ErrorCode.InvalidParams`,
       `e instanceof ProtocolError && e.code === ProtocolErrorCode.InvalidParams`,
     ],
+    [`new Set([ErrorCode.ConnectionClosed])`, `new Set([SdkErrorCode.ConnectionClosed])`],
     [`ok && e instanceof McpError`, `ok && (e instanceof ProtocolError || e instanceof SdkError)`],
     [`new McpError(ErrorCode.RequestTimeout, 'late')`, `new ProtocolError(-32001, 'late')`],
     [

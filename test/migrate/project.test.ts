@@ -94,6 +94,15 @@ test('a dry run writes nothing, and shows the diff that a real run applies', asy
   expect(applyPatch(before, report.changes[0]?.diff ?? '')).toBe(readFileSync(join(dir, 'a.ts'), 'utf8'));
 });
 
+test('says that the wire schemas do not mix with Zod 3', async () => {
+  const problems = async (zod: string) => {
+    const files = { 'package.json': manifest({ zod }), 'a.ts': `import { ToolSchema } from '${SDK}/types.js';` };
+    return (await migrate(files)).report.notes.map(({ problem }) => problem);
+  };
+  expect(await problems('^3.25.0')).toEqual([expect.stringContaining('Zod 4')]);
+  expect(await problems('^4.3.0')).toEqual([]);
+});
+
 test('lists only the changed defaults that touch the code', async () => {
   const { report } = await migrate({
     'http.ts': `import { createMcpHandler } from '@modelcontextprotocol/server';\n\ncreateMcpHandler(f);`,

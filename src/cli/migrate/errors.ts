@@ -70,7 +70,8 @@ function instanceTest(path: NodePath): NodePath | undefined {
 
 function isCompared(path: NodePath): boolean {
   const use = parentOf(outermost(path));
-  const isSearched = is(use, 'ArrayExpression') && nameOf(accessOn(use)) === 'includes';
+  const user = accessOn(use) ?? child(use.parentPath, 'callee');
+  const isSearched = is(use, 'ArrayExpression') && /^(includes|Set)$/.test(nameOf(user) ?? '');
   return isSearched || is(use, 'BinaryExpression', 'SwitchCase');
 }
 
@@ -82,7 +83,8 @@ function rewriteLocalCode({ source, path, name, need }: Use): void {
   }
   source.replace(path.node, String(LOCAL_CODES.get(name)));
   const remedy = `That is what it was on the wire. To detect the SDK's own failure, use SdkErrorCode.${nameOf(path)}.`;
-  source.note(path, review(`${name} became its number.`, remedy));
+  const isSent = is(path.parentPath, 'NewExpression') || nameOf(parentOf(path)) === 'code';
+  source.note(path, (isSent ? review : manual)(`${name} became its number.`, remedy));
 }
 
 /** `instanceof McpError` also caught timeouts and closed connections. */

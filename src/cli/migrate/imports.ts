@@ -4,7 +4,7 @@ import { ImportLists, itemsOf, type Locate, setSpecifier } from './import-lists.
 import { rewriteJsDoc } from './jsdoc.js';
 import { isMock, rewriteMocks } from './mocks.js';
 import { hasSchemas, RENAMED } from './names.js';
-import { manual } from './report.js';
+import { manual, review } from './report.js';
 import { referencesTo, type Source } from './source.js';
 import { officialSpecifiers, type Survey } from './survey.js';
 import {
@@ -21,6 +21,11 @@ import {
   stringOf,
 } from './syntax.js';
 import { loadedBy } from './trace.js';
+
+const ZOD_4 = review(
+  'The schemas of mcpwire/core are Zod 4, and do not mix with Zod 3.',
+  'In place of z.infer<typeof ToolSchema>, import the type Tool. To extend a schema, use Zod 4.',
+);
 
 /** One place that names an official module. */
 export interface Link {
@@ -45,12 +50,14 @@ export function rewriteImports(source: Source, survey: Survey): void {
 
 function linkAt(source: Source, survey: Survey, literal: NodePath, module: string): Link {
   const specifier = stringOf(literal) ?? '';
+  const hasZod3 = /^\D*3/.test(String(source.project.rangeOf(source.name, 'zod')));
   const leave = (problem: string, remedy: string, where = literal): void => {
     source.note(where, manual(problem, remedy));
     source.project.leftovers.push({ file: source.name, text: specifier });
   };
   const locate: Locate = (name, where) => {
     const target = survey.targetOf(source, module, name);
+    if (hasZod3 && 'entry' in target && target.entry === 'mcpwire/core') source.note(literal, ZOD_4);
     if ('entry' in target) return { ...target, entry: (specifier.startsWith('npm:') ? 'npm:' : '') + target.entry };
     leave(`${name || specifier} stays on the official package.`, target.remedy, where);
     return { entry: specifier, name };

@@ -45,6 +45,10 @@ const CHANGED_DEFAULTS: [pattern: RegExp, advice: Advice][] = [
     review('A call of an unknown tool is the error -32602, not an `isError` result.', 'Update tests that expect one.'),
   ],
   [
+    /^sdk.*#Server$/,
+    review('A handler is typed by its method.', "In TypeScript, return that method's result type, not ServerResult."),
+  ],
+  [
     /#Client$/,
     review(
       'A client negotiates the newest revision that the server has.',

@@ -65,10 +65,14 @@ export class Project {
     return holders.sort((a, b) => a.folder.length - b.folder.length);
   }
 
+  /** The versions of a dependency that the packages over a file ask for, if they list it. */
+  rangeOf(file: string, dependency: string): unknown {
+    const lists = this.manifestsOver(file).flatMap(({ sections }) => DEPENDENCY_SECTIONS.map((each) => sections[each]));
+    return lists.findLast((list) => list?.[dependency] !== undefined)?.[dependency];
+  }
+
   declares(file: string, dependency: string): boolean {
-    return this.manifestsOver(file).some(({ sections }) =>
-      DEPENDENCY_SECTIONS.some((section) => sections[section]?.[dependency] !== undefined),
-    );
+    return this.rangeOf(file, dependency) !== undefined;
   }
 
   /** The parsed file that a relative specifier, or the usual alias for `src/`, names. */

@@ -37,6 +37,7 @@ const ROLE_BY_NAME: [RegExp, Role][] = [
   [/(annotations|hints)$/i, 'annotations'],
   [/(schema|shape|params|parameters|args|input)$/i, 'schema'],
 ];
+const STANDARD_HINT = /^(readOnly|destructive|idempotent|openWorld)Hint$/;
 const ANNOTATION = /^(title|\w+Hint)$/;
 
 export function rewriteRegistrations(source: Source, survey: Survey): Handler[] {
@@ -68,9 +69,7 @@ export function rewriteRegistrations(source: Source, survey: Survey): Handler[] 
     if (v1Name(trace(child(creation, 'callee'))) !== 'ResourceTemplate') continue;
     add(propertyOf(trace(child(creation, 'arguments.1')).path, 'list'), 0);
   }
-  for (const assignment of source.all('AssignmentExpression')) {
-    if (nameOf(child(assignment, 'left')) === 'fallbackRequestHandler') add(child(assignment, 'right'), 1);
-  }
+  for (const assignment of source.assignments.get('fallbackRequestHandler') ?? []) add(child(assignment, 'right'), 1);
   return handlers;
 }
 
@@ -195,6 +194,7 @@ function roleOf(argument: NodePath): Role | 'invalid' | undefined {
     return values.some((value) => value?.isLiteral()) ? 'invalid' : 'schema';
   }
   if (values.some((value) => value?.isLiteral())) return 'annotations';
+  if (plain.some((each) => STANDARD_HINT.test(nameOf(each) ?? ''))) return 'annotations';
   return values.some((value) => is(value, ...CALLS)) ? 'schema' : undefined;
 }
 

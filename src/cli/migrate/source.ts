@@ -4,7 +4,18 @@ import type { Comment, File, Node } from '@babel/types';
 import { MagicString } from 'magic-string';
 import type { Project } from './project.js';
 import type { Advice } from './report.js';
-import { endOf, is, isReference, isShorthand, keyPath, nameOf, parentOf, type Range, startOf } from './syntax.js';
+import {
+  child,
+  endOf,
+  is,
+  isReference,
+  isShorthand,
+  keyPath,
+  nameOf,
+  parentOf,
+  type Range,
+  startOf,
+} from './syntax.js';
 
 // Node hands over a CommonJS module's default export one level deeper than bundlers do.
 const traverse = babelTraverse.default ?? babelTraverse;
@@ -61,6 +72,8 @@ export class Source {
   /** Names that the edits use and that still need an import, by local name. */
   readonly needs = new Map<string, { entry: string; name: string; isType: boolean }>();
   readonly identifiers: Map<string | undefined, NodePath[]>;
+  /** By the name or key that they assign to. */
+  readonly assignments: Map<string | undefined, NodePath[]>;
   readonly #paths: Map<string, NodePath[]>;
   readonly #claimed = new Set<string>();
   readonly #replaced: Range[] = [];
@@ -79,6 +92,7 @@ export class Source {
     this.edits = new MagicString(text);
     this.program = this.all('Program')[0] as NodePath;
     this.identifiers = groupBy(this.all('Identifier'), nameOf);
+    this.assignments = groupBy(this.all('AssignmentExpression'), (path) => nameOf(child(path, 'left')));
     sources.set(ast.program, this);
   }
 

@@ -109,9 +109,9 @@ function fieldOf(owner: NodePath, key: string, depth: number): Origin {
 }
 
 function assignedTo(source: Source, key: string, isOwner: (object: NodePath) => boolean): NodePath | undefined {
-  const assignment = source.all('AssignmentExpression').findLast((each) => {
+  const assignment = source.assignments.get(key)?.findLast((each) => {
     const object = objectOf(child(each, 'left'));
-    return object && nameOf(child(each, 'left')) === key && isOwner(object) && hasValue(each);
+    return object && isOwner(object) && hasValue(each);
   });
   return child(assignment, 'right');
 }
