@@ -36,7 +36,7 @@ export interface OutgoingRequest {
 
 /** How one request travels. */
 export interface Route {
-  send(request: JSONRPCRequest): MaybePromise<void>;
+  send(request: JSONRPCRequest, options: RequestOptions): MaybePromise<void>;
   /** Tells the peer that the reply is no longer wanted. */
   cancel(id: RequestId, reason: Error): void;
 }
@@ -54,6 +54,7 @@ interface PendingCall {
   readonly options: RequestOptions;
   readonly deadline: number | undefined;
   timer: Timer | undefined;
+  pauses: number;
   onabort: (() => void) | undefined;
 }
 
@@ -64,6 +65,14 @@ export function cancellation(requestId: RequestId, reason: Error): JSONRPCNotifi
 export function abortError({ reason }: AbortSignal): SdkError {
   const message = `The request was aborted: ${toError(reason).message}`;
   return new SdkError(SdkErrorCode.RequestAborted, message, undefined, { cause: reason });
+}
+
+function timeoutError(limit: number | undefined, data: object): SdkError {
+  return new SdkError(SdkErrorCode.RequestTimeout, `Request timed out after ${limit} ms`, data);
+}
+
+export function totalTimeoutError(maxTotalTimeout: number | undefined): SdkError {
+  return timeoutError(maxTotalTimeout, { maxTotalTimeout });
 }
 
 /** One peer: the requests that we wait for it to answer, and those of its own that we are serving. */
@@ -95,7 +104,16 @@ export class Connection {
 
       const id = this.#nextId++;
       const deadline = maxTotalTimeout === undefined ? undefined : performance.now() + maxTotalTimeout;
-      const call: PendingCall = { resolve, reject, route, options, deadline, timer: undefined, onabort: undefined };
+      const call: PendingCall = {
+        resolve,
+        reject,
+        route,
+        options,
+        deadline,
+        timer: undefined,
+        pauses: 0,
+        onabort: undefined,
+      };
       this.#pending.set(id, call);
       this.#armTimeout(id, call);
       if (signal) {
@@ -108,7 +126,7 @@ export class Connection {
         request.params = { ...params, _meta: { ...request.params?._meta, progressToken: id } };
       }
       recover(
-        () => route.send(request),
+        () => route.send(request, options),
         (error) => void this.fail(id, toError(error)),
       );
     });
@@ -127,6 +145,23 @@ export class Connection {
     const call = this.#take(id);
     call?.reject(error);
     return call !== undefined;
+  }
+
+  /** The options of a request that is still pending. */
+  optionsOf(id: RequestId | undefined): RequestOptions | undefined {
+    return id === undefined ? undefined : this.#pending.get(id)?.options;
+  }
+
+  /** Stops a request's `timeout` while it waits for a person, until the returned function is called. */
+  pause(id: RequestId): () => void {
+    const count = (change: number): void => {
+      const call = this.#pending.get(id);
+      if (!call) return;
+      call.pauses += change;
+      this.#armTimeout(id, call);
+    };
+    count(1);
+    return () => count(-1);
   }
 
   /** Hands progress to the request that asked for it. False if none did. */
@@ -153,14 +188,13 @@ export class Connection {
   }
 
   #armTimeout(id: RequestId, call: PendingCall): void {
-    const { timeout = DEFAULT_REQUEST_TIMEOUT_MSEC, maxTotalTimeout } = call.options;
+    const { maxTotalTimeout } = call.options;
+    const timeout = call.pauses > 0 ? Number.POSITIVE_INFINITY : (call.options.timeout ?? DEFAULT_REQUEST_TIMEOUT_MSEC);
     const left = call.deadline === undefined ? Number.POSITIVE_INFINITY : call.deadline - performance.now();
     clearTimeout(call.timer);
+    if (Math.min(timeout, left) === Number.POSITIVE_INFINITY) return;
     call.timer = startTimer(
-      () => {
-        const [limit, data] = left < timeout ? [maxTotalTimeout, { maxTotalTimeout }] : [timeout, { timeout }];
-        this.#giveUp(id, new SdkError(SdkErrorCode.RequestTimeout, `Request timed out after ${limit} ms`, data));
-      },
+      () => this.#giveUp(id, left < timeout ? totalTimeoutError(maxTotalTimeout) : timeoutError(timeout, { timeout })),
       Math.min(timeout, Math.max(0, Math.ceil(left))),
     );
   }

@@ -1,0 +1,103 @@
+import { missingCapability } from '../protocol/capabilities.js';
+import { wireIssues } from '../protocol/check.js';
+import { INTERNAL_ERROR, INVALID_PARAMS } from '../protocol/constants.js';
+import { errorResponse, ProtocolError, toError } from '../protocol/errors.js';
+import { type SendRequest, schemasOf } from '../protocol/protocol.js';
+import type * as Spec from '../protocol/types.js';
+import type { Client } from './client.js';
+import type { Link } from './link.js';
+import type { ClientRequestOptions } from './options.js';
+
+/** What a handler knows of the server's request. */
+export interface ClientContext {
+  sessionId?: string;
+  mcpReq: {
+    id: Spec.RequestId;
+    method: string;
+    _meta?: Spec.RequestMeta;
+    /** Fires when the answer is no longer wanted. */
+    signal: AbortSignal;
+    send: SendRequest;
+    notify(notification: Spec.Notification): Promise<void>;
+  };
+}
+
+/** The capability that a handler for each question implies. */
+export const QUESTIONS: ReadonlyMap<string, keyof Spec.ClientCapabilities> = /* @__PURE__ */ new Map([
+  ['elicitation/create', 'elicitation'],
+  ['sampling/createMessage', 'sampling'],
+  ['roots/list', 'roots'],
+]);
+
+/** Runs the handler of a server's request, whether that came as a message or inside an `input_required` result. */
+export async function answer(
+  { client, transport }: Link,
+  request: Spec.JSONRPCRequest,
+  signal: AbortSignal,
+  { onquestion }: ClientRequestOptions = {},
+): Promise<Spec.Result> {
+  const { id, method, params } = request;
+  const send = client.request.bind(client);
+  const notify = client.notification.bind(client);
+  const ctx = { sessionId: transport.sessionId, mcpReq: { id, method, _meta: params?._meta, signal, send, notify } };
+  if (onquestion && method !== 'ping') return onquestion(request, ctx);
+
+  if (method === 'elicitation/create') assertModeIsDeclared(client, request);
+  const result = await client.runRequest(request, ctx);
+  const schema = QUESTIONS.has(method) ? schemasOf(method)?.result : undefined;
+  const issues = schema && wireIssues(schema, result);
+  if (issues) throw new ProtocolError(INVALID_PARAMS, `The handler of ${method} gave an invalid result: ${issues}`);
+  const fillsDefaults = method === 'elicitation/create' && client.capabilities.elicitation?.form?.applyDefaults;
+  return fillsDefaults ? withDefaults(params as Spec.ElicitRequestParams, result as Spec.ElicitResult) : (result ?? {});
+}
+
+/** Answers a request that a legacy server has sent. The call that it belongs to waits without timing out. */
+export function serveRequest(
+  link: Link,
+  request: Spec.JSONRPCRequest,
+  relatedRequestId: Spec.RequestId | undefined,
+  reply: (response: Spec.JSONRPCResponse) => void,
+): void {
+  const { id } = request;
+  const controller = new AbortController();
+  const resume = relatedRequestId === undefined ? undefined : link.pause(relatedRequestId);
+  const finish = (response?: Spec.JSONRPCResponse): void => {
+    if (!link.running.delete(call)) return;
+    resume?.();
+    if (response) reply(response);
+  };
+  const call = {
+    id,
+    cancel(reason: Error): void {
+      finish();
+      controller.abort(reason);
+    },
+  };
+  link.running.add(call);
+  answer(link, request, controller.signal, link.optionsOf(relatedRequestId)).then(
+    (result) => finish({ jsonrpc: '2.0', id, result }),
+    (thrown) => controller.signal.aborted || finish(errorResponse(id, tellServer(link, toError(thrown)))),
+  );
+}
+
+/** Across a network, only a `ProtocolError` is meant for the server's eyes. */
+function tellServer({ client, transport }: Link, error: Error): Spec.JSONRPCErrorResponse['error'] {
+  if (error instanceof ProtocolError) return error;
+  if (!transport.remote) return { code: INTERNAL_ERROR, message: error.message };
+  client.report(error);
+  return { code: INTERNAL_ERROR, message: 'The client failed to answer' };
+}
+
+function assertModeIsDeclared({ capabilities }: Client, request: Spec.JSONRPCRequest): void {
+  if (!capabilities.elicitation || !request.params) return;
+  if (!missingCapability(request as unknown as Spec.InputRequest, capabilities)) return;
+  throw new ProtocolError(INVALID_PARAMS, `The client does not take ${request.params.mode ?? 'form'} elicitation`);
+}
+
+function withDefaults(params: Spec.ElicitRequestParams, result: Spec.ElicitResult): Spec.Result {
+  if (params.mode === 'url' || result.action !== 'accept') return result;
+  const defaults = Object.entries(params.requestedSchema.properties)
+    .filter(([name, field]) => field.default !== undefined && result.content?.[name] === undefined)
+    .map(([name, field]) => [name, field.default]);
+  return { ...result, content: { ...result.content, ...Object.fromEntries(defaults) } };
+}

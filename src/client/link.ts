@@ -1,0 +1,236 @@
+import { Connection, cancellation, type OutgoingRequest } from '../protocol/connection.js';
+import { SUBSCRIPTION_ID_META_KEY } from '../protocol/constants.js';
+import { debugLog } from '../protocol/debug.js';
+import { ProtocolError } from '../protocol/errors.js';
+import { explainFrame, isMessage } from '../protocol/frames.js';
+import { LIMITS } from '../protocol/limits.js';
+import { recover } from '../protocol/maybe-promise.js';
+import { notificationIssues } from '../protocol/protocol.js';
+import type { Revision } from '../protocol/revisions.js';
+import { connectionClosed, SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import { TextTransport } from '../protocol/text-transport.js';
+import { listenTo } from '../protocol/transport.js';
+import type * as Spec from '../protocol/types.js';
+import { serveRequest } from './answers.js';
+import type { Client } from './client.js';
+import { enveloped } from './envelope.js';
+import type { ClientRequestOptions } from './options.js';
+import type { ClientExtra, ClientSendOptions, ClientTransport } from './transport.js';
+
+export interface LinkOptions extends ClientRequestOptions {
+  /** The request has begun to wait for a login. */
+  onpause?: () => void;
+  /** Marks a `subscriptions/listen` request. Its timeout ends with the acknowledgement. */
+  onacknowledged?: (filter: Spec.SubscriptionFilter) => void;
+}
+
+export interface LinkEvents {
+  /** Sees each valid notification before the application does. */
+  onnotification(notification: Spec.JSONRPCNotification): void;
+  onclose(reason: Error): void;
+}
+
+/** A server that asks faster than it takes answers is ignored beyond this many. */
+const MAX_UNSENT_ANSWERS = 1000;
+
+/** A connection over a transport: it writes messages in a given revision, and sorts those that come in. */
+export class Link extends Connection {
+  readonly client: Client;
+  readonly transport: ClientTransport;
+  /** Until it is, the transport may close and be started again, since a probe ends some old servers. */
+  established = false;
+  /** Why the transport closed before the link was established. */
+  droppedBy: Error | undefined;
+
+  readonly #events: LinkEvents;
+  readonly #debug = debugLog('client');
+  /** The pending requests of the negotiation, oldest first. */
+  readonly #opening = new Set<Spec.RequestId>();
+  /** For transports that end a request's stream only through a signal. */
+  readonly #streams = new Map<Spec.RequestId | undefined, AbortController>();
+  #unsentAnswers = 0;
+
+  constructor(client: Client, transport: ClientTransport, events: LinkEvents) {
+    super();
+    this.client = client;
+    this.transport = transport;
+    this.#events = events;
+    const isChecked = transport instanceof TextTransport;
+    listenTo(transport, {
+      onmessage: (message, extra) =>
+        isChecked || isMessage(message) ? this.#receive(message, extra) : this.#receiveIrregular(message, extra),
+      onerror: (error) => this.closed || client.mention(error),
+      onclose: () => this.#lose(transport.closeReason ?? connectionClosed()),
+    });
+    transport.onirregular = (frame, extra) => this.#receiveIrregular(frame, extra);
+    transport.setLimits?.({ ...LIMITS, ...client.options.limits });
+  }
+
+  /** Sends a request that sets the session up. Nobody is told if it is given up. */
+  async open(request: OutgoingRequest, options: LinkOptions, revision: Revision): Promise<Spec.Result> {
+    if (this.droppedBy) throw this.droppedBy;
+    let id: Spec.RequestId = '';
+    const send = (message: Spec.JSONRPCRequest): Promise<void> => {
+      id = message.id;
+      this.#opening.add(id);
+      return this.transmit(message, options, revision);
+    };
+    try {
+      return await this.request(request, options, { send, cancel: () => this.#endStream(id) });
+    } finally {
+      this.#opening.delete(id);
+    }
+  }
+
+  transmit(request: Spec.JSONRPCRequest, options: LinkOptions, revision: Revision): Promise<void> {
+    const message = enveloped(request, revision, this.client, options);
+    const { transport } = this;
+    if (!transport.hasPerRequestStream) return this.send(message, options);
+    const { id } = request;
+    return this.send(message, {
+      headers: options.headers,
+      resumptionToken: options.resumptionToken,
+      onresumptiontoken: options.onresumptiontoken,
+      requestSignal: transport.endRequest ? undefined : this.#streamSignal(id),
+      onRequestStreamEnd: (cause) => {
+        if (!this.optionsOf(id)) return;
+        const message = `The reply stream ended with no result${cause ? `: ${cause.message}` : ''}`;
+        this.fail(id, new SdkError(SdkErrorCode.ConnectionClosed, message, undefined, { cause }));
+      },
+      pauseTimeout: () => {
+        options.onpause?.();
+        return this.pause(id);
+      },
+    });
+  }
+
+  send(message: Spec.JSONRPCMessage, options?: ClientSendOptions): Promise<void> {
+    this.#debug?.('out', message);
+    return this.transport.send(message, options);
+  }
+
+  /** Tells the server that a reply is no longer wanted. On modern HTTP, ending the stream says so. */
+  withdraw(id: Spec.RequestId, reason: Error, revision: Revision): void {
+    this.#endStream(id);
+    if (revision.era === 'modern' && this.transport.hasPerRequestStream) return;
+    recover(
+      () => this.send(cancellation(id, reason)),
+      (error) => void (this.closed || this.client.mention(error)),
+    );
+  }
+
+  override settle(response: Spec.JSONRPCResponse): boolean {
+    if (this.#streams.size > 0) this.#streams.delete(response.id);
+    return super.settle(response);
+  }
+
+  override fail(id: Spec.RequestId, error: Error): boolean {
+    this.#endStream(id);
+    return super.fail(id, error);
+  }
+
+  override close(reason: Error = connectionClosed()): void {
+    if (this.closed) return;
+    super.close(reason);
+    this.#events.onclose(reason);
+  }
+
+  #streamSignal(id: Spec.RequestId): AbortSignal {
+    const controller = new AbortController();
+    this.#streams.set(id, controller);
+    return controller.signal;
+  }
+
+  #endStream(id: Spec.RequestId): void {
+    this.transport.endRequest?.(id);
+    this.#streams.get(id)?.abort();
+    this.#streams.delete(id);
+  }
+
+  #lose(reason: Error): void {
+    if (this.established) this.close(reason);
+    else this.droppedBy = reason;
+    for (const id of this.#opening) this.fail(id, reason);
+  }
+
+  #receive(message: Spec.JSONRPCMessage, extra: ClientExtra | undefined): void {
+    if (this.closed) return;
+    this.#debug?.('in', message);
+    try {
+      if (!('method' in message)) {
+        if (!this.settle(message) && message.id === undefined) this.#receiveIrregular(message, extra);
+      } else if ('id' in message) this.#answer(message, extra?.relatedRequestId);
+      else this.#notify(message, extra?.relatedRequestId);
+    } catch (error) {
+      this.client.report(error);
+    }
+  }
+
+  /** A batch, an error that names no request, or a frame that is no message. At most one call fails for it. */
+  #receiveIrregular(frame: unknown, extra: ClientExtra | undefined): void {
+    if (this.closed) return;
+    if (Array.isArray(frame) && frame.length > 0 && frame.length <= LIMITS.batch && frame.every(isMessage)) {
+      for (const message of frame) this.#receive(message, extra);
+      return;
+    }
+    const { id, error } = Object(frame) as Partial<Spec.JSONRPCErrorResponse>;
+    if ((id ?? null) === null && typeof error?.code === 'number') {
+      const refusal = ProtocolError.fromError(error.code, String(error.message), error.data);
+      const [oldest] = this.#opening;
+      if (oldest === undefined || !this.fail(oldest, refusal)) this.client.mention(refusal);
+      return;
+    }
+    const problem = explainFrame(frame);
+    const failure = new SdkError(SdkErrorCode.InvalidResult, `The server's reply cannot be used: ${problem.message}`);
+    if (!problem.isResponse || problem.id === undefined || !this.fail(problem.id, failure))
+      this.client.mention(problem);
+  }
+
+  #answer(request: Spec.JSONRPCRequest, relatedRequestId: Spec.RequestId | undefined): void {
+    if (this.#unsentAnswers >= MAX_UNSENT_ANSWERS || this.running.size >= LIMITS.runningCalls) {
+      this.client.mention(new Error(`The server sends too many requests at once; ${request.method} was ignored`));
+      return;
+    }
+    serveRequest(this, request, relatedRequestId, async (response) => {
+      this.#unsentAnswers++;
+      try {
+        await this.send(response);
+      } catch (error) {
+        if (!this.closed) this.client.mention(error);
+      }
+      this.#unsentAnswers--;
+    });
+  }
+
+  #notify(notification: Spec.JSONRPCNotification, relatedRequestId: Spec.RequestId | undefined): void {
+    const { method, params } = notification;
+    const issues = notificationIssues(notification);
+    if (issues) {
+      this.client.mention(new Error(`The server sent an invalid ${method}: ${issues}`));
+      return;
+    }
+    const isTaken = this.#takeOwn(method, params);
+    if (isTaken && !this.client.handlesNotification(method)) return;
+    this.#events.onnotification(notification);
+    const { onnotification } = (this.optionsOf(relatedRequestId) ?? {}) as LinkOptions;
+    if (!onnotification) void this.client.runNotification(notification, undefined);
+    else recover(() => onnotification(notification), this.client.report.bind(this.client));
+  }
+
+  /** Acts on the notifications that belong to the protocol's own workings. */
+  #takeOwn(method: string, params: Spec.JSONRPCNotification['params']): boolean {
+    if (method === 'notifications/progress') return this.progress(params as Spec.ProgressNotificationParams);
+    if (method === 'notifications/cancelled') {
+      const { requestId, reason } = params as { requestId: Spec.RequestId; reason?: string };
+      if (!(this.optionsOf(requestId) as LinkOptions | undefined)?.onacknowledged) this.cancel(requestId, reason);
+      else this.fail(requestId, new SdkError(SdkErrorCode.RequestAborted, 'The server ended the subscription'));
+      return true;
+    }
+    if (method !== 'notifications/subscriptions/acknowledged') return false;
+    const id = params?._meta?.[SUBSCRIPTION_ID_META_KEY] as Spec.RequestId;
+    const { onacknowledged } = (this.optionsOf(id) ?? {}) as LinkOptions;
+    if (onacknowledged) this.pause(id);
+    onacknowledged?.(params?.notifications as Spec.SubscriptionFilter);
+    return true;
+  }
+}

@@ -1,0 +1,130 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { prompt, resource, resourceTemplate, tool } from '../core/builders.js';
+import { capabilityFor } from '../protocol/capabilities.js';
+import { wireIssues } from '../protocol/check.js';
+import { toError } from '../protocol/errors.js';
+import { headerParameters } from '../protocol/headers.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { ResultTypeMap } from '../protocol/methods.js';
+import { readResult } from '../protocol/protocol.js';
+import type { CacheHint } from '../protocol/revisions.js';
+import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import type { Result, Tool } from '../protocol/types.js';
+import type { CacheableRequestOptions } from './options.js';
+import { unsupportedResult } from './results.js';
+import type { Session } from './session.js';
+
+const KINDS = {
+  'tools/list': { key: 'tools', schema: tool },
+  'prompts/list': { key: 'prompts', schema: prompt },
+  'resources/list': { key: 'resources', schema: resource },
+  'resources/templates/list': { key: 'resourceTemplates', schema: resourceTemplate },
+} as const;
+
+type ListMethod = keyof typeof KINDS;
+type Params = Record<string, unknown> | undefined;
+type Page = Result & CacheHint & { nextCursor?: string };
+
+const DEFAULT_MAX_PAGES = 64;
+const UNCHECKED: StandardSchemaV1<Result> = {
+  '~standard': { version: 1, vendor: 'mcpwire', validate: (value) => ({ value: value as Result }) },
+};
+
+/** The whole of a list or, given a cursor, one page of it. */
+export async function fetchList<Method extends ListMethod>(
+  session: Session,
+  method: Method,
+  params: Params,
+  options: CacheableRequestOptions,
+): Promise<ResultTypeMap[Method]> {
+  if (!session.peer) await session.ready;
+  const { capabilities } = session.peer ?? {};
+  const isOffered = !capabilities || capabilities[capabilityFor(method) ?? 'tools'];
+  if (!isOffered && !session.link.client.options.enforceStrictCapabilities) {
+    return { [KINDS[method].key]: [] } as unknown as ResultTypeMap[Method];
+  }
+  const isWhole = params?.cursor === undefined;
+  const { generation } = session.tools;
+  const result = await session.cache.through({ method, params }, options, () =>
+    (isWhole ? fetchPages : fetchPage)(session, method, params, options),
+  );
+  if (method === 'tools/list') session.tools.learn(result.tools as Tool[], generation, isWhole);
+  return result as ResultTypeMap[Method];
+}
+
+async function fetchPages(
+  session: Session,
+  method: ListMethod,
+  params: Params,
+  options: CacheableRequestOptions,
+): Promise<Page> {
+  const { listMaxPages = DEFAULT_MAX_PAGES, defaultCacheTtlMs = 0 } = session.link.client.options;
+  const { key } = KINDS[method];
+  const deadline = options.maxTotalTimeout && performance.now() + options.maxTotalTimeout;
+  const { nextCursor, ...whole } = await fetchPage(session, method, params, options);
+  const cursors = new Set<string>();
+  for (let cursor = nextCursor; cursor !== undefined; ) {
+    // An empty cursor is a real one, but some servers end a list with it, and then start over or repeat it.
+    if (cursor === '' && cursors.has(cursor)) break;
+    if (cursors.has(cursor) || cursors.size + 1 === listMaxPages) {
+      const why = cursors.has(cursor) ? 'repeats a cursor' : `has more than ${listMaxPages} pages (listMaxPages)`;
+      throw new SdkError(SdkErrorCode.ListPaginationExceeded, `${method} ${why}`, { method, listMaxPages });
+    }
+    cursors.add(cursor);
+    const maxTotalTimeout = deadline && Math.max(0, Math.ceil(deadline - performance.now()));
+    const page = await fetchPage(session, method, { ...params, cursor }, { ...options, maxTotalTimeout });
+    const items = whole[key] as unknown[];
+    if (cursor === '' && startsAlike(items, page[key] as unknown[])) break;
+    for (const item of page[key] as unknown[]) items.push(item);
+    // The whole is as fresh and as public as its least fresh and least public page.
+    if (page.ttlMs !== whole.ttlMs)
+      whole.ttlMs = Math.min(whole.ttlMs ?? defaultCacheTtlMs, page.ttlMs ?? defaultCacheTtlMs);
+    if (page.cacheScope !== whole.cacheScope) whole.cacheScope = 'private';
+    cursor = page.nextCursor;
+  }
+  return whole;
+}
+
+function startsAlike([first]: unknown[], [other]: unknown[]): boolean {
+  return first !== undefined && JSON.stringify(first) === JSON.stringify(other);
+}
+
+/** An item that is not valid is left out with a warning, so that the rest still load. */
+async function fetchPage(
+  session: Session,
+  method: ListMethod,
+  params: Params,
+  options: CacheableRequestOptions,
+): Promise<Page> {
+  const { client } = session.link;
+  const { key } = KINDS[method];
+  const page = await client.request({ method, params }, UNCHECKED, options);
+  if (page.resultType !== undefined) throw unsupportedResult(method, page);
+  const items = page[key];
+  if (!Array.isArray(items)) return readResult(method, page) as Page;
+
+  let warnings = 0;
+  const usable = items.filter((item) => {
+    const flaw = flawOf(session, method, item);
+    if (flaw && warnings++ < LIMITS.reportedIssues) {
+      const name = JSON.stringify(String(Object(item).name).slice(0, 200));
+      (client.options.logger ?? console).warn?.(`mcpwire: ${name} is left out of ${method}: ${flaw}`);
+    }
+    return !flaw;
+  });
+  // Servers in other languages write a missing cursor as null.
+  const { nextCursor, ...rest } = page;
+  const frame = readResult(method, { ...(nextCursor === null ? rest : page), [key]: [] }) as Page;
+  return { ...frame, [key]: usable };
+}
+
+function flawOf(session: Session, method: ListMethod, item: unknown): string | undefined {
+  const issues = wireIssues(KINDS[method].schema, item);
+  if (issues || method !== 'tools/list' || !session.tools.mirrorsHeaders) return issues;
+  try {
+    headerParameters((item as Tool).inputSchema);
+    return undefined;
+  } catch (error) {
+    return toError(error).message;
+  }
+}

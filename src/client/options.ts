@@ -1,0 +1,103 @@
+import type { RequestOptions } from '../protocol/connection.js';
+import type { Limits } from '../protocol/limits.js';
+import type { MaybePromise } from '../protocol/maybe-promise.js';
+import type { ProtocolOptions } from '../protocol/protocol.js';
+import type * as Spec from '../protocol/types.js';
+import type { jsonSchemaValidator } from '../schema/types.js';
+import type { ClientContext } from './answers.js';
+import type { ResponseCacheStore } from './cache-store.js';
+import type { ClientExtension } from './extensions.js';
+import type { HttpOptions } from './http/endpoint.js';
+
+export type VersionNegotiationMode = 'auto' | 'legacy' | { pin: string };
+
+export interface VersionNegotiationProbeOptions {
+  /** How long a silent server gets before the handshake is tried as well. 2 seconds by default. */
+  timeoutMs?: number;
+}
+
+export interface VersionNegotiationOptions {
+  /** `'auto'`, the default, finds the newest revision that both sides speak. */
+  mode?: VersionNegotiationMode;
+  probe?: VersionNegotiationProbeOptions;
+}
+
+export interface InputRequiredOptions {
+  /** Answer `input_required` results with the request handlers. On by default. */
+  autoFulfill?: boolean;
+  /** 10 by default. */
+  maxRounds?: number;
+}
+
+export type ListChangedCallback<Item> = (error: Error | null, items: Item[] | null) => unknown;
+
+export interface ListChangedOptions<Item> {
+  onChanged: ListChangedCallback<Item>;
+  /** Fetch the list for `onChanged`. On by default; when off, `items` is null. */
+  autoRefresh?: boolean;
+  /** Changes within this time count as one. 300 by default. */
+  debounceMs?: number;
+}
+
+export interface ListChangedHandlers {
+  tools?: ListChangedOptions<Spec.Tool>;
+  prompts?: ListChangedOptions<Spec.Prompt>;
+  resources?: ListChangedOptions<Spec.Resource>;
+}
+
+export interface SdkLogger {
+  debug?(...args: unknown[]): void;
+  warn?(...args: unknown[]): void;
+}
+
+export interface ClientOptions extends ProtocolOptions {
+  /** Added to those that the request handlers imply. */
+  capabilities?: Spec.ClientCapabilities;
+  versionNegotiation?: VersionNegotiationOptions;
+  inputRequired?: InputRequiredOptions;
+  listChanged?: ListChangedHandlers;
+  /** The most pages that one list may have. 64 by default; 0 for no limit. */
+  listMaxPages?: number;
+  responseCacheStore?: ResponseCacheStore;
+  /** Names the user. Clients that share a store share private results only if they have the same one. */
+  cachePartition?: string;
+  /** How long a result with no `ttlMs` stays fresh. 0 by default. */
+  defaultCacheTtlMs?: number;
+  jsonSchemaValidator?: jsonSchemaValidator;
+  extensions?: readonly ClientExtension[];
+  /** Takes warnings, such as that of a listed tool that was left out. `console` by default. */
+  logger?: SdkLogger;
+  limits?: Partial<Pick<Limits, 'nesting' | 'values'>>;
+}
+
+/** What an earlier connection learnt of the server. */
+export type PriorDiscovery = { kind: 'modern'; discover: Spec.DiscoverResult } | { kind: 'legacy' };
+
+export interface ConnectOptions extends RequestOptions {
+  /** Skips the probe. With a modern server, connecting then takes no round trip. */
+  prior?: PriorDiscovery;
+}
+
+export interface ConnectUrlOptions extends ConnectOptions, HttpOptions {}
+
+export interface ClientRequestOptions extends RequestOptions {
+  /** Declared to a modern server in place of the client's own, by a proxy that speaks for its caller. */
+  clientCapabilities?: Spec.ClientCapabilities;
+  /** The logs that a modern server should send for this request. `null` asks for none. */
+  logLevel?: Spec.LoggingLevel | null;
+  /** Takes the notifications on this request's own HTTP stream, other than progress, in place of the handlers. */
+  onnotification?: (notification: Spec.JSONRPCNotification) => unknown;
+  /** Answers this request's questions in place of the handlers. A legacy server's are told apart only over HTTP. */
+  onquestion?: (request: Spec.JSONRPCRequest, ctx: ClientContext) => MaybePromise<Spec.Result>;
+}
+
+export type CacheMode = 'use' | 'refresh' | 'bypass';
+
+export interface CacheableRequestOptions extends ClientRequestOptions {
+  cacheMode?: CacheMode;
+}
+
+export interface CallToolRequestOptions extends ClientRequestOptions {
+  /** The tool's schemas, where it has not been listed on this connection. */
+  toolDefinition?: Spec.Tool;
+}

@@ -1,0 +1,30 @@
+const ON_WINDOWS = [
+  'APPDATA',
+  'COMSPEC',
+  'HOMEDRIVE',
+  'HOMEPATH',
+  'LOCALAPPDATA',
+  'PATH',
+  'PATHEXT',
+  'PROCESSOR_ARCHITECTURE',
+  'PROGRAMFILES',
+  'SYSTEMDRIVE',
+  'SYSTEMROOT',
+  'TEMP',
+  'USERNAME',
+  'USERPROFILE',
+];
+const ELSEWHERE = ['HOME', 'LOGNAME', 'PATH', 'SHELL', 'TERM', 'USER'];
+
+/** The variables that a server inherits. The rest may hold secrets that are not its business. */
+export const DEFAULT_INHERITED_ENV_VARS: string[] = process.platform === 'win32' ? ON_WINDOWS : ELSEWHERE;
+
+export function getDefaultEnvironment(): Record<string, string> {
+  const environment: Record<string, string> = {};
+  for (const name of DEFAULT_INHERITED_ENV_VARS) {
+    const value = process.env[name];
+    // Old shells run a value that looks like a function.
+    if (value !== undefined && !value.startsWith('()')) environment[name] = value;
+  }
+  return environment;
+}

@@ -1,0 +1,90 @@
+import { type ChildProcess, execFile } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { settlesWithin } from '../lifetime.js';
+
+// The tree is found by walking it. A process group of its own would be simpler to end, but would cut the
+// server off from the terminal: Ctrl-C would leave it running, and it could not prompt for a password.
+
+const AFTER_END_OF_INPUT_MS = 2000;
+const AFTER_SIGTERM_MS = 1000;
+const POLL_MS = 50;
+
+interface ProcessRow {
+  pid: number;
+  parent: number;
+}
+
+/** Closes a child's input, and then ends whatever is left of it and its descendants, gently at first. */
+export async function endProcessTree(child: ChildProcess, endInput: () => void): Promise<void> {
+  const isRunning = (): boolean => child.exitCode === null && child.signalCode === null;
+  if (child.pid === undefined || !isRunning()) return;
+  const exited = new Promise((resolve) => child.once('exit', resolve));
+  // Taken first, since a child that exits leaves no trace of whose parent it was.
+  let tree = await stillRunning([child.pid]);
+  endInput();
+  await settlesWithin(exited, AFTER_END_OF_INPUT_MS);
+  if (process.platform === 'win32') {
+    if (isRunning()) await run('taskkill', ['/pid', String(child.pid), '/T', '/F']);
+    return;
+  }
+  for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
+    if (!isRunning()) tree = tree.filter((pid) => pid !== child.pid);
+    tree = await stillRunning(tree);
+    child.kill(signal);
+    for (const pid of tree) if (pid !== child.pid) signalIfAlive(pid, signal);
+    const deadline = performance.now() + AFTER_SIGTERM_MS;
+    while ((tree.length > 0 || isRunning()) && performance.now() < deadline) {
+      await sleep(POLL_MS);
+      tree = await stillRunning(tree);
+    }
+  }
+}
+
+/** Those of `roots` that are alive, and all their descendants. */
+async function stillRunning(roots: number[]): Promise<number[]> {
+  if (roots.length === 0 || process.platform === 'win32') return [];
+  const rows = process.platform === 'linux' ? rowsFromProc() : await rowsFromPs();
+  const found = new Set(rows.filter(({ pid }) => roots.includes(pid)).map(({ pid }) => pid));
+  for (const ancestor of found) {
+    for (const { pid, parent } of rows) if (parent === ancestor) found.add(pid);
+  }
+  return [...found];
+}
+
+/** Small containers have no `ps`. */
+function rowsFromProc(): ProcessRow[] {
+  return readdirSync('/proc')
+    .filter((name) => /^\d+$/.test(name))
+    .flatMap((pid) => {
+      try {
+        const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
+        const [state, parent] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+        return livingRow(pid, parent, state);
+      } catch {
+        // It has exited since the folder was listed.
+        return [];
+      }
+    });
+}
+
+async function rowsFromPs(): Promise<ProcessRow[]> {
+  const table = await run('ps', ['-A', '-o', 'pid=', '-o', 'ppid=', '-o', 'state=']);
+  return table.split('\n').flatMap((line) => livingRow(...line.trim().split(/\s+/)));
+}
+
+function livingRow(pid?: string, parent?: string, state?: string): ProcessRow[] {
+  return !state || state.startsWith('Z') ? [] : [{ pid: Number(pid), parent: Number(parent) }];
+}
+
+function run(command: string, args: string[]): Promise<string> {
+  return new Promise((resolve) => execFile(command, args, { windowsHide: true }, (_error, output) => resolve(output)));
+}
+
+function signalIfAlive(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It has just exited, or runs as another user.
+  }
+}

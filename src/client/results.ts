@@ -1,0 +1,132 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { inputRequiredResult } from '../core/builders.js';
+import { invalidResult, readWire } from '../protocol/check.js';
+import { abortError, type OutgoingRequest, totalTimeoutError } from '../protocol/connection.js';
+import { isInputRequiredResult } from '../protocol/guards.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { MaybePromise } from '../protocol/maybe-promise.js';
+import { isCacheable, mayRequireInput } from '../protocol/revisions.js';
+import { connectionClosed, SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import { startTimer } from '../protocol/timers.js';
+import type { InputRequests, InputRequiredResult, JSONRPCRequest, Result } from '../protocol/types.js';
+import { answer } from './answers.js';
+import type { ClientRequestOptions } from './options.js';
+import type { Session } from './session.js';
+
+/** One request of the application's, which may take several on the wire. */
+export interface Call {
+  session: Session;
+  request: OutgoingRequest;
+  options: ClientRequestOptions;
+  /** When `maxTotalTimeout` runs out, by `performance.now()`. */
+  deadline: number | undefined;
+  rounds: number;
+}
+
+const DEFAULT_MAX_ROUNDS = 10;
+/** A round with no questions means "not yet", so it is not retried at once. */
+const EMPTY_ROUND_MS = 250;
+
+/** Follows a result until it is final. Each `resultType` that the client understands has its case here. */
+export function follow(call: Call, result: Result): MaybePromise<Result> {
+  const { session, request, options } = call;
+  const { client } = session.link;
+  switch (result.resultType) {
+    case undefined:
+    case 'complete':
+      return finalResult(call, result);
+    case 'input_required':
+      if (options.allowInputRequired) return readInputRequired(request.method, result);
+      if (client.options.inputRequired?.autoFulfill === false || !mayRequireInput(request.method)) break;
+      return nextRound(call, readInputRequired(request.method, result));
+    default:
+      if (client.acceptsResultType(request.method, result.resultType)) return result;
+  }
+  throw unsupportedResult(request.method, result);
+}
+
+export function unsupportedResult(method: string, { resultType }: Result): SdkError {
+  const message = `${method} gave a result of type ${JSON.stringify(resultType)}, which this call does not take`;
+  return new SdkError(SdkErrorCode.UnsupportedResultType, message, { method, resultType });
+}
+
+/** A final result looks the same in both eras. One that rests on answers must never be cached. */
+function finalResult({ request, rounds }: Call, received: Result): Result {
+  if (received.resultType === undefined && rounds === 0) return received;
+  const { resultType, ...result } = received;
+  return rounds > 0 && isCacheable(request.method) ? { ...result, ttlMs: 0 } : result;
+}
+
+function readInputRequired(method: string, result: Result): InputRequiredResult {
+  const asked = readWire(inputRequiredResult, result, invalidResult(method));
+  const count = Object.keys(asked.inputRequests ?? {}).length;
+  if (count > LIMITS.batch) throw invalidResult(method)(`it asks more than ${LIMITS.batch} questions at once`);
+  if (count === 0 && asked.requestState === undefined) throw invalidResult(method)('it requires input but names none');
+  return asked;
+}
+
+async function nextRound(call: Call, { inputRequests = {}, requestState }: InputRequiredResult): Promise<Result> {
+  const { session, request, options, deadline } = call;
+  const { maxRounds = DEFAULT_MAX_ROUNDS } = session.link.client.options.inputRequired ?? {};
+  if (++call.rounds > maxRounds) {
+    const message = `${request.method} still required input after ${maxRounds} rounds (inputRequired.maxRounds)`;
+    throw new SdkError(SdkErrorCode.InputRequiredRoundsExceeded, message, { rounds: maxRounds });
+  }
+  const inputResponses = await whileWanted(call, (signal) => answerAll(call, inputRequests, signal));
+  const { inputResponses: _answers, requestState: _state, ...params } = request.params ?? {};
+  if (inputResponses) params.inputResponses = inputResponses;
+  if (requestState !== undefined) params.requestState = requestState;
+  const maxTotalTimeout = deadline && Math.max(0, Math.ceil(deadline - performance.now()));
+  return follow(call, await session.call({ method: request.method, params }, { ...options, maxTotalTimeout }));
+}
+
+async function answerAll(call: Call, questions: InputRequests, signal: AbortSignal): Promise<object | undefined> {
+  const entries = Object.entries(questions);
+  if (entries.length === 0) return new Promise((resolve) => startTimer(() => resolve(undefined), EMPTY_ROUND_MS));
+  const answers = entries.map(async ([id, question]) => {
+    const request = { ...question, jsonrpc: '2.0', id } as JSONRPCRequest;
+    return [id, await answer(call.session.link, request, signal, call.options)];
+  });
+  return Object.fromEntries(await Promise.all(answers));
+}
+
+/** Runs the work between two requests of a call. An abort, the deadline and a close end it as they would a request. */
+export async function whileWanted<T>(call: Call, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const { session, options, deadline } = call;
+  const { signal, maxTotalTimeout } = options;
+  if (signal?.aborted) throw abortError(signal);
+  if (session.link.closed) throw connectionClosed();
+  const controller = new AbortController();
+  const running = { id: Number.NaN, cancel: (reason: unknown): void => controller.abort(reason) };
+  const onabort = (): void => running.cancel(abortError(signal as AbortSignal));
+  const timer =
+    deadline && startTimer(() => running.cancel(totalTimeoutError(maxTotalTimeout)), deadline - performance.now());
+  const givenUp = new Promise<never>((_resolve, reject) => {
+    controller.signal.addEventListener('abort', () => reject(controller.signal.reason));
+  });
+  signal?.addEventListener('abort', onabort);
+  session.link.running.add(running);
+  try {
+    return await Promise.race([givenUp, work(controller.signal)]);
+  } catch (error) {
+    running.cancel(error);
+    throw error;
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', onabort);
+    session.link.running.delete(running);
+  }
+}
+
+/** A result schema that also takes `input_required`, for a request sent with `allowInputRequired`. */
+export function withInputRequired<Schema extends StandardSchemaV1>(
+  schema: Schema,
+): StandardSchemaV1<unknown, StandardSchemaV1.InferOutput<Schema> | InputRequiredResult> {
+  return {
+    '~standard': {
+      version: 1,
+      vendor: 'mcpwire',
+      validate: (value) => (isInputRequiredResult(value) ? { value } : schema['~standard'].validate(value)),
+    },
+  };
+}

@@ -1,0 +1,2 @@
+export { DEFAULT_INHERITED_ENV_VARS, getDefaultEnvironment } from './process/environment.js';
+export { StdioClientTransport, type StdioServerParameters } from './process/transport.js';

@@ -1,0 +1,2 @@
+export { MockTransport } from './mock-transport.js';
+export { type TestAnswers, type TestClientOptions, testClient } from './test-client.js';

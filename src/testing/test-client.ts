@@ -1,0 +1,87 @@
+import { Client } from '../client/client.js';
+import type { ClientOptions } from '../client/options.js';
+import type { AuthInfo } from '../protocol/auth-info.js';
+import type { MaybePromise } from '../protocol/maybe-promise.js';
+import { reportTo } from '../protocol/protocol.js';
+import { NEWEST_MODERN, type ProtocolEra } from '../protocol/revisions.js';
+import type * as Spec from '../protocol/types.js';
+import { hubFor, linkSource, type ServerSource } from '../server/source.js';
+import { WireEnd } from './wire-pair.js';
+
+/** The fields of a form, which are accepted; a refusal; or a whole result. */
+type FormAnswer = NonNullable<Spec.ElicitResult['content']> | 'accept' | 'decline' | 'cancel' | Spec.ElicitResult;
+/** The model's text, or a whole result. */
+type ModelAnswer = string | Spec.CreateMessageResultWithTools;
+/** One answer for every question, a list that is used up in order, or a function. */
+type Script<Params, Answer> = Answer | Answer[] | ((params: Params) => MaybePromise<Answer>);
+
+export interface TestAnswers {
+  elicitation?: Script<Spec.ElicitRequestParams, FormAnswer>;
+  sampling?: Script<Spec.CreateMessageRequestParams, ModelAnswer>;
+  roots?: Spec.Root[];
+}
+
+export interface TestClientOptions extends ClientOptions {
+  /** The newest that the server speaks, by default. */
+  era?: ProtocolEra;
+  /** The caller, as a token verifier would describe it. */
+  authInfo?: Partial<AuthInfo>;
+  /** Replies to the server's questions; a list stands for `{ elicitation: list }`. Only those kinds are declared. */
+  answers?: TestAnswers | FormAnswer[];
+}
+
+const ACTIONS: unknown[] = ['accept', 'decline', 'cancel'];
+
+/** A client that is connected to a server, or to a factory's, with no process or port. Close it when done. */
+export async function testClient(server: ServerSource, options: TestClientOptions = {}): Promise<Client> {
+  const { era, authInfo: caller, answers = {}, ...clientOptions } = options;
+  const authInfo = caller && { token: 'test-token', clientId: 'test-client', scopes: [], ...caller };
+  const mode = era === 'modern' ? { pin: NEWEST_MODERN.version } : (era ?? 'auto');
+  const client = new Client(
+    { name: 'test-client', version: '0.0.0' },
+    { versionNegotiation: { mode }, ...clientOptions },
+  );
+  script(client, Array.isArray(answers) ? { elicitation: answers } : answers);
+
+  const [clientEnd, serverEnd] = WireEnd.createPair(authInfo);
+  const link = linkSource(server, serverEnd, hubFor(server, {}), { authInfo });
+  await link.start((error) => reportTo(client.onerror, error));
+  await client.connect(clientEnd);
+  return client;
+}
+
+function script(client: Client, { elicitation, sampling, roots }: TestAnswers): void {
+  if (elicitation !== undefined) {
+    const next = player('elicitation', elicitation);
+    if (!client.capabilities.elicitation) client.registerCapabilities({ elicitation: { form: {}, url: {} } });
+    client.setRequestHandler('elicitation/create', async ({ params }) => toElicitResult(await next(params), params));
+  }
+  if (sampling !== undefined) {
+    const next = player('sampling', sampling);
+    if (!client.capabilities.sampling) client.registerCapabilities({ sampling: { tools: {} } });
+    client.setRequestHandler('sampling/createMessage', async ({ params }) => {
+      const answer = await next(params);
+      if (typeof answer !== 'string') return answer;
+      return { role: 'assistant', model: 'test-model', content: { type: 'text', text: answer } };
+    });
+  }
+  if (roots) client.setRequestHandler('roots/list', () => ({ roots }));
+}
+
+function player<Params, Answer>(kind: string, given: Script<Params, Answer>): (params: Params) => MaybePromise<Answer> {
+  if (typeof given === 'function') return given as (params: Params) => MaybePromise<Answer>;
+  if (!Array.isArray(given)) return () => given;
+  const left = [...given];
+  return (params) => {
+    const answer = left.shift();
+    if (answer !== undefined) return answer;
+    throw new Error(`The test has no ${kind} answer left for: ${JSON.stringify(params)}`);
+  };
+}
+
+function toElicitResult(answer: FormAnswer, params: Spec.ElicitRequestParams): Spec.ElicitResult {
+  if (typeof answer === 'string') return { action: answer };
+  const isField = params.mode !== 'url' && 'action' in params.requestedSchema.properties && !('content' in answer);
+  if (ACTIONS.includes(answer.action) && !isField) return answer as Spec.ElicitResult;
+  return { action: 'accept', content: answer as Spec.ElicitResult['content'] };
+}
