@@ -18,7 +18,7 @@ export interface Load {
 
 const SERVERS = {
   mcpwire: { name: 'sdk-server', sdk: 'mcpwire' },
-  official: { name: 'sdk-server', sdk: 'official', settings: { factory: true } },
+  official: { name: 'sdk-server', sdk: 'official', settings: { factory: true, mounted: false } },
   tmcp: { name: 'tmcp-server' },
   'mcp-lite': { name: 'mcp-lite-server' },
   floor: { name: 'floor-server' },

@@ -14,10 +14,11 @@ export async function start(faces: Partial<Record<Settings['face'], () => unknow
 }
 
 /** Listens on loopback and tells the benchmark where. */
-export async function listen(listener?: RequestListener): Promise<Server> {
+export async function listen(listener?: RequestListener, attach?: (server: Server) => unknown): Promise<void> {
   const { createServer } = await import('node:http');
   const server = createServer(listener);
-  return server.listen(0, '127.0.0.1', () => {
+  await attach?.(server);
+  server.listen(0, '127.0.0.1', () => {
     process.send?.({ url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp` });
   });
 }

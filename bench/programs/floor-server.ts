@@ -1,4 +1,5 @@
 // The least that any server must do: parse the request, validate the arguments and reply. It is not a valid MCP server.
+import type { WebSocket } from 'ws';
 import * as z from 'zod';
 import { driveFetch, driveMessages, listen, start } from './faces.js';
 import { explain, read, search, tools, topicSchema } from './workload.js';
@@ -76,11 +77,12 @@ await start({
 
   async websocket() {
     const { WebSocketServer } = await import('ws');
-    new WebSocketServer({ server: await listen() }).on('connection', (socket) => {
+    const serveSocket = (socket: WebSocket): void => {
       socket.on('message', (data) => {
         const reply = answer(String(data));
         if (reply) socket.send(reply);
       });
-    });
+    };
+    await listen(undefined, (server) => new WebSocketServer({ server }).on('connection', serveSocket));
   },
 });

@@ -1,4 +1,5 @@
 // Runs on mcpwire and, with its imports renamed, on the official SDK.
+import type { NodeHandler } from 'mcpwire/node';
 import { createMcpHandler, type JSONRPCMessage, type Transport } from 'mcpwire/server';
 import { driveFetch, driveMessages, listen, start } from './faces.js';
 import { createServer } from './sdk-definition.js';
@@ -6,7 +7,7 @@ import { settings } from './workload.js';
 
 const source = settings.factory ? createServer : createServer();
 
-async function nodeHandler() {
+async function nodeHandler(): Promise<NodeHandler> {
   const { toNodeHandler } = await import('mcpwire/node');
   return toNodeHandler(createMcpHandler(source));
 }
@@ -46,31 +47,36 @@ await start({
   },
 
   async express() {
-    const { createMcpExpressApp } = await import('mcpwire/express');
+    const adapter = await import('mcpwire/express');
+    const app = adapter.createMcpExpressApp();
     const handle = await nodeHandler();
-    await listen(createMcpExpressApp().all('/mcp', (req, res) => handle(req, res, req.body)));
+    if (settings.mounted) adapter.mountMcp(app, createMcpHandler(source));
+    else app.all('/mcp', (req, res) => handle(req, res, req.body));
+    await listen(app);
   },
 
   async hono() {
-    const { createMcpHonoApp } = await import('mcpwire/hono');
-    const { getRequestListener } = await import('@hono/node-server');
+    const adapter = await import('mcpwire/hono');
+    const app = adapter.createMcpHonoApp();
     const handler = createMcpHandler(source);
-    const app = createMcpHonoApp();
-    app.all('/mcp', (c) => handler.fetch(c.req.raw, { parsedBody: c.get('parsedBody' as never) }));
+    if (settings.mounted) adapter.mountMcp(app, handler);
+    else app.all('/mcp', (c) => handler.fetch(c.req.raw, { parsedBody: c.get('parsedBody' as never) }));
+    const { getRequestListener } = await import('@hono/node-server');
     await listen(getRequestListener(app.fetch));
   },
 
   async fastify() {
-    const { createMcpFastifyApp } = await import('mcpwire/fastify');
+    const adapter = await import('mcpwire/fastify');
+    const app = adapter.createMcpFastifyApp();
     const handle = await nodeHandler();
-    const app = createMcpFastifyApp();
-    app.all('/mcp', (request, reply) => handle(request.raw, reply.hijack().raw, request.body));
+    if (settings.mounted) adapter.mountMcp(app, createMcpHandler(source));
+    else app.all('/mcp', (request, reply) => handle(request.raw, reply.hijack().raw, request.body));
     await app.ready();
     await listen(app.routing);
   },
 
   async websocket() {
     const { serveWebSocket } = await import('mcpwire/websocket');
-    serveWebSocket(source, { server: await listen() });
+    await listen(undefined, (server) => serveWebSocket(source, { server, auth: false }));
   },
 });

@@ -10,6 +10,8 @@ export interface Settings {
   templates: number;
   /** Builds a server for each request, which the official SDK requires. */
   factory: boolean;
+  /** Joins a framework with `mountMcp`, which the official SDK lacks, in place of a route. */
+  mounted: boolean;
 }
 
 export const settings: Settings = {
@@ -18,6 +20,7 @@ export const settings: Settings = {
   schemas: 'zod',
   templates: 0,
   factory: false,
+  mounted: false,
   ...JSON.parse(process.argv[2] ?? '{}'),
 };
 
