@@ -1,3 +1,4 @@
+import type { RunningCall } from '../protocol/connection.js';
 import { errorResponse, toError } from '../protocol/errors.js';
 import { andThen, type MaybePromise, recover } from '../protocol/maybe-promise.js';
 import { reportTo } from '../protocol/protocol.js';
@@ -15,21 +16,14 @@ import { tellCaller } from './failure.js';
 import type { Hub } from './hub.js';
 import type { Server } from './server.js';
 
-/** What our own HTTP transports add to a message, so that its replies find the stream that it came on. */
+/** What our own network transports add to a message. */
 export interface LinkedExtra extends MessageExtraInfo {
-  /** Overrides parts of the channel. */
+  /** Overrides parts of the channel. With `connection` undefined, the sender is a stranger to every other message. */
   channel?: Partial<Channel>;
-  /** Comes back in the options of every `send` that belongs to this message. */
-  route?: unknown;
-  /** Takes the outcome of a message for which no reply is due. */
-  onsilent?: (cause?: Error) => void;
-  /** Gets the means to cancel the request. */
-  onstart?: (call: { cancel(reason: Error): void }) => void;
 }
 
 export interface LinkedSendOptions extends TransportSendOptions {
-  route?: unknown;
-  /** The error behind a response. */
+  /** The error behind a response, which may decide its HTTP status. */
   cause?: Error;
 }
 
@@ -41,7 +35,8 @@ export class Link extends ServerConnection {
   readonly transport: Transport;
   readonly #serverFor: (era: ProtocolEra) => MaybePromise<Server>;
   readonly #channel: Channel;
-  readonly #respond: Respond = (reply) => reply && this.transport.send(reply as JSONRPCMessage);
+  readonly #respond: Respond = (reply, cause) =>
+    reply && this.transport.send(reply as JSONRPCMessage, cause && ({ cause } as LinkedSendOptions));
 
   /** `legacyOnly` is asked for each message, since a hook may be set after connecting. */
   constructor(
@@ -105,31 +100,34 @@ export class Link extends ServerConnection {
 
   #receive(take: typeof dispatchMessage, frame: JSONRPCMessage, extra: LinkedExtra | undefined): void {
     if (this.closed) return;
-    const [channel, respond] = extra ? this.#wayBack(extra) : [this.#channel, this.#respond];
+    const channel = extra ? this.#channelFor(extra) : this.#channel;
     const era = typeof frame === 'object' && frame && 'method' in frame ? eraOf(frame, channel) : this.era;
     recover(
       () =>
         andThen(this.#serverFor(era ?? 'legacy'), (server) => {
-          const exchange = take(server, frame, channel, respond);
-          if (exchange) extra?.onstart?.(exchange);
+          if (channel.connection) take(server, frame, channel, this.#respond);
+          else this.#serveStranger(server, frame, channel);
         }),
-      (error) => refuseUnserved(frame, channel, respond, toError(error)),
+      (error) => refuseUnserved(frame, channel, this.#respond, toError(error)),
     );
   }
 
-  #wayBack(extra: LinkedExtra): [Channel, Respond] {
-    const { route, authInfo } = extra;
-    const send = (message: JSONRPCMessage, options: LinkedSendOptions): Promise<void> =>
-      this.transport.send(message, route ? { ...options, route } : options);
-    const channel: Channel = {
-      ...this.#channel,
-      authInfo,
-      send: (message, relatedRequestId) => send(message, { relatedRequestId }),
-      ...(extra.channel ?? viaForeignHttp(extra)),
-    };
-    const respond: Respond = (reply, cause) =>
-      reply ? send(reply as JSONRPCMessage, route ? { cause } : {}) : extra.onsilent?.(cause);
-    return [channel, respond];
+  #channelFor(extra: LinkedExtra): Channel {
+    const { hub, connection, send, remote, legacyOnly } = this.#channel;
+    const { authInfo, channel = viaForeignHttp(extra) } = extra;
+    return { hub, connection, send, remote, legacyOnly, authInfo, ...channel };
+  }
+
+  /** Its request shares no state with the link, but is still drained and cancelled with it. */
+  #serveStranger(server: Server, frame: JSONRPCMessage, channel: Channel): void {
+    let call: RunningCall | undefined;
+    const exchange = dispatch(server, frame, channel, (reply, cause) => {
+      if (call) this.running.delete(call);
+      return this.#respond(reply, cause);
+    });
+    if (!exchange?.open) return;
+    call = exchange;
+    this.running.add(call);
   }
 }
 

@@ -1,3 +1,13 @@
+export type { StreamableHTTPServerTransportOptions } from '../../server/http/transport.js';
+export type { NodeHandler as NodeMcpRequestHandler } from './handler.js';
 export { type NodeHandler, type ToNodeHandlerOptions, toNodeHandler, toWebRequest } from './handler.js';
 export * from './login/index.js';
 export { type RunningServer, type ServeOptions, serve } from './serve.js';
+export { SSEServerTransport, type SSEServerTransportOptions } from './sse.js';
+export { NodeStreamableHTTPServerTransport } from './transport.js';
+export {
+  hostHeaderValidation,
+  localhostHostValidation,
+  localhostOriginValidation,
+  originValidation,
+} from './validation.js';

@@ -10,37 +10,62 @@ export interface GuardOptions {
   allowedHosts?: readonly string[];
 }
 
-type Guarded = Pick<HttpRequest, 'header' | 'onLoopback'>;
+/** What an earlier check found on a list of its own. A guard that was given no list accepts that. */
+export interface Vouched {
+  host?: boolean;
+  origin?: boolean;
+  /** The origin is also due CORS headers. */
+  cors?: boolean;
+}
 
-function parse(url: string): URL | undefined {
+export const VOUCHED = Symbol.for('mcpwire.vouched');
+
+/** Takes the runtime's own request object, as `vouch` does. */
+export function vouchedFor(raw: object): Vouched | undefined {
+  return (raw as { [VOUCHED]?: Vouched })[VOUCHED];
+}
+
+export function vouch(raw: object, found: Vouched): void {
+  Object.assign(raw, { [VOUCHED]: { ...vouchedFor(raw), ...found } });
+}
+
+export type Guarded = Pick<HttpRequest, 'header' | 'onLoopback'> & { readonly vouched?: Vouched };
+
+export function parseUrl(url: string): URL | undefined {
   return URL.canParse(url) ? new URL(url) : undefined;
 }
 
 /** The name in a `Host` header. Undefined if the header holds anything but a name and a port. */
 export function hostnameOf(host: string | null | undefined): string | undefined {
-  return host && !/[@/\\?#]/.test(host) ? parse(`http://${host}`)?.hostname : undefined;
+  return host && !/[@/\\?#]/.test(host) ? parseUrl(`http://${host}`)?.hostname : undefined;
+}
+
+/** An entry is a host name, or a whole scheme but the web's: Firefox gives each install of an extension its own origin. */
+export function namesOrigin(entry: string, { protocol, hostname }: URL): boolean {
+  return entry === hostname || (entry === `${protocol}//*` && !/^https?:$/.test(protocol));
 }
 
 /** Keeps pages at other origins out, also those that get their own name to resolve to this machine. */
 export class Guard {
-  readonly #origins: string[];
+  readonly #origins: string[] | undefined;
   readonly #hosts: string[] | undefined;
+  readonly #whose: string;
   #lastGoodHost: string | undefined;
 
-  constructor({ allowedOrigins = [], allowedHosts }: GuardOptions) {
-    this.#origins = allowedOrigins.map((origin) => origin.toLowerCase().replace(/\/$/, ''));
+  /** A refusal names the `owner` of the options, where a program has several places for them. */
+  constructor({ allowedOrigins, allowedHosts }: GuardOptions, owner?: string) {
+    this.#origins = allowedOrigins?.map((origin) => origin.toLowerCase().replace(/\/$/, ''));
     this.#hosts = allowedHosts?.map((host) => host.toLowerCase());
+    this.#whose = owner ? ` of ${owner}` : '';
   }
 
   /** Throws a refusal, or gives the origin that is due CORS headers. */
   check(request: Guarded): string | undefined {
-    if (request.onLoopback || this.#hosts) this.#checkHost(request.header('host'));
+    const { vouched } = request;
+    if (this.#hosts || (request.onLoopback && !vouched?.host)) this.checkHost(request.header('host'));
     const origin = request.header('origin');
-    if (origin === undefined) return undefined;
-    const hostname = parse(origin)?.hostname;
-    if (this.#origins.some((each) => each === '*' || each === origin.toLowerCase() || each === hostname)) return origin;
-    if (hostname && isLoopbackHost(hostname)) return undefined;
-    throw new Refusal(403, INVALID_REQUEST, `The origin ${origin} is not allowed. Add it to allowedOrigins.`);
+    if (this.#origins || !vouched?.origin) return this.checkOrigin(origin);
+    return vouched.cors ? origin : undefined;
   }
 
   /** `check`, with CORS. False if the request was a preflight, which has been answered. */
@@ -61,13 +86,26 @@ export class Guard {
     return false;
   }
 
-  #checkHost(host: string | undefined): void {
+  checkHost(host: string | undefined): void {
     if (host !== undefined && host === this.#lastGoodHost) return;
     const hostname = hostnameOf(host);
     const isListed = this.#hosts?.some((each) => each === '*' || each === hostname || each === host?.toLowerCase());
-    if (!isListed && !(hostname && isLoopbackHost(hostname))) {
-      throw new Refusal(403, INVALID_REQUEST, `The host ${host ?? '(none)'} is not allowed. Add it to allowedHosts.`);
-    }
+    if (!isListed && !(hostname && isLoopbackHost(hostname))) throw this.#refusal(`host ${host ?? '(none)'}`, 'Hosts');
     this.#lastGoodHost = host;
+  }
+
+  /** Gives the origin if it is listed. */
+  checkOrigin(origin: string | undefined): string | undefined {
+    if (origin === undefined) return undefined;
+    const url = parseUrl(origin);
+    const names = (entry: string): boolean =>
+      entry === '*' || entry === origin.toLowerCase() || (url !== undefined && namesOrigin(entry, url));
+    if (this.#origins?.some(names)) return origin;
+    if (url && isLoopbackHost(url.hostname)) return undefined;
+    throw this.#refusal(`origin ${origin}`, 'Origins');
+  }
+
+  #refusal(what: string, list: 'Hosts' | 'Origins'): Refusal {
+    return new Refusal(403, INVALID_REQUEST, `The ${what} is not allowed. Add it to allowed${list}${this.#whose}.`);
   }
 }

@@ -1,0 +1,89 @@
+import express, { type Express, type IRouter, type RequestHandler } from 'express';
+import { INVALID_REQUEST } from '../protocol/constants.js';
+import { FrameError } from '../protocol/frames.js';
+import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../server/http/body.js';
+import type { McpHttpHandler } from '../server/http/handler.js';
+import { refuse } from '../server/http/status.js';
+import { type Check, headerCheck } from '../server/http/validation.js';
+import { Refusal } from '../server/refusal.js';
+import { appCheck, DEFAULT_PATH, isMetadataRequest, type McpAppOptions, metadataOf, parseBody } from './app.js';
+import { toNodeHandler, writeWebResponse } from './node/handler.js';
+import { NodeRequest, NodeResponse } from './node/shape.js';
+import { toValidation } from './node/validation.js';
+
+export * from './express-auth.js';
+
+export interface CreateMcpExpressAppOptions extends McpAppOptions {
+  /** `maxRequestBodySize` as text, such as `'1mb'`. */
+  jsonLimit?: string;
+}
+
+/** The paths of each app whose bodies a mounted handler reads. */
+const mountedPaths = new WeakMap<object, Set<string>>();
+
+/** An Express app that checks `Host` and `Origin`, and puts JSON bodies in `req.body`. */
+export function createMcpExpressApp(options: CreateMcpExpressAppOptions = {}): Express {
+  const app = express();
+  const mounted = new Set<string>();
+  mountedPaths.set(app, mounted);
+  return app.use(toMiddleware(appCheck(options, 'createMcpExpressApp')), jsonParser(options, mounted));
+}
+
+/** Serves a handler at a path, and its OAuth metadata. It must come before any body parser of your own. */
+export function mountMcp(app: IRouter, handler: Pick<McpHttpHandler, 'fetch'>, path: string = DEFAULT_PATH): void {
+  const handle = toNodeHandler(handler);
+  mountedPaths.get(app)?.add(path);
+  app.all(path, (req, res) => handle(req, res));
+  app.use((req, res, next) => {
+    if (!isMetadataRequest(req.method, req.originalUrl)) return next();
+    metadataOf(handler, new NodeRequest(req))
+      .then((response) => (response ? writeWebResponse(response, res) : next()))
+      .catch(next);
+  });
+}
+
+/** Refuses a request whose `Host` is not one of these. */
+export function hostHeaderValidation(allowedHostnames: string[]): RequestHandler {
+  return toMiddleware(headerCheck('host', allowedHostnames));
+}
+
+/** Refuses a request whose `Origin` is not on one of these hosts. */
+export function originValidation(allowedHostnames: string[]): RequestHandler {
+  return toMiddleware(headerCheck('origin', allowedHostnames));
+}
+
+export function localhostHostValidation(): RequestHandler {
+  return toMiddleware(headerCheck('host'));
+}
+
+export function localhostOriginValidation(): RequestHandler {
+  return toMiddleware(headerCheck('origin'));
+}
+
+function toMiddleware(check: Check): RequestHandler {
+  const passes = toValidation(check);
+  return (req, res, next) => {
+    if (passes(req, res)) next();
+  };
+}
+
+/** What Express's body readers fail with. */
+type BodyError = Error & { status: number; limit?: number };
+
+function jsonParser(options: CreateMcpExpressAppOptions, skipped: Set<string>): RequestHandler {
+  const limit = options.maxRequestBodySize ?? options.jsonLimit ?? DEFAULT_MAX_REQUEST_BODY_SIZE;
+  const readText = express.text({ type: 'application/json', limit });
+  return (req, res, next) => {
+    if (skipped.has(req.path)) return next();
+    readText(req, res, (error: unknown) => {
+      if (error) return refuse(new NodeResponse(res), toRefusal(error as BodyError));
+      if (typeof req.body === 'string') req.body = req.body ? parseBody(req.body, options) : undefined;
+      if (req.body instanceof FrameError) refuse(new NodeResponse(res), req.body);
+      else next();
+    });
+  };
+}
+
+function toRefusal({ status, message, limit }: BodyError): Refusal {
+  return limit === undefined ? new Refusal(status, INVALID_REQUEST, message) : tooLarge(limit);
+}

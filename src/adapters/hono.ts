@@ -1,0 +1,110 @@
+import type { IncomingMessage } from 'node:http';
+import { type Context, type Env, Hono, type MiddlewareHandler, type Schema } from 'hono';
+import { isLoopbackHost } from '../protocol/address.js';
+import { FrameError } from '../protocol/frames.js';
+import { isJsonContentType } from '../protocol/headers.js';
+import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../server/http/body.js';
+import type { McpHttpHandler } from '../server/http/handler.js';
+import { HTTP_HANDLER, type HttpHandler, ON_LOOPBACK } from '../server/http/shape.js';
+import { refuse } from '../server/http/status.js';
+import { type Check, checkWebRequest, headerCheck } from '../server/http/validation.js';
+import { toFetchHandler, WebRequest } from '../server/http/web.js';
+import { appCheck, DEFAULT_PATH, isMetadataRequest, type McpAppOptions, metadataOf, parseBody } from './app.js';
+import { NodeRequest } from './node/shape.js';
+
+export type CreateMcpHonoAppOptions = McpAppOptions;
+
+/** The paths of each app whose bodies a mounted handler reads. */
+const mountedPaths = new WeakMap<object, Set<string>>();
+
+/** A Hono app that checks `Host` and `Origin`, and puts JSON bodies in `c.get('parsedBody')`. */
+export function createMcpHonoApp(options: CreateMcpHonoAppOptions = {}): Hono {
+  const app = new Hono();
+  const check = appCheck(options, 'createMcpHonoApp');
+  const mounted = new Set<string>();
+  mountedPaths.set(app, mounted);
+  return app.use(async (c: Context, next) => {
+    noteLoopback(c);
+    const refusal = checkWebRequest(check, c.req.raw);
+    return refusal ?? (mounted.has(c.req.path) ? undefined : await parseJson(c, options)) ?? next();
+  });
+}
+
+/** Serves a handler at a path, and its OAuth metadata. It passes `c.get('authInfo')` on as the caller's. */
+export function mountMcp<E extends Env, S extends Schema, Base extends string>(
+  app: Hono<E, S, Base>,
+  handler: Pick<McpHttpHandler, 'fetch'>,
+  path: string = DEFAULT_PATH,
+): void {
+  const { fetch } = handler;
+  const handle = (fetch as { [HTTP_HANDLER]?: HttpHandler })[HTTP_HANDLER];
+  const serve = (c: Context): Promise<Response> => {
+    const options = { authInfo: c.get('authInfo'), parsedBody: c.get('parsedBody') };
+    noteLoopback(c);
+    if (!handle) return fetch(c.req.raw, options);
+    const request = new WebRequest(c.req.raw, options);
+    request.readText = (maxBytes) => readText(c, maxBytes, false);
+    return toFetchHandler((_, response) => handle(request, response))(c.req.raw);
+  };
+  mountedPaths.get(app)?.add(path);
+  app.all(path, serve);
+  app.use('/.well-known/*', async ({ req }, next) => {
+    const wanted = isMetadataRequest(req.method, req.path);
+    return (wanted && (await metadataOf(handler, new WebRequest(req.raw)))) || next();
+  });
+}
+
+/** Refuses a request whose `Host` is not one of these. */
+export function hostHeaderValidation(allowedHostnames: string[]): MiddlewareHandler {
+  return toMiddleware(headerCheck('host', allowedHostnames));
+}
+
+/** Refuses a request whose `Origin` is not on one of these hosts. */
+export function originValidation(allowedHostnames: string[]): MiddlewareHandler {
+  return toMiddleware(headerCheck('origin', allowedHostnames));
+}
+
+export function localhostHostValidation(): MiddlewareHandler {
+  return toMiddleware(headerCheck('host'));
+}
+
+export function localhostOriginValidation(): MiddlewareHandler {
+  return toMiddleware(headerCheck('origin'));
+}
+
+function toMiddleware(check: Check): MiddlewareHandler {
+  return async (c, next) => checkWebRequest(check, c.req.raw) ?? next();
+}
+
+/** Node's own request, under @hono/node-server. That takes `rawBody` for the body, once the stream has been read. */
+function incomingOf(c: Context): (IncomingMessage & { rawBody?: Buffer }) | undefined {
+  return c.env?.incoming;
+}
+
+function noteLoopback(c: Context): void {
+  if (isLoopbackHost(incomingOf(c)?.socket?.localAddress ?? '')) Object.assign(c.req.raw, { [ON_LOOPBACK]: true });
+}
+
+/** Gives a response only to refuse. */
+async function parseJson(c: Context, options: McpAppOptions): Promise<Response | undefined> {
+  if (!isJsonContentType(c.req.header('content-type')) || c.get('parsedBody') !== undefined) return undefined;
+  const maxBytes = options.maxRequestBodySize ?? DEFAULT_MAX_REQUEST_BODY_SIZE;
+  const text = Number(c.req.header('content-length')) > maxBytes ? undefined : await readText(c, maxBytes, true);
+  if (text === '') return undefined;
+  const body = text === undefined ? undefined : parseBody(text, options);
+  if (body && !(body instanceof FrameError)) return void c.set('parsedBody', body);
+  return toFetchHandler(async (_, response) => refuse(response, body ?? tooLarge(maxBytes)))(c.req.raw);
+}
+
+/** On Node it reads the socket, since a web stream costs more than a call. With `keep`, the body can be read again. */
+async function readText(c: Context, maxBytes: number, keep: boolean): Promise<string | undefined> {
+  const { raw } = c.req;
+  if (raw.bodyUsed) return c.req.text();
+  const incoming = incomingOf(c);
+  if (!incoming || incoming.readableDidRead || incoming.readableEnded) {
+    return new WebRequest(keep ? raw.clone() : raw).readText(maxBytes);
+  }
+  const text = await new NodeRequest(incoming).readText(maxBytes);
+  if (keep && text !== undefined) incoming.rawBody = Buffer.from(text);
+  return text;
+}

@@ -1,0 +1,33 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { refuse } from '../../server/http/status.js';
+import { type Check, headerCheck } from '../../server/http/validation.js';
+import { NodeRequest, NodeResponse } from './shape.js';
+
+/** False if the request has been answered with a refusal. */
+export type NodeValidation = (req: IncomingMessage, res: ServerResponse) => boolean;
+
+export function toValidation(check: Check): NodeValidation {
+  return (req, res) => {
+    const refusal = check(new NodeRequest(req), req);
+    if (refusal) refuse(new NodeResponse(res), refusal);
+    return !refusal;
+  };
+}
+
+/** Refuses a request whose `Host` is not one of these. */
+export function hostHeaderValidation(allowedHostnames: string[]): NodeValidation {
+  return toValidation(headerCheck('host', allowedHostnames));
+}
+
+/** Refuses a request whose `Origin` is not on one of these hosts. */
+export function originValidation(allowedHostnames: string[]): NodeValidation {
+  return toValidation(headerCheck('origin', allowedHostnames));
+}
+
+export function localhostHostValidation(): NodeValidation {
+  return toValidation(headerCheck('host'));
+}
+
+export function localhostOriginValidation(): NodeValidation {
+  return toValidation(headerCheck('origin'));
+}

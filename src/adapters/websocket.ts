@@ -1,0 +1,103 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { INVALID_REQUEST } from '../protocol/constants.js';
+import type { CloseOptions } from '../server/drain.js';
+import { refuse } from '../server/http/status.js';
+import { Refusal } from '../server/refusal.js';
+import type { ServerSource } from '../server/source.js';
+import { NodeRequest, NodeResponse } from './node/shape.js';
+import { WebSocketEndpoint, type WebSocketOptions } from './websocket/endpoint.js';
+import { responseOn, serveAsPlainHttp } from './websocket/upgrade.js';
+
+interface OnOwnPort {
+  /** 3000 by default. 0 takes a free one. */
+  port?: number;
+  /** Loopback by default, so that only this machine can call. */
+  host?: string;
+  server?: undefined;
+}
+
+interface OnExistingServer {
+  server: Server;
+  /** Whatever protects the server's requests never sees an upgrade, so say what protects this: `false` for nothing. */
+  auth: NonNullable<WebSocketOptions['auth']>;
+}
+
+export type ServeWebSocketOptions = WebSocketOptions & {
+  /** `'/mcp'` by default. */
+  path?: string;
+} & (OnOwnPort | OnExistingServer);
+
+export interface RunningWebSocketServer {
+  /** Known once the HTTP server listens. */
+  readonly url: URL;
+  readonly httpServer: Server;
+  /** Takes no new sockets, lets running calls finish, for five seconds by default, and answers the rest with an error. */
+  close(options?: CloseOptions): Promise<void>;
+}
+
+/** Serves WebSockets, of every revision, on a port of their own or beside the routes of an existing server. */
+export async function serveWebSocket(
+  source: ServerSource,
+  options: ServeWebSocketOptions = {},
+): Promise<RunningWebSocketServer> {
+  const { server, auth, path = '/mcp' } = options;
+  if (server && !auth && auth !== false) {
+    throw new TypeError(
+      'WebSockets bypass whatever protects the routes of this server. Give serveWebSocket its own `auth`, or `auth: false` to let anyone in.',
+    );
+  }
+  const endpoint = new WebSocketEndpoint(source, options);
+  const httpServer = server ?? createOwnServer(endpoint);
+  const onupgrade = (req: IncomingMessage, socket: Duplex, head: Buffer): void => {
+    const isWebSocket = req.headers.upgrade?.toLowerCase() === 'websocket';
+    const isOurs = isWebSocket && req.url?.replace(/\/?(?:\?.*)?$/s, '') === path.replace(/\/$/, '');
+    if (!isOurs && httpServer.listenerCount('upgrade') > 1) return;
+    // Node has taken its own listener off, and a client may go away at any time.
+    socket.on('error', () => socket.destroy());
+    if (isOurs) void endpoint.upgrade(req, head);
+    else if (!isWebSocket) serveAsPlainHttp(httpServer, req, req.socket, head);
+    else refuse(responseOn(req), new Refusal(404, INVALID_REQUEST, `Not found: the MCP endpoint is ${path}`));
+  };
+  const close = async (closing?: CloseOptions): Promise<void> => {
+    if (!server) httpServer.close();
+    await endpoint.close(closing);
+    httpServer.off('upgrade', onupgrade);
+    if (!server) httpServer.closeAllConnections();
+  };
+
+  httpServer.on('upgrade', onupgrade);
+  if (!options.server) {
+    await once(httpServer.listen(options.port ?? 3000, options.host ?? '127.0.0.1'), 'listening').catch(
+      async (error) => {
+        await close();
+        throw error;
+      },
+    );
+  }
+  return {
+    get url(): URL {
+      return urlOf(httpServer, path);
+    },
+    httpServer,
+    close,
+  };
+}
+
+function createOwnServer({ gate }: WebSocketEndpoint): Server {
+  return createServer((req, res) => {
+    const response = new NodeResponse(res);
+    if (gate?.serveMetadata(new NodeRequest(req), response)) return;
+    refuse(response, new Refusal(426, INVALID_REQUEST, 'Connect with a WebSocket', { upgrade: 'websocket' }));
+  });
+}
+
+function urlOf(httpServer: Server, path: string): URL {
+  const bound = httpServer.address() as AddressInfo | null;
+  if (!bound?.port) throw new Error('The HTTP server does not listen on a port');
+  const address = bound.address === '0.0.0.0' || bound.address === '::' ? '127.0.0.1' : bound.address;
+  const scheme = 'setSecureContext' in httpServer ? 'wss' : 'ws';
+  return new URL(path, `${scheme}://${address.includes(':') ? `[${address}]` : address}:${bound.port}`);
+}

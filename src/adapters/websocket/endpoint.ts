@@ -1,0 +1,130 @@
+import type { IncomingMessage } from 'node:http';
+import { type WebSocket, WebSocketServer } from 'ws';
+import type { Backend } from '../../backend/backend.js';
+import type { AuthInfo } from '../../protocol/auth-info.js';
+import { INVALID_REQUEST } from '../../protocol/constants.js';
+import { toError } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { reportTo } from '../../protocol/protocol.js';
+import { connectionClosed } from '../../protocol/sdk-errors.js';
+import { type AuthOptions, createGate, type Gate } from '../../server/auth/gate.js';
+import type { CloseOptions } from '../../server/drain.js';
+import type { ServerEvent, ServerEventBus } from '../../server/events.js';
+import { tellCaller } from '../../server/failure.js';
+import { DEFAULT_MAX_REQUEST_BODY_SIZE } from '../../server/http/body.js';
+import { Guard, type GuardOptions } from '../../server/http/guard.js';
+import { refuse } from '../../server/http/status.js';
+import type { Hub, ServingOptions } from '../../server/hub.js';
+import type { Link } from '../../server/link.js';
+import type { Peers } from '../../server/peers.js';
+import { Refusal, unavailable } from '../../server/refusal.js';
+import { hubFor, linkSource, type McpRequestContext, type ServerSource, serverOf } from '../../server/source.js';
+import { NodeRequest } from '../node/shape.js';
+import { SocketTransport } from './socket-transport.js';
+import { responseOn } from './upgrade.js';
+
+export interface WebSocketOptions extends ServingOptions, GuardOptions {
+  /** As for `createMcpHandler`. The token comes with the opening request, and the socket closes when it expires. */
+  auth?: AuthOptions | false;
+  /** The largest message. A larger one closes its socket with code 1009. */
+  maxRequestBodySize?: number;
+  /** The time between pings. A peer that is silent from one to the next is dropped. 0 turns that off. */
+  keepAliveMs?: number;
+  backend?: Backend;
+  /** A handler's `bus`, so that its `notify` reaches these clients too. */
+  bus?: ServerEventBus;
+}
+
+const SUBPROTOCOL = 'mcp';
+const KEEP_ALIVE_MS = 30_000;
+const DRAIN_MS = 5000;
+
+/** Admits WebSockets and links each to the server. */
+export class WebSocketEndpoint {
+  readonly gate: Gate | undefined;
+  readonly #source: ServerSource;
+  readonly #peers: Peers | undefined;
+  readonly #hub: Hub;
+  readonly #guard: Guard;
+  readonly #sockets: WebSocketServer;
+  readonly #links = new Map<SocketTransport, Link>();
+  readonly #pinger: ReturnType<typeof setInterval> | undefined;
+  readonly #unsubscribe: (() => void) | undefined;
+  #closing = false;
+
+  constructor(source: ServerSource, options: WebSocketOptions) {
+    const { auth, bus, keepAliveMs = KEEP_ALIVE_MS, maxRequestBodySize = DEFAULT_MAX_REQUEST_BODY_SIZE } = options;
+    this.#source = source;
+    this.#hub = hubFor(source, options);
+    this.#guard = new Guard(options);
+    this.gate = auth ? createGate(auth, this.#hub) : undefined;
+    this.#peers = typeof source === 'function' ? undefined : serverOf(source).peers;
+    this.#peers?.share();
+    this.#sockets = new WebSocketServer({
+      noServer: true,
+      clientTracking: false,
+      maxPayload: maxRequestBodySize,
+      handleProtocols: () => SUBPROTOCOL,
+    });
+    this.#unsubscribe = bus && hear(bus, this.#hub);
+    if (keepAliveMs > 0) this.#pinger = setInterval(() => this.#ping(), keepAliveMs).unref();
+  }
+
+  /** Never rejects. */
+  async upgrade(req: IncomingMessage, head: Buffer): Promise<void> {
+    const request = new NodeRequest(req);
+    try {
+      this.#guard.check(request);
+      const authInfo = await this.gate?.authenticate(request);
+      const offered = request.header('sec-websocket-protocol')?.split(',');
+      if (offered && !offered.some((name) => name.trim() === SUBPROTOCOL)) {
+        throw new Refusal(400, INVALID_REQUEST, `Offer the subprotocol "${SUBPROTOCOL}"`);
+      }
+      if (this.#closing) throw unavailable('The server is shutting down');
+      const max = this.#hub.options.maxSubscriptions ?? LIMITS.listeners;
+      if (this.#links.size >= max) throw unavailable(`The server has ${max} sockets (maxSubscriptions)`);
+      this.#sockets.handleUpgrade(req, req.socket, head, (ws) => this.#link(ws, req, authInfo));
+    } catch (thrown) {
+      const error = toError(thrown);
+      refuse(responseOn(req), error, undefined, tellCaller({ channel: { hub: this.#hub, remote: true } }, error));
+    }
+  }
+
+  async close({ drainMs = DRAIN_MS }: CloseOptions = {}): Promise<void> {
+    this.#closing = true;
+    clearInterval(this.#pinger);
+    await Promise.all([...this.#links.values()].map((link) => link.shutDown({ drainMs })));
+    this.#hub.parked.abandon(connectionClosed('The server was closed'));
+    this.#peers?.hubs.delete(this.#hub);
+    this.#unsubscribe?.();
+  }
+
+  #link(ws: WebSocket, req: IncomingMessage, authInfo: AuthInfo | undefined): void {
+    const request = new NodeRequest(req);
+    const http = { webRequest: (): Request => request.webRequest() };
+    const transport = new SocketTransport(ws, req.socket, { authInfo, channel: { http } });
+    const about: Partial<McpRequestContext> = this.#peers ? {} : { authInfo, requestInfo: request.webRequest() };
+    const link = linkSource(this.#source, transport, this.#hub, about);
+    const report = (error: Error): void => reportTo(this.#hub.options.onerror, error);
+    this.#links.set(transport, link);
+    transport.onclose = () => this.#links.delete(transport);
+    link.start(report).catch(report);
+  }
+
+  #ping(): void {
+    for (const transport of this.#links.keys()) transport.ping();
+  }
+}
+
+/** A server that is also behind the bus's handler tells both of a change, and clients must hear it once. */
+function hear(bus: ServerEventBus, hub: Hub): () => void {
+  const heard = new WeakSet<ServerEvent>();
+  hub.publish = (event) => {
+    if (heard.has(event)) return;
+    heard.add(event);
+    // Only for this tick, since a program may publish one object many times.
+    queueMicrotask(() => heard.delete(event));
+    hub.deliver(event);
+  };
+  return bus.subscribe(hub.publish);
+}

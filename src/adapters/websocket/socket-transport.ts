@@ -1,0 +1,115 @@
+import type { Socket } from 'node:net';
+import type { RawData, WebSocket } from 'ws';
+import { LIMITS } from '../../protocol/limits.js';
+import { connectionClosed } from '../../protocol/sdk-errors.js';
+import { stringifyMessage } from '../../protocol/serialize.js';
+import { TextTransport } from '../../protocol/text-transport.js';
+import { startIdleTimer, type Timer } from '../../protocol/timers.js';
+import type { JSONRPCMessage } from '../../protocol/types.js';
+import type { LinkedExtra } from '../../server/link.js';
+
+/** Close codes, from RFC 6455. */
+const GOING_AWAY = 1001;
+const UNSUPPORTED_DATA = 1003;
+const POLICY_VIOLATION = 1008;
+
+/** Reading stops while this much waits to be written, so that a peer that does not read cannot fill the heap. */
+const PAUSE_ABOVE_BYTES = 1024 * 1024;
+/** How long a peer gets to read what is left and answer a close frame. */
+const GOODBYE_MS = 1000;
+
+/** One accepted WebSocket, with one message in each text frame. */
+export class SocketTransport extends TextTransport {
+  readonly remote: boolean = true;
+  readonly #ws: WebSocket;
+  readonly #socket: Socket;
+  readonly #extra: LinkedExtra;
+  #expiry: Timer | undefined;
+  #bytesAtLastPing = -1;
+  #caughtUp: Promise<void> | undefined;
+  #closed: Promise<void> | undefined;
+
+  constructor(ws: WebSocket, socket: Socket, extra: LinkedExtra) {
+    super();
+    this.#ws = ws;
+    this.#socket = socket;
+    this.#extra = extra;
+  }
+
+  async start(): Promise<void> {
+    this.#ws
+      .on('message', (data, isBinary) => this.#take(data, isBinary))
+      .on('ping', () => this.#holdBack())
+      // The peer broke the protocol or a limit, and `ws` tells it so in the close frame.
+      .on('error', () => void this.close())
+      .on('close', () => void this.close());
+    this.#watchExpiry();
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    if (this.#closed) throw connectionClosed();
+    const socket = this.#socket;
+    if (socket.writableLength > LIMITS.unreadBytes) return this.#ws.terminate();
+    // The frames of one tick go out in one system call.
+    if (!socket.writableCorked) {
+      socket.cork();
+      process.nextTick(() => socket.uncork());
+    }
+    this.#ws.send(stringifyMessage(message));
+    return this.#holdBack();
+  }
+
+  close(code: number = GOING_AWAY, reason?: string): Promise<void> {
+    if (this.#closed) return this.#closed;
+    const ws = this.#ws;
+    this.#closed = new Promise((resolve) =>
+      ws.readyState === ws.CLOSED ? resolve() : ws.once('close', () => resolve()),
+    );
+    const deadline = startIdleTimer(() => ws.terminate(), GOODBYE_MS);
+    void this.#closed.then(() => clearTimeout(deadline));
+    clearTimeout(this.#expiry);
+    ws.close(code, reason);
+    this.onclose?.();
+    return this.#closed;
+  }
+
+  /** Drops a peer that has sent nothing, not even a pong, since the last time. */
+  ping(): void {
+    const { bytesRead } = this.#socket;
+    if (bytesRead === this.#bytesAtLastPing) this.#ws.terminate();
+    else this.#ws.ping();
+    this.#bytesAtLastPing = bytesRead;
+  }
+
+  #take(data: RawData, isBinary: boolean): void {
+    if (this.#closed) return;
+    if (isBinary) void this.close(UNSUPPORTED_DATA, 'Send each message as a text frame');
+    else this.receive(data.toString(), this.#extra);
+  }
+
+  /** Gives a promise while the peer is behind. */
+  #holdBack(): Promise<void> | undefined {
+    const socket = this.#socket;
+    if (socket.writableLength <= PAUSE_ABOVE_BYTES || socket.destroyed) return undefined;
+    this.#caughtUp ??= new Promise((resolve) => {
+      const release = (): void => {
+        socket.off('drain', release).off('close', release);
+        this.#caughtUp = undefined;
+        this.#ws.resume();
+        resolve();
+      };
+      this.#ws.pause();
+      socket.on('drain', release).on('close', release);
+    });
+    return this.#caughtUp;
+  }
+
+  /** It looks again when the timer fires, since a timer cannot wait as long as some tokens last. */
+  #watchExpiry(): void {
+    const expiresAt = this.#extra.authInfo?.expiresAt;
+    if (expiresAt === undefined) return;
+    const leftMs = expiresAt * 1000 - Date.now();
+    if (leftMs > 0) this.#expiry = startIdleTimer(() => this.#watchExpiry(), leftMs);
+    else void this.close(POLICY_VIOLATION, 'The access token has expired');
+  }
+}

@@ -1,0 +1,94 @@
+import { randomId } from '../../protocol/bytes.js';
+import { SUBSCRIPTION_ID_META_KEY } from '../../protocol/constants.js';
+import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import type { JSONRPCMessage, JSONRPCRequest, JSONRPCResponse, RequestId } from '../../protocol/types.js';
+import type { HttpReply } from './reply.js';
+
+/** A POST that holds requests: one, or those of a batch. */
+export interface OpenPost {
+  readonly reply: HttpReply;
+  /** Collects the responses to a batch. */
+  readonly batch: JSONRPCResponse[] | undefined;
+  /** The ids, as the server knows them, that have no response yet. */
+  readonly waiting: Set<RequestId>;
+  /** Runs when the reply has been sent in full. */
+  ondone(): void;
+}
+
+interface OpenCall {
+  /** The id that the client chose. */
+  readonly id: RequestId;
+  readonly post: OpenPost;
+}
+
+/**
+ * The requests that a transport has passed on, until they are answered. A `Transport` tells replies apart by id alone,
+ * so a request whose id is taken goes on under an alias. That holds through proxies and wrappers too.
+ */
+export class OpenCalls {
+  readonly #calls = new Map<RequestId, OpenCall>();
+  /** A request was given up, and its late response must not be taken for another's. */
+  #idsAreStale = false;
+
+  get size(): number {
+    return this.#calls.size;
+  }
+
+  /** Gives the request as the server is to see it. */
+  open(request: JSONRPCRequest, post: OpenPost, isStranger: boolean): JSONRPCRequest {
+    const { id } = request;
+    const key = this.#calls.has(id) || (isStranger && this.#idsAreStale) ? `${id}~${randomId(9)}` : id;
+    this.#calls.set(key, { id, post });
+    post.waiting.add(key);
+    return key === id ? request : { ...request, id: key };
+  }
+
+  /** The ids under which the server knows a client's id, or all open ones. */
+  keys(id?: RequestId): RequestId[] {
+    return [...this.#calls].filter(([, call]) => id === undefined || call.id === id).map(([key]) => key);
+  }
+
+  replyTo(key: RequestId | undefined): HttpReply | undefined {
+    return key === undefined ? undefined : this.#calls.get(key)?.post.reply;
+  }
+
+  /** Sends what precedes a response. */
+  send(key: RequestId, message: JSONRPCMessage): MaybePromise<void> {
+    const call = this.#calls.get(key);
+    return call?.post.reply.send(call.id === key ? message : unalias(message, 'params', call.id));
+  }
+
+  /** Throws, with the call still open, if JSON cannot hold the response. */
+  answer(response: JSONRPCResponse, cause?: Error): MaybePromise<void> {
+    const key = response.id as RequestId;
+    const call = this.#calls.get(key);
+    if (!call) return undefined;
+    const own = call.id === key ? response : unalias({ ...response, id: call.id }, 'result', call.id);
+    const { reply, batch } = call.post;
+    if (batch) batch.push(JSON.parse(JSON.stringify(own)));
+    return this.#end(key, call.post, () => reply.finish(batch ?? own, cause));
+  }
+
+  /** Ends a call with no response. */
+  giveUp(key: RequestId, cause: Error): MaybePromise<void> {
+    const post = this.#calls.get(key)?.post;
+    if (!post) return undefined;
+    this.#idsAreStale = true;
+    return this.#end(key, post, () => post.reply.finish(post.batch?.length ? post.batch : undefined, cause));
+  }
+
+  #end(key: RequestId, post: OpenPost, finish: () => MaybePromise<void>): MaybePromise<void> {
+    const isLast = post.waiting.size === 1;
+    const sent = isLast ? finish() : undefined;
+    this.#calls.delete(key);
+    post.waiting.delete(key);
+    if (isLast) return sent ? sent.finally(post.ondone) : post.ondone();
+  }
+}
+
+/** The messages of a subscription name it by the id of its request. */
+function unalias<Message extends JSONRPCMessage>(message: Message, part: 'params' | 'result', id: RequestId): Message {
+  const body = Reflect.get(message, part) as { _meta?: Record<string, unknown> } | undefined;
+  if (body?._meta?.[SUBSCRIPTION_ID_META_KEY] === undefined) return message;
+  return { ...message, [part]: { ...body, _meta: { ...body._meta, [SUBSCRIPTION_ID_META_KEY]: id } } };
+}
