@@ -1,0 +1,67 @@
+import type { AuthProviderOption } from '../client/auth/provider.js';
+import type { Client } from '../client/index.js';
+import type { DebugLog } from '../protocol/debug.js';
+import type { Implementation } from '../protocol/types.js';
+import type { AccessOptions } from '../server/catalog/access.js';
+import type { McpServer, McpServerOptions } from '../server/mcp-server.js';
+import type { Server } from '../server/server.js';
+
+export interface MountOptions extends Pick<AccessOptions, 'visible' | 'scopes'> {
+  /** Goes in front of each name: with `'docs'`, the tool `search` becomes `docs_search`. `''` adds nothing. */
+  prefix?: string;
+  /** Only these pass: the upstream's own names of tools and prompts, and its URIs. `*` stands for any text. */
+  allow?: readonly string[];
+  /** These never pass, whatever `allow` says. */
+  deny?: readonly string[];
+  /** What errors call the upstream. By default, its prefix. */
+  name?: string;
+  /** How long a handshake or a list waits for this upstream before it goes on without it. Five seconds by default. */
+  waitMs?: number;
+  /** Sees each message to (`'out'`) and from (`'in'`) an upstream that is given as an entry. */
+  ontraffic?: DebugLog;
+}
+
+/** A server to start as a child process. */
+export interface CommandEntry extends MountOptions {
+  type?: 'stdio';
+  command: string;
+  args?: string[];
+  /** Added to the few variables that every child inherits. */
+  env?: Record<string, string>;
+  cwd?: string;
+}
+
+/** A server to reach over a network. */
+export interface UrlEntry extends MountOptions {
+  url: string | URL;
+  /** By default the scheme decides, and HTTP falls back to the old SSE transport. */
+  type?: 'http' | 'streamable-http' | 'sse' | 'ws';
+  headers?: Record<string, string>;
+  authProvider?: AuthProviderOption;
+}
+
+export type UpstreamEntry = CommandEntry | UrlEntry;
+
+/** Whatever can be mounted. A `Client` must be connected, and stays its owner's to close. */
+export type UpstreamSource = McpServer | Server | Client | UpstreamEntry;
+
+export interface GatewayOptions extends McpServerOptions, Pick<MountOptions, 'waitMs'> {
+  mcpServers: Record<string, UpstreamSource>;
+  /** How the gateway introduces itself. */
+  info?: Implementation;
+}
+
+export interface MountHandle {
+  /** Starts the upstream now, and rejects if it does not start. Otherwise the first request starts it. */
+  start(): Promise<void>;
+  /**
+   * Starts `upstream`, or the same one afresh, and switches to it. Running calls finish on the old one.
+   * If the new one does not start, it rejects and the old one stays.
+   */
+  replace(upstream?: UpstreamSource): Promise<void>;
+  /** Takes the upstream off the server, and ends its processes. */
+  close(): Promise<void>;
+}
+
+/** An ordinary server. Its `close()` also ends every child process. */
+export type Gateway = McpServer & { readonly upstreams: Readonly<Record<string, MountHandle>> };
