@@ -89,7 +89,7 @@ export class Proofs {
     if (firstUse !== use) throw invalidProof('has been used before');
     // A store that has overflowed may have forgotten the first use.
     this.#storeBegan ??= intactSince;
-    if (intactSince > Math.max(this.#storeBegan, (iat + 1) * 1000)) throw invalidProof('is too old');
+    if (intactSince > Math.max(this.#storeBegan, iat * 1000)) throw invalidProof('is too old');
   }
 }
 
