@@ -1,6 +1,16 @@
 // Builds dist/. With arguments (`npm run build -- server node cli`) it builds only those entries.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { bundleCommand, bundleLibrary, type Format } from './bundle.js';
 import { COMMAND_SOURCE, readEntries, root } from './manifest.js';
@@ -25,11 +35,25 @@ function write(file: string, text: string): void {
   writeFileSync(file, `${text}\n`);
 }
 
+/** The inferred types of the wire schemas nest so deeply that spaces would add 300 KB to an install. */
+function indentWithTabs(folder: string): void {
+  for (const name of readdirSync(folder, { recursive: true, encoding: 'utf8' })) {
+    if (!name.endsWith('.d.ts')) continue;
+    const file = join(folder, name);
+    writeFileSync(
+      file,
+      readFileSync(file, 'utf8').replaceAll(/^( {4})+/gm, (spaces) => '\t'.repeat(spaces.length / 4)),
+    );
+  }
+}
+
 /** One copy serves both formats. It is marked CommonJS, which ES modules may import too; the reverse is refused. */
 function writeDeclarations(entries: Record<string, string>, out: string): void {
   const compiler = join(root, 'node_modules/typescript/bin/tsc');
-  const args = [compiler, '-p', 'tsconfig.build.json', '--outDir', join(out, 'cjs/types')];
+  const types = join(out, 'cjs/types');
+  const args = [compiler, '-p', 'tsconfig.build.json', '--outDir', types];
   execFileSync(process.execPath, args, { cwd: root, stdio: 'inherit' });
+  indentWithTabs(types);
   for (const [name, source] of Object.entries(entries)) {
     const target = '../'.repeat(name.split('/').length) + source.replace(/^src(.*)\.ts$/, 'cjs/types$1.js');
     for (const format of FORMATS) write(join(out, format, `${name}.d.ts`), `export * from '${target}';`);
