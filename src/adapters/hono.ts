@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { type Context, type Env, Hono, type MiddlewareHandler, type Schema } from 'hono';
 import { isLoopbackHost } from '../protocol/address.js';
-import { FrameError } from '../protocol/frames.js';
+import { ProtocolError } from '../protocol/errors.js';
 import { isJsonContentType } from '../protocol/headers.js';
 import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../server/http/body.js';
 import type { McpHttpHandler } from '../server/http/handler.js';
@@ -88,12 +88,17 @@ function noteLoopback(c: Context): void {
 /** Gives a response only to refuse. */
 async function parseJson(c: Context, options: McpAppOptions): Promise<Response | undefined> {
   if (!isJsonContentType(c.req.header('content-type')) || c.get('parsedBody') !== undefined) return undefined;
-  const maxBytes = options.maxRequestBodySize ?? DEFAULT_MAX_REQUEST_BODY_SIZE;
-  const text = Number(c.req.header('content-length')) > maxBytes ? undefined : await readText(c, maxBytes, true);
-  if (text === '') return undefined;
-  const body = text === undefined ? undefined : parseBody(text, options);
-  if (body && !(body instanceof FrameError)) return void c.set('parsedBody', body);
-  return toFetchHandler(async (_, response) => refuse(response, body ?? tooLarge(maxBytes)))(c.req.raw);
+  try {
+    const maxBytes = options.maxRequestBodySize ?? DEFAULT_MAX_REQUEST_BODY_SIZE;
+    const text = Number(c.req.header('content-length')) > maxBytes ? undefined : await readText(c, maxBytes, true);
+    if (text === undefined) throw tooLarge(maxBytes);
+    const body = text ? parseBody(text, options) : undefined;
+    if (body instanceof ProtocolError) throw body;
+    return void c.set('parsedBody', body);
+  } catch (error) {
+    if (!(error instanceof ProtocolError)) throw error;
+    return toFetchHandler(async (_, response) => refuse(response, error))(c.req.raw);
+  }
 }
 
 /** On Node it reads the socket, since a web stream costs more than a call. With `keep`, the body can be read again. */

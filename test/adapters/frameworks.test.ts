@@ -168,7 +168,7 @@ describe.each(FRAMEWORKS)('$name', (framework) => {
     const app = bare();
     framework.use(app, entry[name](['mcp.example']));
     entry.mountMcp(app, createMcpHandler(testServer()));
-    const passes = onNode[name](['mcp.example']);
+    const passes = Reflect.get(onNode, name)(['mcp.example']);
     const plain = await listen((req, res) => passes(req, res) && res.end());
     for (const url of [await urlOf(app), plain.url]) {
       expect((await send(url, call('whoami'), { [header]: good })).status).toBe(200);

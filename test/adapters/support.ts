@@ -7,6 +7,7 @@ import * as v2 from '@modelcontextprotocol/client';
 import { Client as V1Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport as V1Transport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
+import { Client, StreamableHTTPClientTransport } from 'mcpwire/client';
 import { McpServer } from 'mcpwire/server';
 import { onTestFinished } from 'vitest';
 import { z } from 'zod';
@@ -54,7 +55,7 @@ const OPTIONS = { capabilities: { elicitation: { form: {} } } };
 const answer = () => ({ action: 'accept', content: { name: 'Ada' } }) as const;
 
 /** Each client behind one face. `era` is the newest that it speaks. */
-function peer(name: string, era: string, create: () => any, Http) {
+function peer(name: string, era: string, create, Http) {
   return {
     name,
     era,
@@ -90,7 +91,13 @@ export const V2 = peer(
   () => answering(new v2.Client(INFO, negotiating)),
   v2.StreamableHTTPClientTransport,
 );
-export const PEERS = [V1, V2];
+export const OURS = peer(
+  'mcpwire',
+  'modern',
+  () => answering(new Client(INFO, OPTIONS)),
+  StreamableHTTPClientTransport,
+);
+export const PEERS = [V1, V2, OURS];
 
 export const call = (name: string, args = {}, id: number | string = 1) => ({
   jsonrpc: '2.0',

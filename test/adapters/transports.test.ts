@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { SSEClientTransport } from '@modelcontextprotocol/sdk/client/sse.js';
+import { SSEClientTransport as OfficialSse } from '@modelcontextprotocol/sdk/client/sse.js';
 import { McpServer as OfficialServer } from '@modelcontextprotocol/server';
 import express from 'express';
+import { SSEClientTransport } from 'mcpwire/client';
 import { NodeStreamableHTTPServerTransport, SSEServerTransport, toNodeHandler } from 'mcpwire/node';
 import {
   InMemoryEventStore,
@@ -10,7 +11,7 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from 'mcpwire/server';
 import { describe, expect, test, vi } from 'vitest';
-import { call, INFO, initialize, listen, PEERS, send, testServer, V1, V2 } from './support.js';
+import { call, INFO, initialize, listen, OURS, PEERS, send, testServer, V1, V2 } from './support.js';
 
 /** Stands in for bearer auth. */
 function app() {
@@ -21,7 +22,7 @@ function app() {
   });
 }
 
-async function sessionMap(serverFor: () => any, options = {}) {
+async function sessionMap(serverFor, options = {}) {
   const transports = new Map<unknown, NodeStreamableHTTPServerTransport>();
   const { url } = await listen(
     app().all('/mcp', async (req, res) => {
@@ -137,7 +138,7 @@ describe.each(PEERS)('$name', (peer) => {
 
   test('HTTP+SSE', async () => {
     const { url, transports } = await sseServer();
-    const { client, call } = await peer.connect(new SSEClientTransport(url));
+    const { client, call } = await peer.connect(new (peer === OURS ? SSEClientTransport : OfficialSse)(url));
     expect(await call('ask')).toBe('Hello Ada');
     expect(await call('fail')).toMatch(/^Internal error \(reference/);
     await client.close();

@@ -1,13 +1,14 @@
 import { on, once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WebSocketClientTransport } from '@modelcontextprotocol/sdk/client/websocket.js';
+import { WebSocketClientTransport as OfficialTransport } from '@modelcontextprotocol/sdk/client/websocket.js';
+import { WebSocketClientTransport } from 'mcpwire/client';
 import { serve } from 'mcpwire/node';
 import { serveWebSocket } from 'mcpwire/websocket';
 import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { startIssuer } from '../support/issuer.js';
-import { call, initialize, listen, PEERS, send, testServer } from './support.js';
+import { call, initialize, listen, OURS, PEERS, send, testServer } from './support.js';
 
 beforeAll(() => void vi.stubGlobal('WebSocket', WebSocket));
 
@@ -40,7 +41,7 @@ async function refusalOf(url: URL, options = {}, protocol = 'mcp') {
 describe.each(PEERS)('$name', (peer) => {
   test.each(['a server', 'a factory'])('is served by %s', async (kind) => {
     const { url } = await start(kind === 'a server' ? testServer() : () => testServer());
-    const client = await peer.connect(new WebSocketClientTransport(url));
+    const client = await peer.connect(new (peer === OURS ? WebSocketClientTransport : OfficialTransport)(url));
     const onprogress = vi.fn();
     expect(await client.call('whoami')).toBe(`${peer.era} undefined`);
     expect(await client.call('ask')).toBe('Hello Ada');
