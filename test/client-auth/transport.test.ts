@@ -23,9 +23,10 @@ function open(url, options, connectOptions = undefined) {
 
 test('interactiveLogin logs in within connect(), however long the user takes, and steps up within a call', async () => {
   const { url, issuer } = await startWorld();
-  const openBrowser = (page) => sleep(1500).then(() => fetch(page));
+  const pauses = [3000, 0];
+  const openBrowser = (page) => sleep(pauses.shift()).then(() => fetch(page));
   const authProvider = interactiveLogin({ tokenFile: await tokenFilePath(), openBrowser });
-  const client = await open(url, { authProvider }, { timeout: 1000 }).connected;
+  const client = await open(url, { authProvider }, { timeout: 2500 }).connected;
   expect((await client.callTool({ name: 'write' })).content).toEqual([{ type: 'text', text: 'write' }]);
   expect(issuer.at('/authorize').map(({ form }) => form.scope)).toEqual(['read', 'read write']);
 });
