@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { root } from '../../scripts/manifest.js';
@@ -7,7 +7,7 @@ import { filesUnder } from './imports.js';
 import { run, typeCheck } from './run.js';
 
 const read = (page: string): string => readFileSync(join(root, page), 'utf8');
-const pages = ['README.md', ...filesUnder('docs', '.md')];
+const pages = [...readdirSync(root).filter((file) => file.endsWith('.md')), ...filesUnder('docs', '.md')];
 const blocks = pages.flatMap((page) =>
   codeBlocks(read(page)).map((block) => ({ ...block, name: `${page}:${block.line}` })),
 );
