@@ -9,7 +9,7 @@ export type {
   StandardSchemaV1,
   StandardSchemaWithJSON,
 } from '../schema/types.js';
-export type { ClientContext } from './answers.js';
+export type { ClientContext, ClientContext as BaseContext } from './answers.js';
 export * from './auth/index.js';
 export type { ReconnectionOptions as StreamableHTTPReconnectionOptions } from './backoff.js';
 export { MAX_CACHE_TTL_MS } from './cache.js';

@@ -1,4 +1,4 @@
-import { type ChildProcess, execFile } from 'node:child_process';
+import { type ChildProcess, spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { settlesWithin } from '../lifetime.js';
@@ -21,30 +21,36 @@ export async function endProcessTree(child: ChildProcess, endInput: () => void):
   if (child.pid === undefined || !isRunning()) return;
   const exited = new Promise((resolve) => child.once('exit', resolve));
   // Taken first, since a child that exits leaves no trace of whose parent it was.
-  let tree = await stillRunning([child.pid]);
+  let tree = stillRunning([child.pid]);
   endInput();
   await settlesWithin(exited, AFTER_END_OF_INPUT_MS);
   if (process.platform === 'win32') {
-    if (isRunning()) await run('taskkill', ['/pid', String(child.pid), '/T', '/F']);
+    if (isRunning()) killProcessTree(child.pid);
     return;
   }
   for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
     if (!isRunning()) tree = tree.filter((pid) => pid !== child.pid);
-    tree = await stillRunning(tree);
+    tree = stillRunning(tree);
     child.kill(signal);
     for (const pid of tree) if (pid !== child.pid) signalIfAlive(pid, signal);
     const deadline = performance.now() + AFTER_SIGTERM_MS;
     while ((tree.length > 0 || isRunning()) && performance.now() < deadline) {
       await sleep(POLL_MS);
-      tree = await stillRunning(tree);
+      tree = stillRunning(tree);
     }
   }
 }
 
+/** Kills a process and its descendants at once. It is synchronous, so an `exit` hook can use it. */
+export function killProcessTree(root: number): void {
+  if (process.platform === 'win32') run('taskkill', ['/pid', String(root), '/T', '/F']);
+  for (const pid of stillRunning([root])) signalIfAlive(pid, 'SIGKILL');
+}
+
 /** Those of `roots` that are alive, and all their descendants. */
-async function stillRunning(roots: number[]): Promise<number[]> {
+function stillRunning(roots: number[]): number[] {
   if (roots.length === 0 || process.platform === 'win32') return [];
-  const rows = process.platform === 'linux' ? rowsFromProc() : await rowsFromPs();
+  const rows = process.platform === 'linux' ? rowsFromProc() : rowsFromPs();
   const found = new Set(rows.filter(({ pid }) => roots.includes(pid)).map(({ pid }) => pid));
   for (const ancestor of found) {
     for (const { pid, parent } of rows) if (parent === ancestor) found.add(pid);
@@ -68,8 +74,8 @@ function rowsFromProc(): ProcessRow[] {
     });
 }
 
-async function rowsFromPs(): Promise<ProcessRow[]> {
-  const table = await run('ps', ['-A', '-o', 'pid=', '-o', 'ppid=', '-o', 'state=']);
+function rowsFromPs(): ProcessRow[] {
+  const table = run('ps', ['-A', '-o', 'pid=', '-o', 'ppid=', '-o', 'state=']);
   return table.split('\n').flatMap((line) => livingRow(...line.trim().split(/\s+/)));
 }
 
@@ -77,8 +83,8 @@ function livingRow(pid?: string, parent?: string, state?: string): ProcessRow[] 
   return !state || state.startsWith('Z') ? [] : [{ pid: Number(pid), parent: Number(parent) }];
 }
 
-function run(command: string, args: string[]): Promise<string> {
-  return new Promise((resolve) => execFile(command, args, { windowsHide: true }, (_error, output) => resolve(output)));
+function run(command: string, args: string[]): string {
+  return spawnSync(command, args, { windowsHide: true, encoding: 'utf8' }).stdout ?? '';
 }
 
 function signalIfAlive(pid: number, signal: NodeJS.Signals): void {
