@@ -18,6 +18,7 @@ export type {
 } from '../schema/types.js';
 export {
   acceptedContent,
+  type ElicitInputParams,
   type InputRequiredSpec,
   type InputResponseView,
   inputRequired,
@@ -42,9 +43,15 @@ export {
   type ResourceMetadata,
   ResourceTemplate,
 } from './catalog/resource.js';
-export type { RegisteredTool, ToolCallback, ToolConfig, ToolResult } from './catalog/tool.js';
+export type {
+  RegisteredTool,
+  ToolCallback,
+  ToolCallback as AnyToolHandler,
+  ToolConfig,
+  ToolResult,
+} from './catalog/tool.js';
 export type { ServerConnection } from './connection.js';
-export type { Answer, ClientDetails, ServerContext } from './context.js';
+export type { Answer, ClientDetails, ServerContext, ServerContext as BaseContext } from './context.js';
 export type { CloseOptions } from './drain.js';
 export { InMemoryServerEventBus, type ServerEvent, type ServerEventBus } from './events.js';
 export type { ServerExtension, ServerExtensionContext } from './extensions.js';

@@ -14,6 +14,8 @@ import type { Server } from './server.js';
 export class Peers {
   readonly links = new Set<Link>();
   readonly hubs = new Set<Hub>();
+  /** Runs when the server is closed, or nobody is left to serve. */
+  onvacant: (() => void) | undefined;
   readonly #server: Server;
   /** The one message that a factory made the server for. */
   #lentTo: Exchange | undefined;
@@ -58,6 +60,7 @@ export class Peers {
   }
 
   announceClose(): void {
+    this.onvacant?.();
     if (this.#closeAnnounced) return;
     this.#closeAnnounced = true;
     recover(

@@ -73,6 +73,8 @@ export class Server extends Protocol<ServerContext> {
   ready: Promise<unknown> | undefined;
   /** @internal Throws if the caller may not watch this URI. */
   admitSubscriber: ((uri: string, ctx: ServerContext) => MaybePromise<void>) | undefined;
+  /** @internal Has the last word on who handles a method. Mounted upstreams take their share here. */
+  overlay: ((method: string, own: Handler<ServerContext> | undefined) => typeof own) | undefined;
 
   #capabilities: Spec.ServerCapabilities;
   #ownHub: Hub | undefined;
@@ -260,7 +262,8 @@ export class Server extends Protocol<ServerContext> {
 
   /** @internal */
   override handlerFor(method: string): Handler<ServerContext> | undefined {
-    return BUILT_IN.get(method) ?? super.handlerFor(method);
+    const handler = BUILT_IN.get(method) ?? super.handlerFor(method);
+    return this.overlay ? this.overlay(method, handler) : handler;
   }
 
   /** @internal The application's handler, also for a built-in method. */

@@ -6,10 +6,11 @@ import { INTERNAL_ERROR } from '../../protocol/constants.js';
 import { toError } from '../../protocol/errors.js';
 import { reportTo } from '../../protocol/protocol.js';
 import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../../server/http/body.js';
-import { HTTP_HANDLER, type HttpHandler } from '../../server/http/shape.js';
+import { httpHandlerOf } from '../../server/http/shape.js';
 import { refuse } from '../../server/http/status.js';
 import type { FetchHandler } from '../../server/http/web.js';
 import { Refusal } from '../../server/refusal.js';
+import { responseEnded } from './ended.js';
 import { type NodeIncomingMessage, NodeRequest, NodeResponse } from './shape.js';
 
 export type NodeHandler = (req: NodeIncomingMessage, res: ServerResponse, parsedBody?: unknown) => Promise<void>;
@@ -23,8 +24,11 @@ export interface ToNodeHandlerOptions {
 
 /** A `node:http` listener for a handler. It passes `req.auth` on as the caller's `authInfo`. */
 export function toNodeHandler({ fetch }: { fetch: FetchHandler }, options: ToNodeHandlerOptions = {}): NodeHandler {
-  const handle = (fetch as { [HTTP_HANDLER]?: HttpHandler })[HTTP_HANDLER];
-  if (handle) return (req, res, parsedBody) => handle(new NodeRequest(req, parsedBody), new NodeResponse(res));
+  const handle = httpHandlerOf(fetch);
+  if (handle) {
+    return (req, res, parsedBody) =>
+      handle(new NodeRequest(req, parsedBody), new NodeResponse(res)).then(() => responseEnded(res));
+  }
   return async (req, res, parsedBody) => {
     const gone = new AbortController();
     res.on('close', () => res.writableEnded || gone.abort());

@@ -4,11 +4,12 @@ import type { AddressInfo } from 'node:net';
 import { INVALID_REQUEST } from '../../protocol/constants.js';
 import type { CloseOptions } from '../../server/drain.js';
 import { type CreateMcpHandlerOptions, createMcpHandler, type McpHttpHandler } from '../../server/http/handler.js';
+import { type HttpHandler, httpHandlerOf } from '../../server/http/shape.js';
 import { refuse } from '../../server/http/status.js';
 import { Refusal } from '../../server/refusal.js';
 import type { ServerSource } from '../../server/source.js';
-import { toNodeHandler } from './handler.js';
-import { NodeResponse } from './shape.js';
+import { isAt, urlOf } from './address.js';
+import { NodeRequest, NodeResponse } from './shape.js';
 
 export interface ServeOptions extends CreateMcpHandlerOptions {
   /** 3000 by default. 0 takes a free one. */
@@ -37,13 +38,10 @@ const FLUSH_MS = 1000;
 export async function serve(source: ServerSource, options: ServeOptions = {}): Promise<RunningServer> {
   const { port = 3000, host = '127.0.0.1', path = '/mcp' } = options;
   const handler = createMcpHandler(source, options);
-  const handle = toNodeHandler(handler);
-  const isOurs = (url = ''): boolean =>
-    url === path ||
-    url.replace(/\/?(?:\?.*)?$/s, '') === path.replace(/\/$/, '') ||
-    url.startsWith('/.well-known/oauth-');
+  const handle = httpHandlerOf(handler.fetch) as HttpHandler;
   const httpServer = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (req, res) => {
-    if (isOurs(req.url)) void handle(req, res);
+    const isMetadata = req.method !== 'POST' && options.auth && req.url?.startsWith('/.well-known/');
+    if (isAt(path, req.url) || isMetadata) void handle(new NodeRequest(req), new NodeResponse(res));
     else refuse(new NodeResponse(res), new Refusal(404, INVALID_REQUEST, `Not found: the MCP endpoint is ${path}`));
   });
   await once(httpServer.listen(port, host), 'listening').catch(async (error) => {
@@ -51,11 +49,9 @@ export async function serve(source: ServerSource, options: ServeOptions = {}): P
     throw error;
   });
 
-  const bound = httpServer.address() as AddressInfo;
-  const reachable = bound.address === '0.0.0.0' || bound.address === '::' ? '127.0.0.1' : bound.address;
   return {
-    url: new URL(path, `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${bound.port}`),
-    port: bound.port,
+    url: urlOf(httpServer, 'http', path),
+    port: (httpServer.address() as AddressInfo).port,
     handler,
     httpServer,
     async close(closing) {

@@ -44,5 +44,9 @@ export type HttpHandler = (request: HttpRequest, response: HttpResponse) => Prom
 /** Under this key, our `fetch` functions hold the handler that they wrap, for adapters that can skip the web types. */
 export const HTTP_HANDLER = Symbol.for('mcpwire.httpHandler');
 
+export function httpHandlerOf(fetch: object): HttpHandler | undefined {
+  return (fetch as { [HTTP_HANDLER]?: HttpHandler })[HTTP_HANDLER];
+}
+
 /** Under this key, an adapter notes on a web `Request` that it came in on a loopback socket. */
 export const ON_LOOPBACK = Symbol.for('mcpwire.onLoopback');
