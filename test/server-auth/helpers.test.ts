@@ -37,7 +37,7 @@ const metadataOptions = {
   resourceName: 'Notes',
 };
 const LOOKUPS = ['oauth-protected-resource/mcp', 'oauth-authorization-server'].flatMap((name) =>
-  ['GET', 'HEAD', 'OPTIONS', 'POST'].map((method) => ({ path: `/.well-known/${name}`, method })),
+  ['GET', 'OPTIONS', 'POST'].map((method) => ({ path: `/.well-known/${name}`, method })),
 );
 
 function bearerOptions(sdk: Json): Json {

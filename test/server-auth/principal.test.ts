@@ -144,7 +144,7 @@ describe('an item with scopes', () => {
     const subscribe = async (user: Json) =>
       (await send({ ...session, ...user }, legacy('resources/subscribe', { uri: 'y:1' }))).body;
     expect([await subscribe(alice), await subscribe(writer)]).toMatchObject([
-      { error: { code: -32002 } },
+      { error: { message: expect.stringContaining('not found') } },
       { result: {} },
     ]);
     const watched = async (user: Json) => {

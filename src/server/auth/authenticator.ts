@@ -53,7 +53,7 @@ export class Authenticator {
     this.#report = (error) => reportTo(hub.options.onerror, error);
     this.#issuer = new Issuer(String(issuer), options.fetch, this.#report);
     this.#proofs = new Proofs(new URL(resource), dpop?.nonce ?? false, hub.backend.store, this.#report);
-    this.#verify = verifierFor(options, this.#issuer);
+    this.#verify = verifierFor(options, this.#issuer, this.#resourceMetadataUrl);
   }
 
   authenticate(request: HttpRequest): MaybePromise<AuthInfo> {
@@ -94,13 +94,10 @@ export class Authenticator {
   /** Each request gets a copy of its own, so that no handler can change what the next call sees. */
   #admit(verified: AuthInfo): AuthInfo {
     const { impliedScopes, requiredScopes } = this.#options;
-    const auth: AuthInfo = {
-      ...verified,
-      scopes: impliedScopes ? withImplied(verified.scopes, impliedScopes) : [...verified.scopes],
-      resource: verified.resource && new URL(verified.resource),
-      resourceMetadataUrl: this.#resourceMetadataUrl,
-      extra: verified.extra && { ...verified.extra },
-    };
+    const auth = { ...verified };
+    auth.scopes = impliedScopes ? withImplied(auth.scopes, impliedScopes) : [...auth.scopes];
+    auth.resource &&= new URL(auth.resource);
+    auth.extra &&= { ...auth.extra };
     checkScopes(auth, requiredScopes);
     return auth;
   }
@@ -120,7 +117,11 @@ export class Authenticator {
   }
 }
 
-function verifierFor(options: AuthOptions, issuer: Issuer): (token: string) => MaybePromise<AuthInfo> {
+function verifierFor(
+  options: AuthOptions,
+  issuer: Issuer,
+  resourceMetadataUrl: string,
+): (token: string) => MaybePromise<AuthInfo> {
   const { verifier, introspection } = options;
   const resource = String(options.resource);
   const audiences = [resource, options.audience ?? []].flat();
@@ -129,10 +130,16 @@ function verifierFor(options: AuthOptions, issuer: Issuer): (token: string) => M
       const auth = await askVerifier(verifier, token);
       if (auth.resource !== undefined) checkAudience(auth.resource, audiences);
       if (auth.expiresAt !== undefined) checkExpiry(auth.expiresAt);
-      return { ...auth, token, issuer: auth.issuer ?? options.issuer, resource: auth.resource && new URL(resource) };
+      return {
+        ...auth,
+        token,
+        resourceMetadataUrl,
+        issuer: auth.issuer ?? options.issuer,
+        resource: auth.resource && new URL(resource),
+      };
     };
   }
-  const expected = { issuer: String(options.issuer), resource, audiences };
+  const expected = { issuer: String(options.issuer), resource, resourceMetadataUrl, audiences };
   if (!introspection) return remembering(jwtVerifier(issuer, expected, options), JWT_CACHE_MS);
   const { cacheSeconds = INTROSPECTION_CACHE_SECONDS } = introspection;
   return remembering(introspector(issuer, expected, introspection), cacheSeconds * 1000);

@@ -8,6 +8,7 @@ export type Claims = Record<string, unknown>;
 export interface Expected {
   issuer: string;
   resource: string;
+  resourceMetadataUrl: string;
   audiences: readonly string[];
 }
 
@@ -18,7 +19,8 @@ export const CLOCK_SKEW_SECONDS = 60;
 const OTHER_KIND = /^(?:id|refresh|offline|logout)(?:[ _-]?token)?$/i;
 
 /** Checks the claims that are there, and reads the caller from them. The audience must be there. */
-export function readClaims(token: string, claims: Claims, { issuer, resource, audiences }: Expected): AuthInfo {
+export function readClaims(token: string, claims: Claims, expected: Expected): AuthInfo {
+  const { issuer, resource, resourceMetadataUrl, audiences } = expected;
   const { iss, exp, nbf } = claims;
   if (iss !== undefined && !isSameIssuer(String(iss), issuer)) throw invalidToken(`The token is not from ${issuer}`);
   checkAudience(claims.aud, audiences);
@@ -41,6 +43,7 @@ export function readClaims(token: string, claims: Claims, { issuer, resource, au
     subject,
     expiresAt: exp as number | undefined,
     resource: new URL(resource),
+    resourceMetadataUrl,
     extra: deepFreeze(claims),
   };
 }

@@ -1,6 +1,3 @@
-import { oauthMetadata } from '../../core/builders.js';
-import { once } from '../../core/once.js';
-import { readWire } from '../../protocol/check.js';
 import { toError } from '../../protocol/errors.js';
 import { buildDiscoveryUrls, isSameIssuer, OAuthError } from '../../protocol/oauth.js';
 import type { FetchLike } from '../../protocol/transport.js';
@@ -10,9 +7,6 @@ import { RemoteValue } from './remote-value.js';
 const TIMEOUT_MS = 5000;
 const METADATA_MAX_AGE_MS = 60 * 60_000;
 const REPORT_EVERY_MS = 10_000;
-
-/** Only what a resource server reads, so that a flaw elsewhere in the document locks nobody out. */
-const issuerMetadata = /* @__PURE__ */ once(() => oauthMetadata().pick({ issuer: true }));
 
 type Document = Record<string, unknown>;
 
@@ -74,8 +68,9 @@ export class Issuer {
     for (const { url } of buildDiscoveryUrls(this.#url)) {
       try {
         const document = await this.fetchJson(url);
-        const { issuer } = readWire(issuerMetadata, document, (issues) => new Error(`${url} is not valid: ${issues}`));
-        if (isSameIssuer(issuer, this.#url)) return document;
+        // Only what a resource server reads is checked, so that a flaw elsewhere locks nobody out.
+        const { issuer } = document;
+        if (typeof issuer === 'string' && isSameIssuer(issuer, this.#url)) return document;
         faults.push(`${url} names another issuer, ${JSON.stringify(issuer)}`);
       } catch (error) {
         faults.push(toError(error).message);

@@ -33,9 +33,9 @@ export function invalidToken(why: string): OAuthError {
 
 /** Undefined unless the header holds a token of a scheme that we know. */
 export function readAuthorization(header: string | null | undefined): { scheme: Scheme; token: string } | undefined {
-  const [, scheme, token] =
-    (header && header.length <= MAX_HEADER_LENGTH && /^(bearer|dpop) +(\S+)$/i.exec(header)) || [];
-  return token ? { scheme: scheme?.toLowerCase() === 'dpop' ? 'DPoP' : 'Bearer', token } : undefined;
+  const prefix = header && header.length <= MAX_HEADER_LENGTH && /^(?:bearer|dpop) +(?=\S)/i.exec(header)?.[0];
+  if (!prefix) return undefined;
+  return { scheme: /^d/i.test(prefix) ? 'DPoP' : 'Bearer', token: header.slice(prefix.length) };
 }
 
 /** Spellings of one URL are one audience. Any other identifier is compared as it is. */
