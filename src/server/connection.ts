@@ -13,7 +13,6 @@ import type {
 } from '../protocol/types.js';
 import { LISTS, listChanged, topicOf, uriTopic } from './events.js';
 import type { Hub } from './hub.js';
-import type { Listener } from './listeners.js';
 
 export type Send = (message: JSONRPCMessage, relatedRequestId?: RequestId) => MaybePromise<void>;
 
@@ -25,7 +24,7 @@ export interface Handshake {
 }
 
 /** One peer of a server. A modern peer keeps nothing here but its running requests. */
-export class ServerConnection extends Connection implements Listener {
+export class ServerConnection extends Connection {
   /** @internal */
   readonly hub: Hub;
   /** @internal */
