@@ -1,1 +1,65 @@
+import { McpServer } from '../server/mcp-server.js';
+import type { Server } from '../server/server.js';
+import { serverOf } from '../server/source.js';
+import { Mount } from './mount.js';
+import { mountsOf } from './overlay.js';
+import type { Gateway, GatewayOptions, MountHandle, MountOptions, UpstreamSource } from './types.js';
+import { qualifierOf } from './uris.js';
+
 export type * from './types.js';
+
+const INFO = { name: 'mcpwire-gateway', version: '1.0.0' };
+/** Each question that a modern upstream puts to a legacy caller is a round. */
+const MAX_ROUNDS = 100;
+
+/** One server that joins several. With more than one, each name gets `<server>_` in front. */
+export function createGateway({ mcpServers, info = INFO, waitMs, ...options }: GatewayOptions): Gateway {
+  const sources = Object.entries(mcpServers);
+  const server = new McpServer(info, {
+    ...options,
+    inputRequired: { maxRounds: MAX_ROUNDS, ...options.inputRequired },
+  });
+  const upstreams = sources.map(([name, source]) => {
+    const defaults = { name, waitMs, prefix: sources.length > 1 ? name : '' };
+    return [name, attach(server.server, source, { ...defaults, ...optionsIn(source) })];
+  });
+  return Object.assign(server, { upstreams: Object.fromEntries(upstreams) });
+}
+
+/** Adds an upstream's tools, resources and prompts to a server, whose `close()` then also ends the upstream. */
+export function mount(server: McpServer | Server, upstream: UpstreamSource, options: MountOptions = {}): MountHandle {
+  return attach(serverOf(server), upstream, { ...optionsIn(upstream), ...defined(options) });
+}
+
+function attach(server: Server, source: UpstreamSource, options: MountOptions): MountHandle {
+  if (source === server || (source as McpServer).server === server) throw new TypeError('A server cannot mount itself');
+  const mounts = mountsOf(server);
+  const isTaken = (name: string): boolean =>
+    [mounts.own, ...mounts.upstreams].some((other) => other.qualifier === qualifierOf(name));
+  const wanted = options.name || options.prefix || 'upstream';
+  let name = wanted;
+  for (let count = 2; isTaken(name); count++) name = `${wanted}-${count}`;
+
+  const mounted = new Mount(server, name, source, options);
+  mounts.upstreams = [...mounts.upstreams, mounted];
+  mounted.changedAll();
+  return {
+    start: () => mounted.start(),
+    replace: (next) => mounted.replace(next),
+    async close() {
+      mounts.upstreams = mounts.upstreams.filter((other) => other !== mounted);
+      mounted.changedAll();
+      await mounted.close();
+    },
+  };
+}
+
+/** An entry carries its own options. */
+function optionsIn(source: UpstreamSource): MountOptions {
+  if (typeof source !== 'object' || source === null) throw new TypeError('An upstream needs a "command" or a "url"');
+  return 'command' in source || 'url' in source ? defined(source) : {};
+}
+
+function defined(options: MountOptions): MountOptions {
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+}

@@ -1,6 +1,7 @@
 import { INVALID_PARAMS } from '../../protocol/constants.js';
 import { ProtocolError } from '../../protocol/errors.js';
 import { all, andThen, type MaybePromise } from '../../protocol/maybe-promise.js';
+import type { Handler } from '../../protocol/protocol.js';
 import type { ProtocolEra } from '../../protocol/revisions.js';
 import { serializedList } from '../../protocol/serialize.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';
@@ -133,11 +134,7 @@ export function page(key: string, listing: Listing, request: JSONRPCRequest, { p
 }
 
 /** Declares a list's capability and installs its handlers, which the application must not have set itself. */
-export function offerList(
-  server: Server,
-  list: ListName,
-  handlers: Record<string, Parameters<Server['install']>[1]>,
-): void {
+export function offerList(server: Server, list: ListName, handlers: Record<string, Handler<ServerContext>>): void {
   for (const [method, handler] of Object.entries(handlers)) {
     server.assertCanSetRequestHandler(method);
     server.install(method, handler);

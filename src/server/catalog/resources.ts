@@ -27,6 +27,9 @@ interface TemplateIndex {
   listable: RegisteredResourceTemplate[];
 }
 
+/** Marks the context of a subscription that a mounted server has admitted. */
+export const RELAYED: unique symbol = Symbol('relayed');
+
 /** `resources/list`, `resources/templates/list` and `resources/read`. */
 export class Resources {
   readonly fixed: Catalog<RegisteredResource>;
@@ -115,7 +118,7 @@ export class Resources {
 
   /** A URI may be watched before it exists, unless that would tell a hidden one from a missing one. */
   async #admitSubscriber(uri: string, ctx: ServerContext): Promise<void> {
-    if (!this.fixed.guarded && !this.templates.guarded) return;
+    if (RELAYED in ctx || (!this.fixed.guarded && !this.templates.guarded)) return;
     const config = this.#match(uri, parseUri(uri))?.entry.config;
     if (!config || !(await isShown(config, ctx))) throw new ResourceNotFoundError(uri);
     const read: JSONRPCRequest = { jsonrpc: '2.0', id: ctx.mcpReq.id, method: 'resources/read', params: { uri } };

@@ -1,0 +1,223 @@
+import { Client } from '../client/client.js';
+import { settlesWithin } from '../client/lifetime.js';
+import type { OutgoingRequest } from '../protocol/connection.js';
+import { ProtocolError, ProtocolErrorCode, ToolError, toError } from '../protocol/errors.js';
+import { LruMap } from '../protocol/lru.js';
+import type { Result } from '../protocol/types.js';
+import type { ServerContext } from '../server/context.js';
+import { LISTS, listChanged, type ServerEvent } from '../server/events.js';
+import type { Server } from '../server/server.js';
+import { serverOf } from '../server/source.js';
+import { LocalServer, OwnHandlers } from './local.js';
+import { Naming } from './naming.js';
+import { Pool, reported } from './pool.js';
+import { BorrowedClient, RemoteServer } from './remote.js';
+import type { MountOptions, UpstreamSource } from './types.js';
+import { KINDS, type Kind, type Needs, needsOf, type Upstream, type UpstreamEvents } from './upstream.js';
+import { qualifierOf } from './uris.js';
+import { Views } from './view.js';
+
+const WAIT_MS = 5000;
+const MAX_LINKS = 10_000;
+/** How long a replaced upstream is kept for its calls, which may be waiting for a person. */
+const RETIREMENT_MS = 600_000;
+const POLL_MS = 50;
+
+/** One start of an upstream. A call that asks a question comes back to the generation that asked. */
+export interface Generation {
+  readonly id: number;
+  readonly source: UpstreamSource;
+  readonly upstream: Upstream;
+  calls: number;
+  /** Calls that have been sent off for answers, and are expected back. */
+  rounds: number;
+}
+
+/** One upstream's place on a server: its names, its lists, and whichever generation of it is current. */
+export class Mount {
+  readonly name: string;
+  readonly qualifier: string;
+  readonly options: MountOptions;
+  readonly naming: Naming;
+  readonly views: Record<Kind, Views>;
+  /** URIs that it has linked to without listing them. */
+  readonly links = new LruMap<string, true>(MAX_LINKS);
+  /** For each URI of its own that is watched: the URIs by which callers watch it, and how many do. */
+  readonly watchers = new Map<string, Map<string, number>>();
+  readonly generations = new Map<number, Generation>();
+  current: Generation;
+  readonly #server: Server;
+  readonly #collisions = new LruMap<string, true>(MAX_LINKS);
+  #lastId = 0;
+  #needs: Needs | undefined;
+  /** Requests to it that others have stopped waiting for. While there are any, nobody waits. */
+  #overdue = 0;
+  #hasBeenMissed = false;
+  #closed = false;
+
+  constructor(server: Server, name: string, source: UpstreamSource, options: MountOptions) {
+    this.#server = server;
+    this.name = name;
+    this.qualifier = qualifierOf(name);
+    this.options = options;
+    this.naming = new Naming(options);
+    this.views = Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, new Views(this, kind as Kind)])) as never;
+    this.current = this.#create(source);
+  }
+
+  get upstream(): Upstream {
+    return this.current.upstream;
+  }
+
+  /** True as long as it is not known to lack the capability. */
+  mayOffer(capability: 'tools' | 'prompts' | 'resources' | 'completions'): boolean {
+    const { capabilities } = this.upstream;
+    return !capabilities || capabilities[capability] !== undefined;
+  }
+
+  async start(needs?: Needs, { upstream } = this.current): Promise<void> {
+    this.#needs = needs ?? this.#needs;
+    // Until a caller has been seen, it may be a remote one.
+    await upstream.start(this.#needs ?? { capabilities: {}, masked: !this.#server.options.exposeErrors });
+  }
+
+  /** False if the wait was given up. */
+  async waitFor(work: Promise<unknown>): Promise<boolean> {
+    const { waitMs = WAIT_MS } = this.options;
+    if (await settlesWithin(work, this.#overdue > 0 ? POLL_MS : waitMs)) return true;
+    if (this.#overdue++ === 0) this.report(`no answer in ${waitMs} ms, so requests go on without it for now`);
+    void Promise.allSettled([work]).then(() => this.#overdue--);
+    return false;
+  }
+
+  /** Undefined if the upstream fails to give it. */
+  async list(kind: Kind, ctx: ServerContext): Promise<Result | undefined> {
+    this.#needs = needsOf(ctx);
+    try {
+      return await this.upstream.list(kind, ctx);
+    } catch (error) {
+      if (error instanceof ProtocolError && error.code === ProtocolErrorCode.MethodNotFound) return { [kind]: [] };
+      this.#hasBeenMissed = true;
+      if (!reported.has(toError(error))) this.report(error);
+      return undefined;
+    }
+  }
+
+  /** The upstream's own errors pass. Of any other, a remote caller learns only which upstream failed. */
+  async send(
+    request: OutgoingRequest,
+    ctx: ServerContext,
+    generation = this.current,
+    headers?: Record<string, string>,
+  ): Promise<Result> {
+    generation.calls++;
+    try {
+      return await generation.upstream.send(request, ctx, headers);
+    } catch (error) {
+      throw this.toCallerError(error, ctx);
+    } finally {
+      generation.calls--;
+    }
+  }
+
+  toCallerError(thrown: unknown, ctx: ServerContext): Error {
+    const error = toError(thrown);
+    const isRelayed = error instanceof ProtocolError && error.code !== ProtocolErrorCode.UnsupportedProtocolVersion;
+    if (ctx.mcpReq.signal.aborted) return ctx.mcpReq.signal.reason;
+    if (error instanceof ToolError || (isRelayed && !reported.has(error))) return error;
+    // A lost connection fails its calls just before it is reported.
+    queueMicrotask(() => reported.has(error) || this.report(error));
+    const failure = `The upstream server "${this.name}" failed`;
+    return new ToolError(needsOf(ctx).masked ? failure : `${failure}: ${error.message}`, { cause: error });
+  }
+
+  async replace(source = this.current.source): Promise<void> {
+    if (this.#closed) throw new Error(`The upstream "${this.name}" has been closed`);
+    const next = this.#create(source);
+    try {
+      await this.start(undefined, next);
+      await Promise.all([...this.watchers.keys()].map((uri) => next.upstream.watch(uri).catch((e) => this.report(e))));
+    } catch (error) {
+      await this.#retire(next);
+      throw error;
+    }
+    // A later replacement may have started sooner.
+    const isNewest = next.id > this.current.id;
+    void this.#retire(isNewest ? this.current : next);
+    if (isNewest) this.current = next;
+    this.changedAll();
+  }
+
+  stop(): Promise<unknown> {
+    return Promise.all([...this.generations.values()].map(({ upstream }) => upstream.stop?.()));
+  }
+
+  close(): Promise<unknown> {
+    this.#closed = true;
+    return Promise.all([...this.generations.values()].map(({ upstream }) => upstream.close()));
+  }
+
+  changedAll(): void {
+    for (const list of LISTS) this.#onchange(listChanged(list));
+  }
+
+  announce(event: ServerEvent): void {
+    this.#server.peers.publish(event);
+  }
+
+  report(cause: unknown): void {
+    this.#server.report(new Error(`Upstream "${this.name}": ${toError(cause).message}`, { cause }));
+  }
+
+  reportCollision(name: string, holder: Mount): void {
+    if (this.#collisions.get(name)) return;
+    this.#collisions.set(name, true);
+    this.report(`"${name}" is left out, since "${holder.name}" has that name too. Change a prefix, or deny one.`);
+  }
+
+  #create(source: UpstreamSource): Generation {
+    const id = ++this.#lastId;
+    const isCurrent = (): boolean => this.current?.id === id;
+    let starts = 0;
+    const events: UpstreamEvents = {
+      // Nobody is told of a first start that they have waited for.
+      onstart: () => isCurrent() && (starts++ > 0 || this.#hasBeenMissed || id > 1) && this.changedAll(),
+      onchange: (event) => isCurrent() && this.#onchange(event),
+      // What keeps a replacement from starting goes to whoever asked for it.
+      onerror: (error) => isCurrent() && this.report(error),
+    };
+    const generation = { id, source, upstream: upstreamFor(source, this.#server, events), calls: 0, rounds: 0 };
+    this.generations.set(id, generation);
+    return generation;
+  }
+
+  async #retire(generation: Generation): Promise<void> {
+    const deadline = performance.now() + RETIREMENT_MS;
+    while (generation.calls + generation.rounds > 0 && performance.now() < deadline) {
+      await new Promise((resolve) => setTimeout(resolve, POLL_MS).unref());
+    }
+    await generation.upstream.close();
+    this.generations.delete(generation.id);
+  }
+
+  #onchange(event: ServerEvent): void {
+    const isOwn = this.current.source === this.#server;
+    if (event.kind === 'resource_updated') {
+      for (const uri of this.watchers.get(event.uri)?.keys() ?? []) this.announce({ kind: event.kind, uri });
+      return;
+    }
+    for (const [kind, { capability }] of Object.entries(KINDS)) {
+      if (event.kind === listChanged(capability).kind) this.views[kind as Kind].outdate();
+    }
+    if (!isOwn) this.announce({ kind: event.kind });
+  }
+}
+
+function upstreamFor(source: UpstreamSource, server: Server, events: UpstreamEvents): Upstream {
+  if (source === server) return new OwnHandlers(server, events);
+  if (source instanceof Client) return new BorrowedClient(source, events);
+  if ('handleMessage' in source) return new LocalServer(serverOf(source), events);
+  const isEntry = 'command' in source ? typeof source.command === 'string' : URL.canParse(String(source.url));
+  if (!isEntry) throw new TypeError('An upstream is a server or a client from mcpwire, or has a "command" or a "url"');
+  return new RemoteServer(new Pool(source, server.info, events), events);
+}

@@ -1,0 +1,79 @@
+import { all, andThen, type MaybePromise } from '../protocol/maybe-promise.js';
+import type { JSONRPCRequest, Result } from '../protocol/types.js';
+import { isGuarded, isShown } from '../server/catalog/access.js';
+import { type CatalogOptions, page } from '../server/catalog/catalog.js';
+import { exchangeOf, type ServerContext } from '../server/context.js';
+import type { Server } from '../server/server.js';
+import { Mount } from './mount.js';
+import { KINDS, type Kind } from './upstream.js';
+import { type Place, UriMap } from './uris.js';
+import type { Item } from './view.js';
+
+export interface Found extends Place {
+  /** As the upstream lists it, if it does. */
+  item?: Item;
+}
+
+/** The upstreams of one server, in order: their joined lists, and where each name leads. */
+export class Mounts {
+  readonly own: Mount;
+  readonly server: Server;
+  upstreams: Mount[] = [];
+
+  constructor(server: Server) {
+    this.server = server;
+    this.own = new Mount(server, server.info.name, server, { waitMs: Number.POSITIVE_INFINITY });
+  }
+
+  /** Those that exist for this caller. One that lacks a scope still finds them, and is challenged. */
+  offering(capability: Parameters<Mount['mayOffer']>[0], ctx: ServerContext): MaybePromise<Mount[]> {
+    const mounts = [this.own, ...this.upstreams].filter((mount) => mount.mayOffer(capability));
+    const verdicts = all(mounts.map(({ options }) => options.visible?.(ctx) ?? !options.visible));
+    return andThen(verdicts, (isVisible) => mounts.filter((_mount, index) => isVisible[index]));
+  }
+
+  async list(kind: Kind, request: JSONRPCRequest, ctx: ServerContext): Promise<Result> {
+    const exchange = exchangeOf(ctx);
+    const { capability, key: field } = KINDS[kind];
+    const mounts = await this.offering(capability, ctx);
+    const viewOf = async (mount: Mount): ReturnType<Mount['views'][Kind]['toShow']> =>
+      (await isShown({ scopes: mount.options.scopes }, ctx)) ? mount.views[kind].toShow(ctx) : undefined;
+    const views = await Promise.all(mounts.map(viewOf));
+    const uris = field === 'name' || mounts.length === 1 ? undefined : await UriMap.load(mounts, ctx);
+    exchange.personal ||=
+      views.some((view) => view?.isPrivate) || this.upstreams.some(({ options }) => isGuarded(options));
+
+    const holders = new Map<string, Mount>();
+    const items: string[] = [];
+    mounts.forEach((mount, index) => {
+      for (const [key, json] of views[index]?.json(exchange.revision.era) ?? []) {
+        const exposed = (field === 'uri' ? uris?.expose(mount, key) : uris?.exposeTemplate(mount, key)) ?? key;
+        const holder = holders.get(exposed);
+        if (holder) mount.reportCollision(exposed, holder);
+        else items.push(exposed === key ? json : JSON.stringify({ ...JSON.parse(json), [field]: exposed }));
+        holders.set(exposed, holder ?? mount);
+      }
+    });
+    return page(kind, { items }, request, this.server.options as CatalogOptions);
+  }
+
+  /** A name that is in no list still goes to the upstream whose prefix it has, which may serve more than it lists. */
+  async byName(kind: 'tools' | 'prompts', name: string, ctx: ServerContext): Promise<Found | undefined> {
+    const mounts = (await this.offering(kind, ctx)).filter(({ naming }) => name.startsWith(naming.prefix));
+    for (const effort of ['known', 'recent'] as const) {
+      for (const mount of mounts) {
+        const item = (await mount.views[kind].toRoute(ctx, effort))?.items.get(name);
+        if (item) return { mount, key: item.name, item };
+      }
+    }
+    const [mount] = mounts.sort((a, b) => b.naming.prefix.length - a.naming.prefix.length);
+    const item = (await mount?.views[kind].toRoute(ctx, 'patient'))?.items.get(name);
+    return mount && { mount, key: item?.name ?? name.slice(mount.naming.prefix.length), item };
+  }
+
+  async byUri(uri: string, ctx: ServerContext): Promise<Found | undefined> {
+    const mounts = await this.offering('resources', ctx);
+    const place = (await UriMap.load(mounts, ctx)).find(uri) ?? (await UriMap.load(mounts, ctx, 'recent')).find(uri);
+    return place ?? (mounts[0] === this.own ? { mount: this.own, key: uri } : undefined);
+  }
+}

@@ -1,0 +1,73 @@
+import type { MountOptions } from './types.js';
+
+/** The longest name, and the characters, that every host and model API accepts. */
+const LONGEST_NAME = 64;
+const LONGEST_PREFIX = 32;
+
+/** The names of one upstream as callers see them, and which of them they may see at all. */
+export class Naming {
+  readonly prefix: string;
+  readonly #allow: string[][] | undefined;
+  readonly #deny: string[][];
+
+  constructor({ prefix = '', allow, deny = [] }: MountOptions) {
+    const fitted = shorten(prefix, LONGEST_PREFIX);
+    this.prefix = /(?:^|[_-])$/.test(fitted) ? fitted : `${fitted}_`;
+    this.#allow = allow && toPatterns('allow', allow);
+    this.#deny = toPatterns('deny', deny).map((parts) => parts.map((part) => part.toLowerCase()));
+  }
+
+  get filters(): boolean {
+    return this.#allow !== undefined || this.#deny.length > 0;
+  }
+
+  exposed(name: string): string {
+    return this.prefix ? shorten(this.prefix + name, LONGEST_NAME) : name;
+  }
+
+  /** A server may take another spelling for the same thing, so each spelling must pass. */
+  permits(key: string): boolean {
+    if (!this.filters) return true;
+    const spellings = spellingsOf(key);
+    if (spellings.some((text) => this.#deny.some((parts) => matches(parts, text.toLowerCase())))) return false;
+    const allows = (text: string): boolean => this.#allow?.some((parts) => matches(parts, text)) ?? true;
+    return allows(key) && !(this.#allow && spellings.some((text) => /[/\\]\.\.(?:[/\\]|$)/.test(text)));
+  }
+}
+
+function shorten(name: string, longest: number): string {
+  const plain = name.replace(/[^\w-]/g, '_');
+  if (plain.length <= longest) return plain;
+  let hash = 0;
+  for (const character of name) hash = (Math.imul(hash, 31) + character.charCodeAt(0)) >>> 0;
+  const ending = `_${hash.toString(36)}`;
+  return plain.slice(0, longest - ending.length) + ending;
+}
+
+/** A pattern is the literal parts around its wildcards. A template's expression is a wildcard too. */
+function toPatterns(option: string, patterns: readonly string[]): string[][] {
+  if (Array.isArray(patterns) && patterns.every((each) => typeof each === 'string')) {
+    return patterns.map((pattern) => pattern.split(/\*|\{[^{}]*\}/));
+  }
+  throw new TypeError(`"${option}" must be a list of names`);
+}
+
+function matches([first = '', ...rest]: string[], text: string): boolean {
+  const last = rest.pop();
+  if (last === undefined || !text.startsWith(first)) return text === first;
+  let at = first.length;
+  for (const part of rest) {
+    const found = text.indexOf(part, at);
+    if (found < 0) return false;
+    at = found + part.length;
+  }
+  return text.slice(at).endsWith(last);
+}
+
+function spellingsOf(key: string): string[] {
+  const decode = (text: string): string =>
+    text.replace(/%([0-7][\da-f])/gi, (_escape, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+  const decoded = decode(key);
+  const normal = URL.canParse(decoded) ? decode(new URL(decoded).href) : decoded;
+  return [key, decoded, normal, normal.replace(/[?#].*/s, '')];
+}

@@ -1,0 +1,99 @@
+import { TASKS_EXTENSION_ID } from '../core/ext/task-builders.js';
+import type { Handler } from '../protocol/protocol.js';
+import type { ClientCapabilities, ServerCapabilities } from '../protocol/types.js';
+import { isShown } from '../server/catalog/access.js';
+import { exchangeOf, type ServerContext } from '../server/context.js';
+import type { Server } from '../server/server.js';
+import { Mounts } from './mounts.js';
+import { complete, followTask, passOn, type Relay, use } from './relay.js';
+import { isSealed } from './seals.js';
+import { KINDS, type Kind, needsOf } from './upstream.js';
+import { Watches } from './watches.js';
+
+const overlaid = new WeakMap<Server, Mounts>();
+
+/** The mounts of a server. The first call lays the relays over its handlers, inside its middleware. */
+export function mountsOf(server: Server): Mounts {
+  const known = overlaid.get(server);
+  if (known) return known;
+  const mounts = new Mounts(server);
+  overlaid.set(server, mounts);
+  const relays = createRelays();
+  server.overlay = (method, own): Handler<ServerContext> | undefined => {
+    const relay = relays.get(method) ?? (own || server.fallbackRequestHandler ? undefined : passOn);
+    return relay ? { prepare: own?.prepare, run: (request, ctx) => relay(mounts, request, ctx, own) } : own;
+  };
+
+  // An upstream may start late or be replaced, and a legacy client is told of capabilities only once.
+  const changes = { listChanged: true };
+  const resources = { ...changes, subscribe: true };
+  server.registerCapabilities({ tools: changes, prompts: changes, resources, completions: {}, logging: {} });
+
+  const verify = server.options.requestState?.verify;
+  if (verify) server.options.requestState = { verify: (state, ctx) => (isSealed(state) ? state : verify(state, ctx)) };
+  if (!server.handlesNotification('notifications/roots/list_changed')) {
+    server.setNotificationHandler('notifications/roots/list_changed', (_notification, ctx) => {
+      for (const { upstream } of mounts.upstreams) upstream.rootsChanged?.(ctx);
+    });
+  }
+
+  server.peers.onvacant = () => {
+    for (const mount of mounts.upstreams) void mount.stop();
+  };
+  const close = server.close.bind(server);
+  server.close = async (options) => {
+    try {
+      await close(options);
+    } finally {
+      await Promise.all(mounts.upstreams.map((mount) => mount.close()));
+    }
+  };
+  return mounts;
+}
+
+function createRelays(): Map<string, Relay> {
+  const watches = new Watches();
+  const lists = Object.entries(KINDS).map(([kind, { method }]): [string, Relay] => [
+    method,
+    (mounts, request, ctx) => mounts.list(kind as Kind, request, ctx),
+  ]);
+  return new Map([
+    ...lists,
+    ['initialize', introduce],
+    ['server/discover', introduce],
+    ['tools/call', use],
+    ['prompts/get', use],
+    ['resources/read', use],
+    ['completion/complete', complete],
+    ['resources/subscribe', watches.subscribe],
+    ['resources/unsubscribe', watches.unsubscribe],
+    ['tasks/get', followTask],
+    ['tasks/update', followTask],
+    ['tasks/cancel', followTask],
+  ]);
+}
+
+/** Starts the upstreams, and adds their instructions and extensions to the server's own. */
+const introduce: Relay = async ({ upstreams }, request, ctx, own) => {
+  const capabilities = (request.params?.capabilities as ClientCapabilities | undefined) ?? ctx.client.capabilities;
+  const needs = { ...needsOf(ctx), capabilities };
+  const verdicts = await Promise.all(upstreams.map(({ options }) => isShown(options, ctx)));
+  const shown = upstreams.filter((_mount, index) => verdicts[index]);
+  await Promise.all(shown.map((mount) => mount.waitFor(mount.start(needs))));
+  exchangeOf(ctx).personal = true;
+
+  const result = { ...(await own?.run(request, ctx)) };
+  const instructions = [result.instructions];
+  const extensions = { ...(result.capabilities as ServerCapabilities).extensions };
+  for (const { upstream, naming } of shown) {
+    const heading = naming.prefix && `For the tools whose names begin with ${naming.prefix}:\n`;
+    instructions.push(upstream.instructions && heading + upstream.instructions);
+    const isTransparent = upstreams.length === 1 && !naming.filters;
+    for (const [id, settings] of Object.entries(upstream.capabilities?.extensions ?? {})) {
+      if (id === TASKS_EXTENSION_ID ? ctx.client.era === 'modern' : isTransparent) extensions[id] ??= settings;
+    }
+  }
+  if (instructions.some(Boolean)) result.instructions = instructions.filter(Boolean).join('\n\n');
+  if (Object.keys(extensions).length > 0) result.capabilities = { ...(result.capabilities as object), extensions };
+  return result;
+};

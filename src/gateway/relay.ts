@@ -1,0 +1,172 @@
+import { TASKS_EXTENSION_ID } from '../core/ext/task-builders.js';
+import { paramsOf } from '../protocol/check.js';
+import { INVALID_PARAMS, SERVER_INFO_META_KEY } from '../protocol/constants.js';
+import { MissingRequiredClientCapabilityError, ProtocolError, ResourceNotFoundError } from '../protocol/errors.js';
+import { encodeHeaderValue, headerParameters, parameterValue } from '../protocol/headers.js';
+import { type Handler, methodNotFound } from '../protocol/protocol.js';
+import type { CompleteRequest, JSONRPCRequest, Result, Tool } from '../protocol/types.js';
+import { admit } from '../server/catalog/access.js';
+import { promptNotFound } from '../server/catalog/prompts.js';
+import { exchangeOf, type ServerContext } from '../server/context.js';
+import { checkParameterHeaders } from '../server/http/mirrored-headers.js';
+import type { Generation, Mount } from './mount.js';
+import type { Found, Mounts } from './mounts.js';
+import { isSealed, seal, unseal } from './seals.js';
+import { linksIn, UriMap } from './uris.js';
+
+type Params = Record<string, unknown>;
+
+/** Serves a request with the mounts of a server. `own` is the handler that the server has for the method. */
+export type Relay = (
+  mounts: Mounts,
+  request: JSONRPCRequest,
+  ctx: ServerContext,
+  own: Handler<ServerContext> | undefined,
+) => Promise<Result>;
+
+const TASK = 'task';
+
+/** Throws unless the caller may use what was found. */
+export async function admitTo(
+  found: Found | undefined,
+  request: JSONRPCRequest,
+  ctx: ServerContext,
+  notFound: () => Error,
+): Promise<Found> {
+  if (!found?.mount.naming.permits(found.key)) throw notFound();
+  await admit(found.mount.options, request, ctx, notFound);
+  return found;
+}
+
+/** `tools/call`, `prompts/get` and `resources/read` */
+export const use: Relay = async (mounts, request, ctx, own) => {
+  const { method, params = {} } = request;
+  const field = method === 'resources/read' ? 'uri' : 'name';
+  const name = String(params[field]);
+  const notFound = (): Error => {
+    if (method === 'tools/call') return new ProtocolError(INVALID_PARAMS, `Tool ${name.slice(0, 200)} not found`);
+    return field === 'uri' ? new ResourceNotFoundError(name) : promptNotFound(name);
+  };
+  const finding =
+    field === 'uri' ? mounts.byUri(name, ctx) : mounts.byName(method === 'tools/call' ? 'tools' : 'prompts', name, ctx);
+  const { mount, key, item } = await admitTo(await finding, request, ctx, notFound);
+  if (mount === mounts.own) {
+    // A sealed state has gone past the server's own check.
+    if (isSealed(params.requestState)) throw invalidState();
+    if (!own) throw notFound();
+    return own.run(request, ctx);
+  }
+
+  const purpose = `${method} ${key}`;
+  const { task, ...sent }: Params = { ...params, [field]: key };
+  let generation = mount.current;
+  if (params.requestState !== undefined) {
+    const state = await unseal(params.requestState, purpose, ctx);
+    if (state?.mount !== mount.name) throw invalidState();
+    sent.requestState = state.value;
+    generation = mount.generations.get(state.generation) ?? generation;
+    generation.rounds = Math.max(0, generation.rounds - 1);
+  }
+  const headers =
+    method === 'tools/call' && item && !mount.upstream.isLocal ? prepareCall(item as Tool, sent, ctx) : undefined;
+  const result = await mount.send({ method, params: sent }, ctx, generation, headers);
+
+  const sealed = (use: string, value: unknown): Promise<string> =>
+    seal({ use, mount: mount.name, generation: generation.id, value: String(value) }, ctx);
+  if (result.resultType === TASK) return { ...result, taskId: await sealed(TASK, result.taskId) };
+  if (result.resultType !== 'input_required') return finish(mounts, mount, result, ctx);
+  if (result.requestState === undefined) return result;
+  generation.rounds++;
+  return { ...result, requestState: await sealed(purpose, result.requestState) };
+};
+
+function invalidState(): ProtocolError {
+  return new ProtocolError(INVALID_PARAMS, 'Invalid or expired requestState');
+}
+
+/** Checks the caller's `Mcp-Param-*` headers, and gives those for the upstream. */
+function prepareCall(tool: Tool, params: Params, ctx: ServerContext): Record<string, string> | undefined {
+  const exchange = exchangeOf(ctx);
+  const { channel, revision, request } = exchange;
+  exchange.outputSchema = tool.outputSchema;
+  let parameters: ReturnType<typeof headerParameters>;
+  try {
+    parameters = headerParameters(tool.inputSchema);
+  } catch {
+    // No client follows annotations that are not valid.
+    return undefined;
+  }
+  if (parameters.length === 0) return undefined;
+  if (channel.http?.header && revision.era === 'modern') {
+    checkParameterHeaders(tool.inputSchema, request.params?.arguments, channel.http);
+  }
+  const values = parameters.map((each) => [each.header, parameterValue(each, params.arguments)] as const);
+  return Object.fromEntries(
+    values.filter(([, value]) => value !== undefined).map(([name, value]) => [name, encodeHeaderValue(String(value))]),
+  );
+}
+
+/** An upstream's result as the gateway's: its links lead back through the gateway, and it is not signed by another. */
+async function finish(mounts: Mounts, mount: Mount, given: Result, ctx: ServerContext): Promise<Result> {
+  let result = given;
+  if (ctx.client.era === 'legacy' && given._meta?.[SERVER_INFO_META_KEY]) {
+    const { [SERVER_INFO_META_KEY]: _info, ...meta } = given._meta;
+    result = { ...given, _meta: Object.keys(meta).length > 0 ? meta : undefined };
+  }
+  if (linksIn(result).length === 0) return result;
+  const serving = await mounts.offering('resources', ctx);
+  if (serving.length === 1 || !serving.includes(mount)) return result;
+  const uris = await UriMap.load(serving, ctx);
+  // A local handler may return the same object to every caller.
+  if (mount.upstream.isLocal) result = JSON.parse(JSON.stringify(result));
+  for (const link of linksIn(result)) link.uri = uris.expose(mount, link.uri);
+  return result;
+}
+
+/** `completion/complete` */
+export const complete: Relay = async (mounts, request, ctx, own) => {
+  const params = paramsOf<CompleteRequest>(request);
+  const { ref } = params;
+  const isPrompt = ref.type === 'ref/prompt';
+  const notFound = (): Error =>
+    isPrompt ? promptNotFound(ref.name) : new ProtocolError(INVALID_PARAMS, `Resource template ${ref.uri} not found`);
+  const found = await (isPrompt ? mounts.byName('prompts', ref.name, ctx) : mounts.byUri(ref.uri, ctx));
+  const { mount, key } = await admitTo(found, request, ctx, notFound);
+  if (mount === mounts.own && own) return own.run(request, ctx);
+  if (!mount.mayOffer('completions')) return { completion: { values: [] } };
+  const sent = { ...params, ref: { ...ref, [isPrompt ? 'name' : 'uri']: key } };
+  return finish(mounts, mount, await mount.send({ method: request.method, params: sent }, ctx), ctx);
+};
+
+/** `tasks/get`, `tasks/update` and `tasks/cancel` */
+export const followTask: Relay = async (mounts, request, ctx, own) => {
+  const { method, params = {} } = request;
+  const { taskId } = params;
+  if (own && !isSealed(taskId)) return own.run(request, ctx);
+  const offersTasks = ({ upstream }: Mount): unknown => upstream.capabilities?.extensions?.[TASKS_EXTENSION_ID];
+  if (ctx.client.era === 'legacy' || !(isSealed(taskId) || mounts.upstreams.some(offersTasks)))
+    throw methodNotFound(method);
+  if (!ctx.client.capabilities.extensions?.[TASKS_EXTENSION_ID]) {
+    throw new MissingRequiredClientCapabilityError({
+      requiredCapabilities: { extensions: { [TASKS_EXTENSION_ID]: {} } },
+    });
+  }
+  const notFound = (): Error => new ProtocolError(INVALID_PARAMS, 'Task not found');
+  const task = await unseal(taskId, TASK, ctx);
+  const mount = mounts.upstreams.find(({ name }) => name === task?.mount);
+  if (!task || !mount) throw notFound();
+  await admit(mount.options, request, ctx, notFound);
+  const generation: Generation | undefined = mount.generations.get(task.generation);
+  const result = await mount.send({ method, params: { ...params, taskId: task.value } }, ctx, generation);
+  const outcome = result.result && { result: await finish(mounts, mount, result.result as Result, ctx) };
+  return { ...result, ...('taskId' in result && { taskId }), ...(outcome as object) };
+};
+
+/** A method that the gateway does not know has a meaning only if there is one upstream, with nothing to hide. */
+export const passOn: Relay = async (mounts, request, ctx) => {
+  const { method, params } = request;
+  const [mount, another] = mounts.upstreams;
+  if (!mount || another || mount.naming.filters || method.startsWith('tasks/')) throw methodNotFound(method);
+  await admit(mount.options, request, ctx, () => methodNotFound(method));
+  return finish(mounts, mount, await mount.send({ method, params }, ctx), ctx);
+};

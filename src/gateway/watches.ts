@@ -1,0 +1,106 @@
+import { ResourceNotFoundError } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import { RELAYED } from '../server/catalog/resources.js';
+import { ServerConnection } from '../server/connection.js';
+import { exchangeOf, type ServerContext } from '../server/context.js';
+import { RECORD_LIFETIME_MS } from '../server/http/session.js';
+import { unavailable } from '../server/refusal.js';
+import { admitTo, type Relay } from './relay.js';
+import type { Place } from './uris.js';
+
+/** What one legacy client, or one `subscriptions/listen` request, watches. */
+interface Watcher {
+  places: Map<string, Place>;
+  /** A legacy HTTP session, which may vanish without a word. */
+  session?: ServerConnection;
+  renewedAt: number;
+}
+
+/** Counts who watches which URI, so that an upstream is subscribed for as long as anybody is. */
+export class Watches {
+  /** Least recently renewed first. */
+  readonly #watchers = new Map<unknown, Watcher>();
+  #count = 0;
+
+  readonly subscribe: Relay = async (mounts, request, ctx, own) => {
+    const uri = String(request.params?.uri);
+    const place = await admitTo(await mounts.byUri(uri, ctx), request, ctx, () => new ResourceNotFoundError(uri));
+    if (place.mount === mounts.own) return own?.run(request, ctx) ?? {};
+    const isNew = this.#add(ctx, uri, place);
+    try {
+      await place.mount.upstream.watch(place.key, ctx).catch((error) => {
+        throw place.mount.toCallerError(error, ctx);
+      });
+      return (await own?.run(request, { ...ctx, [RELAYED]: true } as ServerContext)) ?? {};
+    } catch (error) {
+      if (isNew) this.#remove(keyOf(ctx), uri);
+      throw error;
+    }
+  };
+
+  readonly unsubscribe: Relay = async (_mounts, request, ctx, own) => {
+    this.#remove(keyOf(ctx), String(request.params?.uri));
+    return own?.run(request, ctx) ?? {};
+  };
+
+  #add(ctx: ServerContext, uri: string, place: Place): boolean {
+    this.#forgetVanished();
+    if (this.#count >= LIMITS.listeners) throw unavailable(`The gateway has ${LIMITS.listeners} subscriptions`);
+    const key = keyOf(ctx);
+    const { connection } = exchangeOf(ctx).channel;
+    const places = this.#watchers.get(key)?.places ?? new Map<string, Place>();
+    if (!this.#watchers.delete(key) && connection && key === connection) {
+      const earlier = connection.onclose;
+      connection.onclose = () => {
+        this.#forget(key);
+        earlier?.();
+      };
+    }
+    this.#watchers.set(key, {
+      places,
+      session: typeof key === 'string' ? connection : undefined,
+      renewedAt: Date.now(),
+    });
+    if (places.has(uri)) return false;
+    const counts = place.mount.watchers.get(place.key) ?? new Map<string, number>();
+    place.mount.watchers.set(place.key, counts.set(uri, (counts.get(uri) ?? 0) + 1));
+    places.set(uri, place);
+    this.#count++;
+    return true;
+  }
+
+  #remove(key: unknown, uri: string): void {
+    const places = this.#watchers.get(key)?.places;
+    const place = places?.get(uri);
+    const counts = place?.mount.watchers.get(place.key);
+    if (!places || !place || !counts) return;
+    places.delete(uri);
+    this.#count--;
+    // A connection's entry stays until it closes, so that its hook is set once.
+    if (places.size === 0 && !(key instanceof ServerConnection)) this.#watchers.delete(key);
+    const left = (counts.get(uri) ?? 1) - 1;
+    if (left > 0) counts.set(uri, left);
+    else counts.delete(uri);
+    if (counts.size > 0) return;
+    place.mount.watchers.delete(place.key);
+    place.mount.upstream.unwatch(place.key);
+  }
+
+  #forget(key: unknown): void {
+    for (const uri of this.#watchers.get(key)?.places.keys() ?? []) this.#remove(key, uri);
+    this.#watchers.delete(key);
+  }
+
+  #forgetVanished(): void {
+    for (const [key, { session, renewedAt }] of this.#watchers) {
+      if (Date.now() - renewedAt < RECORD_LIFETIME_MS) return;
+      if (session?.closed) this.#forget(key);
+    }
+  }
+}
+
+function keyOf(ctx: ServerContext): unknown {
+  const exchange = exchangeOf(ctx);
+  const { connection } = exchange.channel;
+  return exchange.revision.era === 'modern' ? exchange : (connection?.sessionId ?? connection);
+}
