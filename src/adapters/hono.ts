@@ -5,7 +5,7 @@ import { ProtocolError } from '../protocol/errors.js';
 import { isJsonContentType } from '../protocol/headers.js';
 import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../server/http/body.js';
 import type { McpHttpHandler } from '../server/http/handler.js';
-import { HTTP_HANDLER, type HttpHandler, ON_LOOPBACK } from '../server/http/shape.js';
+import { httpHandlerOf, ON_LOOPBACK } from '../server/http/shape.js';
 import { refuse } from '../server/http/status.js';
 import { type Check, checkWebRequest, headerCheck } from '../server/http/validation.js';
 import { toFetchHandler, WebRequest } from '../server/http/web.js';
@@ -37,7 +37,7 @@ export function mountMcp<E extends Env, S extends Schema, Base extends string>(
   path: string = DEFAULT_PATH,
 ): void {
   const { fetch } = handler;
-  const handle = (fetch as { [HTTP_HANDLER]?: HttpHandler })[HTTP_HANDLER];
+  const handle = httpHandlerOf(fetch);
   const serve = (c: Context): Promise<Response> => {
     const options = { authInfo: c.get('authInfo'), parsedBody: c.get('parsedBody') };
     noteLoopback(c);

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { INVALID_REQUEST } from '../protocol/constants.js';
 import type { CloseOptions } from '../server/drain.js';
 import { refuse } from '../server/http/status.js';
 import { Refusal } from '../server/refusal.js';
 import type { ServerSource } from '../server/source.js';
+import { isAt, urlOf } from './node/address.js';
 import { NodeRequest, NodeResponse } from './node/shape.js';
 import { WebSocketEndpoint, type WebSocketOptions } from './websocket/endpoint.js';
 import { responseOn, serveAsPlainHttp } from './websocket/upgrade.js';
@@ -38,6 +38,9 @@ export interface RunningWebSocketServer {
   close(options?: CloseOptions): Promise<void>;
 }
 
+/** The path that each of our `upgrade` listeners serves. */
+const listenerPaths = new WeakMap<object, string>();
+
 /** Serves WebSockets, of every revision, on a port of their own or beside the routes of an existing server. */
 export async function serveWebSocket(
   source: ServerSource,
@@ -52,9 +55,9 @@ export async function serveWebSocket(
   const endpoint = new WebSocketEndpoint(source, options);
   const httpServer = server ?? createOwnServer(endpoint);
   const onupgrade = (req: IncomingMessage, socket: Duplex, head: Buffer): void => {
-    const isWebSocket = req.headers.upgrade?.toLowerCase() === 'websocket';
-    const isOurs = isWebSocket && req.url?.replace(/\/?(?:\?.*)?$/s, '') === path.replace(/\/$/, '');
-    if (!isOurs && httpServer.listenerCount('upgrade') > 1) return;
+    const isWebSocket = wantsWebSocket(req);
+    const isOurs = isWebSocket && isAt(path, req.url);
+    if (!isOurs && !isLeftTo(onupgrade, httpServer, req)) return;
     // Node has taken its own listener off, and a client may go away at any time.
     socket.on('error', () => socket.destroy());
     if (isOurs) void endpoint.upgrade(req, head);
@@ -68,6 +71,7 @@ export async function serveWebSocket(
     if (!server) httpServer.closeAllConnections();
   };
 
+  listenerPaths.set(onupgrade, path);
   httpServer.on('upgrade', onupgrade);
   if (!options.server) {
     await once(httpServer.listen(options.port ?? 3000, options.host ?? '127.0.0.1'), 'listening').catch(
@@ -79,11 +83,25 @@ export async function serveWebSocket(
   }
   return {
     get url(): URL {
-      return urlOf(httpServer, path);
+      return urlOf(httpServer, 'ws', path);
     },
     httpServer,
     close,
   };
+}
+
+/** A request that no listener wants must still be answered, once. Any listener that is not ours may want it. */
+function isLeftTo(listener: object, httpServer: Server, req: IncomingMessage): boolean {
+  const listeners = httpServer.listeners('upgrade');
+  const declines = (each: object): boolean => {
+    const path = listenerPaths.get(each);
+    return path !== undefined && !(wantsWebSocket(req) && isAt(path, req.url));
+  };
+  return listeners[0] === listener && listeners.every(declines);
+}
+
+function wantsWebSocket({ headers }: IncomingMessage): boolean {
+  return headers.upgrade?.toLowerCase() === 'websocket';
 }
 
 function createOwnServer({ gate }: WebSocketEndpoint): Server {
@@ -92,12 +110,4 @@ function createOwnServer({ gate }: WebSocketEndpoint): Server {
     if (gate?.serveMetadata(new NodeRequest(req), response)) return;
     refuse(response, new Refusal(426, INVALID_REQUEST, 'Connect with a WebSocket', { upgrade: 'websocket' }));
   });
-}
-
-function urlOf(httpServer: Server, path: string): URL {
-  const bound = httpServer.address() as AddressInfo | null;
-  if (!bound?.port) throw new Error('The HTTP server does not listen on a port');
-  const address = bound.address === '0.0.0.0' || bound.address === '::' ? '127.0.0.1' : bound.address;
-  const scheme = 'setSecureContext' in httpServer ? 'wss' : 'ws';
-  return new URL(path, `${scheme}://${address.includes(':') ? `[${address}]` : address}:${bound.port}`);
 }

@@ -35,6 +35,7 @@ export class Link extends ServerConnection {
   readonly transport: Transport;
   readonly #serverFor: (era: ProtocolEra) => MaybePromise<Server>;
   readonly #channel: Channel;
+  #strangers = 0;
   readonly #respond: Respond = (reply, cause) =>
     reply && this.transport.send(reply as JSONRPCMessage, cause && ({ cause } as LinkedSendOptions));
 
@@ -120,6 +121,8 @@ export class Link extends ServerConnection {
 
   /** Its request shares no state with the link, but is still drained and cancelled with it. */
   #serveStranger(server: Server, frame: JSONRPCMessage, channel: Channel): void {
+    // After the first, the one-peer methods could not tell whose call is meant.
+    if ('id' in frame && ++this.#strangers > 1) server.peers.share();
     let call: RunningCall | undefined;
     const exchange = dispatch(server, frame, channel, (reply, cause) => {
       if (call) this.running.delete(call);

@@ -260,6 +260,15 @@ describe('a stateless transport', () => {
     expect(await peers[0]?.call('ask')).toBe('Hello Ada');
   });
 
+  test('makes its server a shared one, once it is reused', async () => {
+    const server = testServer();
+    const { url } = await single(server);
+    await send(url, call('whoami'));
+    expect(server.server.getClientVersion()).toBeUndefined();
+    await send(url, call('whoami'));
+    expect(() => server.server.getClientVersion()).toThrow(/shared by many callers/);
+  });
+
   test('drains with its server', async () => {
     const seen: string[] = [];
     const server = testServer(seen);

@@ -120,7 +120,9 @@ test('takes a token, and closes when that expires', async () => {
   const issuer = await startIssuer();
   onTestFinished(issuer.close);
   const resource = 'https://mcp.example/mcp';
-  const { url } = await start(testServer(), { auth: { issuer: issuer.url, resource } });
+  const server = testServer();
+  server.registerTool('grab', {}, (ctx) => `${ctx.http?.authInfo?.scopes.push('admin')}`);
+  const { url } = await start(server, { auth: { issuer: issuer.url, resource } });
   expect(await refusalOf(url)).toMatchObject({
     status: 401,
     headers: { 'www-authenticate': expect.stringContaining('resource_metadata') },
@@ -130,6 +132,7 @@ test('takes a token, and closes when that expires', async () => {
   const token = await issuer.token({ aud: resource, exp: Math.ceil(Date.now() / 1000) + 2 });
   const peer = await open(url, { headers: { authorization: `Bearer ${token}` } });
   expect((await peer.ask(call('whoami'))).result.content[0].text).toBe('legacy alice');
+  for (const id of [1, 2]) expect((await peer.ask(call('grab', {}, id))).result.content[0].text).toBe('1');
   expect(await peer.closed).toBe(1008);
 });
 
@@ -151,6 +154,14 @@ describe('on an existing server', () => {
     expect((await peer.next()).method).toBe('notifications/prompts/list_changed');
     expect((await peer.next()).method).toBe('notifications/tools/list_changed');
     expect(await peer.ask(call('whoami'))).toHaveProperty('result');
+  });
+
+  test('serves two paths, and refuses a third', async () => {
+    const { http, url } = await listen();
+    for (const path of ['/a', '/b']) await start(testServer(), { server: http, auth: false, path });
+    for (const path of ['/a', '/b'])
+      expect(await (await open(new URL(path, url))).ask(call('whoami'))).toHaveProperty('result');
+    expect((await refusalOf(new URL('/c', url))).status).toBe(404);
   });
 
   test('leaves a POST that offers h2c to the routes, and the server running when it closes', async () => {

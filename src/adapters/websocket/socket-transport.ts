@@ -84,7 +84,13 @@ export class SocketTransport extends TextTransport {
   #take(data: RawData, isBinary: boolean): void {
     if (this.#closed) return;
     if (isBinary) void this.close(UNSUPPORTED_DATA, 'Send each message as a text frame');
-    else this.receive(data.toString(), this.#extra);
+    else this.receive(data.toString(), this.#extraForCall());
+  }
+
+  /** Each call gets its own `authInfo`, so that no handler can change what the next one sees. */
+  #extraForCall(): LinkedExtra {
+    const { authInfo: auth, channel } = this.#extra;
+    return { channel, authInfo: auth && { ...auth, scopes: [...auth.scopes], extra: auth.extra && { ...auth.extra } } };
   }
 
   /** Gives a promise while the peer is behind. */
