@@ -70,6 +70,7 @@ describe('registrations', () => {
   test.each([
     [`server.server.setRequestHandler(z.object({}), f);`, 'This handler is keyed by a schema.'],
     [`server._registeredTools;`, '_registeredTools is private to the official SDK.'],
+    [`new McpServer(info, { maxToolInputElements: 9 });`, 'There is no maxToolInputElements option.'],
     [`server.experimental.tasks;`, 'There is no `experimental` API.'],
     [`server.tool.bind(server);`, 'There is no .tool() any more.'],
     [`thing.tool('a', () => {});`, 'Cannot tell if .tool() is called on an McpServer.'],

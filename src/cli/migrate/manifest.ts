@@ -40,7 +40,7 @@ export function rewriteManifest(project: Project, manifest: Manifest, outputs: M
   if (sections[home]?.['@modelcontextprotocol/ext-apps']) {
     const advice = review(
       'ext-apps has the official SDK as a peer, for its types.',
-      'See "MCP Apps" in docs/migration.md.',
+      'Its server helpers are passed an mcpwire server: check that they compile.',
     );
     project.note(file, lineOf('@modelcontextprotocol/ext-apps'), advice);
   }

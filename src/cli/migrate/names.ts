@@ -14,6 +14,7 @@ const MODULES: [pattern: RegExp, entry: string][] = [
   [/^sdk\/server\/(sse|streamableHttp)$|^server-legacy(\/sse)?$/, 'node'],
   [/^sdk\/server\/(express|middleware\/hostHeaderValidation|auth\/(router|middleware\/bearerAuth))$/, 'express'],
   [/^sdk\/server(\/(mcp|completable|requestBody|webStandardStreamableHttp|auth\/(types|errors|provider)))?$/, 'server'],
+  [/^sdk\/examples\/shared\/inMemoryEventStore$/, 'server'],
   [/^sdk\/client(\/(auth|auth-extensions|middleware|sse|streamableHttp|websocket))?$/, 'client'],
   [/^sdk\/(types|inMemory|validation(\/types)?)$/, EITHER],
   [/^sdk\/shared\/(auth|auth-utils|mediaType|metadataUtils|protocol|stdio|transport|uriTemplate)$/, EITHER],
@@ -41,9 +42,14 @@ export const RENAMED: Record<string, Record<string, string>> = {
 
 /** Types of elicitation forms, whose names only look like those of Zod schemas. */
 const FORM_TYPE = /^(Boolean|String|Number|\w*Enum)Schema$/;
-const IN_SERVER = /^(EventStore|StreamId|EventId|AuthInfo)$/;
 
-export const TASKS_REMEDY = 'mcpwire has the tasks extension instead of this API: see "Tasks" in docs/migration.md.';
+/** Names that are in one entry, whichever module they came from. */
+const HOMES: [pattern: RegExp, entry: Side][] = [
+  [/^(EventStore|StreamId|EventId|ServerContext)$/, 'server'],
+  [/^(ListChanged(Callback|Options|Handlers)|ClientContext|SdkLogger|createFetchWithInit)$/, 'client'],
+];
+
+export const TASKS_REMEDY = 'mcpwire has the tasks extension instead of this API: see docs/migration.md.';
 const ROUTER_REMEDY =
   'mcpwire has no authorization server. Keep this one, or use an identity provider with requireBearerAuth.';
 const OWN_REMEDY = 'See docs/migration.md for what to use, or keep a copy of your own.';
@@ -62,9 +68,15 @@ const ABSENT: [pattern: RegExp, remedy: string][] = [
 ];
 
 /** Rare exports that mcpwire leaves out. */
-const LEFT_OUT = new Set(
-  `COMPLETABLE_SYMBOL CompletableDef CompletableMeta getCompleter unwrapCompletable McpZodTypeKind`.split(/\s+/),
-);
+export const LEFT_OUT = `COMPLETABLE_SYMBOL CompletableDef CompletableMeta getCompleter unwrapCompletable McpZodTypeKind
+  MAX_BATCH_SIZE requestBodyTooLargeMessage resolveMaxRequestBodySize mediaTypeEssence normalizeHeaders isWithinOrigin
+  followWithinOrigin fetchLeavingRedirects fetchWithinOrigin unfollowedRedirect ListChangedOptionsBaseSchema
+  SafeUrlSchema OptionalSafeUrlSchema StartSSEOptions BaseToolCallback MessageClassification classifyInboundRequest
+  InboundClassificationOutcome InboundHttpRequest InboundLadderRejection InboundLegacyRoute InboundLegacyRouteReason
+  InboundModernRoute InboundValidationRung IsLegacyRequestOptions LegacyStatelessFallbackOptions RequestStateAccessor
+  PerRequestHTTPServerTransport PerRequestHTTPServerTransportOptions PerRequestMessageExtra PerRequestResponseMode
+  ToolErrorResult ToolResultFor ToolResultWithStructuredContent ToolStructuredContent FetchLikeMcpHandler
+  NodeIncomingMessageLike NodeServerResponseLike ToWebRequestOptions MaybePromise`.split(/\s+/);
 
 /** The short name of an official module (`sdk/server/mcp`, `server/stdio`), however its specifier is spelt. */
 export function officialModule(specifier: string | undefined): string | undefined {
@@ -76,12 +88,12 @@ export function officialModule(specifier: string | undefined): string | undefine
 export function targetOf(module: string, name: string, side: Side): Target {
   const remedy = ABSENT.find(([pattern]) => pattern.test(`${module}#${name}`))?.[1];
   const row = MODULES.find(([pattern]) => pattern.test(module));
-  if (remedy || !row || LEFT_OUT.has(name)) return { remedy: remedy ?? OWN_REMEDY };
+  if (remedy || !row || LEFT_OUT.includes(name)) return { remedy: remedy ?? OWN_REMEDY };
   const renames = RENAMED[module] ?? {};
   const renamed = (Object.hasOwn(renames, name) && renames[name]) || name;
   let entry = module.replace(row[0], row[1]).replace(EITHER, side);
   if (hasSchemas(module) && name.endsWith('Schema') && !FORM_TYPE.test(name)) entry = 'core';
-  if (module.startsWith('sdk/server') && IN_SERVER.test(name)) entry = 'server';
+  entry = HOMES.find(([pattern]) => pattern.test(name))?.[1] ?? entry;
   return { entry: `mcpwire/${entry}`, name: renamed };
 }
 

@@ -1,4 +1,5 @@
 /** Reports the changed defaults that touch a file, and the uses of v1 that no edit can mend. */
+import type { NodePath } from '@babel/traverse';
 import { TASKS_REMEDY } from './names.js';
 import { useInstead } from './registrations.js';
 import { type Advice, manual, review } from './report.js';
@@ -7,98 +8,109 @@ import type { Survey } from './survey.js';
 import { CALLS, child, children, is, MEMBERS, nameOf, objectOf, outermost } from './syntax.js';
 import { trace } from './trace.js';
 
-const HTTP_SERVER = /^(sdk|server|node).*#(\w*StreamableHTTPServerTransport|SSEServerTransport|createMcpHandler)$/;
+const HTTP_SERVER = /#(\w*StreamableHTTPServerTransport|SSEServerTransport|createMcpHandler)$/;
 
-/** Matched against `module#name` of what a file calls or constructs. */
-const CHANGED_DEFAULTS: [pattern: RegExp, advice: Advice][] = [
+/** Matched against `module#name` of what a file calls, `module#name:option` of what it passes, and `.member`. */
+const CHANGES: [pattern: RegExp, advise: typeof review, problem: string, remedy: string][] = [
   [
     HTTP_SERVER,
-    review(
-      'A request from a web page at another origin is refused, and on loopback so is a foreign Host.',
-      'If browsers or a local proxy call this server, list them in `allowedOrigins` and `allowedHosts`.',
-    ),
+    review,
+    'A foreign Origin gets 403, and on loopback so does a foreign Host.',
+    'If pages or a local proxy call this server, list them in `allowedOrigins` and `allowedHosts`.',
   ],
   [
     HTTP_SERVER,
-    review(
-      'Over a network, a caller sees only the text of a ToolError or ProtocolError; others become a reference id.',
-      'Throw ToolError for messages that the model should read, or set `exposeErrors: true` on the server.',
-    ),
+    review,
+    'Over a network, an exception other than ToolError or ProtocolError becomes a reference id.',
+    'Throw ToolError for text that the model should read, or set `exposeErrors: true`.',
   ],
-  [
-    /#createMcpHandler$/,
-    review('Clients of 2025 and older get a session.', "Pass `legacy: 'stateless'` to serve them without one."),
-  ],
-  [
-    /#(StdioServerTransport|serveStdio)$/,
-    review('While serving stdio, console.log writes to stderr.', 'Nothing to do, unless you log protocol messages.'),
-  ],
+  [/#createMcpHandler$/, review, 'Clients of 2025 get a session.', "Pass `legacy: 'stateless'` for none."],
+  [/#(StdioServerTransport|serveStdio)$/, review, 'console.log now writes to stderr.', 'Nothing to do.'],
   [
     /#McpServer$/,
-    review(
-      'Arguments sent as text ("7" for a number) are repaired, and schemas are published as draft 2020-12.',
-      'Set `strictArguments: true` to refuse such arguments.',
-    ),
+    review,
+    'Text is repaired where a number, boolean, list or object is due, and structuredContent loses keys outside its schema.',
+    'Set `strictArguments: true` to refuse such arguments; add the keys to `outputSchema`.',
   ],
   [
     /^sdk.*#McpServer$/,
-    review('A call of an unknown tool is the error -32602, not an `isError` result.', 'Update tests that expect one.'),
+    review,
+    'Schemas are published as draft 2020-12, and an unknown tool is the error -32602, not an `isError` result.',
+    'Update tests and snapshots.',
   ],
-  [
-    /^sdk.*#Server$/,
-    review('A handler is typed by its method.', "In TypeScript, return that method's result type, not ServerResult."),
-  ],
+  [/^sdk.*#Server$/, review, 'A handler is typed by its method.', 'Return its result type, not ServerResult.'],
+  [/#ResourceTemplate$/, review, 'Template variables arrive decoded.', 'Remove your own decodeURIComponent.'],
   [
     /#Client$/,
-    review(
-      'A client negotiates the newest revision that the server has.',
-      "Pass `versionNegotiation: { mode: 'legacy' }` to go on with the `initialize` handshake.",
-    ),
+    review,
+    'A client negotiates the newest revision that the server has.',
+    "Pass `versionNegotiation: { mode: 'legacy' }` to keep the `initialize` handshake.",
   ],
   [
     /^sdk.*#Client$/,
-    review(
-      'A list call without a cursor gathers all pages. Timeouts and HTTP failures are an SdkError with a text `code`.',
-      'Compare `code` with SdkErrorCode, not with a number; an HTTP status is in `status`.',
-    ),
+    review,
+    'A list call gathers all pages. Timeouts and HTTP failures are an SdkError with a text `code`.',
+    'Compare `code` with SdkErrorCode, not with a number; an HTTP status is in `status`.',
   ],
+  [/^sdk.*#McpError$/, review, 'Messages lose the prefix "MCP error <code>: ".', 'Test `code`, not the message.'],
+  [/#requireScopes$/, review, 'A caller without auth is refused.', 'Leave it off items that anyone may use.'],
+  [/#requireBearerAuth$/, review, 'The verifier must give `clientId` and `scopes`.', 'Return a full AuthInfo.'],
+  [/:taskStore$/, manual, 'There is no taskStore option.', TASKS_REMEDY],
+  [/:maxToolInputElements$/, manual, 'There is no maxToolInputElements option.', 'Set `limits: { values }`.'],
   [
-    /^sdk.*#McpError$/,
-    review('The message of an error no longer starts with "MCP error <code>: ".', 'Test `code`, not the message.'),
+    /Server:(logger|debouncedNotificationMethods)$/,
+    manual,
+    'A server has no such option.',
+    'Remove it; errors go to `onerror`.',
   ],
+  [/#toNodeHandler:maxRequestBodySize$/, manual, 'This limit has moved.', 'Pass it to createMcpHandler.'],
   [
-    /#requireBearerAuth$/,
-    review('Bearer auth must know the audience of its tokens.', 'See "Auth" in docs/migration.md for the option.'),
+    /^\.oninitialized$/,
+    review,
+    'A server that hooks the handshake offers only the revisions that have one.',
+    'To serve 2026-07-28 too, move this work into the handlers.',
+  ],
+  [/^\.sendResourceUpdated$/, review, 'An update goes only to clients that subscribed.', 'Have clients subscribe.'],
+  [
+    /^\.(getClient(Capabilities|Version)|createMessage|elicitInput|listRoots|sendLoggingMessage)$/,
+    review,
+    'This works only on a server that has one client, of 2025 or older.',
+    'In a handler, ctx.client and ctx.mcpReq work with every client.',
   ],
 ];
 
 export function reportChanges(source: Source, survey: Survey): void {
-  const reported = new Set<Advice>();
+  const pending = new Set(CHANGES);
+  const report = (where: NodePath, subject: string): void => {
+    for (const change of pending) {
+      const [pattern, advise, problem, remedy] = change;
+      if (pattern.test(subject) && pending.delete(change)) source.note(where, advise(problem, remedy));
+    }
+  };
   for (const call of source.all(...CALLS, 'NewExpression')) {
     const { module, name } = trace(child(call, 'callee'));
     if (!module) continue;
-    for (const [pattern, advice] of CHANGED_DEFAULTS) {
-      if (pattern.test(`${module}#${name}`) && !reported.has(advice)) source.note(call, advice);
-      if (pattern.test(`${module}#${name}`)) reported.add(advice);
-    }
-    for (const option of children(trace(child(call, 'arguments.1')).path, 'properties')) {
-      if (nameOf(option) === 'taskStore') source.note(call, manual('There is no taskStore option.', TASKS_REMEDY));
-    }
+    report(call, `${module}#${name}`);
+    const options = children(trace(child(call, 'arguments.1')).path, 'properties');
+    for (const option of options) report(call, `${module}#${name}:${nameOf(option)}`);
   }
   for (const access of source.all(...MEMBERS)) {
-    const name = nameOf(access) ?? '';
-    if (name === 'oninitialized' && access.key === 'left') {
-      const problem = 'A server that hooks the handshake offers only the revisions that have one (2025 and older).';
-      source.note(access, review(problem, 'To serve 2026-07-28 too, move this work into the handlers.'));
-    }
-    if (!/^(tool|prompt|resource|experimental|_[a-z]\w+)$/.test(name) || name === '_meta') continue;
-    if ((survey.kindOf(objectOf(access)) ?? 'other') === 'other') continue;
-    if (name === 'experimental') source.note(access, manual('There is no `experimental` API.', TASKS_REMEDY));
-    else if (name.startsWith('_')) {
-      if (is(objectOf(access), 'ThisExpression')) continue;
-      source.note(access, manual(`${name} is private to the official SDK.`, 'Use the public API, or middleware.'));
-    } else if (outermost(access).key !== 'callee' && survey.kindOf(objectOf(access)) === 'McpServer') {
-      source.note(access, manual(`There is no .${name}() any more.`, useInstead(name)));
-    }
+    if (/server$/i.test(nameOf(objectOf(access)) ?? '')) report(access, `.${nameOf(access)}`);
+    const advice = lostMember(access, survey);
+    if (advice) source.note(access, advice);
   }
+}
+
+function lostMember(access: NodePath, survey: Survey): Advice | undefined {
+  const name = nameOf(access) ?? '';
+  if (!/^(tool|prompt|resource|experimental|_(?!meta$)[a-z]\w+)$/.test(name)) return undefined;
+  const kind = survey.kindOf(objectOf(access));
+  if (!kind || kind === 'other') return undefined;
+  if (name === 'experimental') return manual('There is no `experimental` API.', TASKS_REMEDY);
+  if (name.startsWith('_')) {
+    const isOwn = is(objectOf(access), 'ThisExpression');
+    return isOwn ? undefined : manual(`${name} is private to the official SDK.`, 'Use the public API, or middleware.');
+  }
+  const isLost = kind === 'McpServer' && outermost(access).key !== 'callee';
+  return isLost ? manual(`There is no .${name}() any more.`, useInstead(name)) : undefined;
 }
