@@ -60,7 +60,8 @@ export function serveRequest(
 ): void {
   const { id } = request;
   const controller = new AbortController();
-  const resume = relatedRequestId === undefined ? undefined : link.pause(relatedRequestId);
+  const resume =
+    relatedRequestId !== undefined && QUESTIONS.has(request.method) ? link.pause(relatedRequestId) : undefined;
   const finish = (response?: Spec.JSONRPCResponse): void => {
     if (!link.running.delete(call)) return;
     resume?.();

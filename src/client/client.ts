@@ -31,11 +31,14 @@ import type {
   VersionNegotiationOptions,
 } from './options.js';
 import { Session } from './session.js';
+import { ClientTasks } from './tasks.js';
 
 type ListParams = Spec.PaginatedRequestParams;
 
 /** A connection to one server, of any revision. No method needs to know which. */
 export class Client extends Protocol<ClientContext, undefined> {
+  /** `callTool` follows a task by itself. These are for a task that is to be left, and picked up later. */
+  readonly tasks: ClientTasks = new ClientTasks(() => this.#connected);
   /** @internal */
   readonly info: Spec.Implementation;
   /** @internal */

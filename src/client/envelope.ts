@@ -8,6 +8,7 @@ import type { Revision } from '../protocol/revisions.js';
 import type { JSONRPCRequest } from '../protocol/types.js';
 import type { Client } from './client.js';
 import type { ClientRequestOptions } from './options.js';
+import { withTasks } from './tasks.js';
 
 type Meta = Record<string, unknown>;
 
@@ -23,7 +24,10 @@ export function enveloped(
   request: JSONRPCRequest,
   revision: Revision,
   client: Client,
-  { clientCapabilities = client.capabilities, logLevel = client.logLevel }: ClientRequestOptions,
+  {
+    clientCapabilities = withTasks(client.capabilities, request.method),
+    logLevel = client.logLevel,
+  }: ClientRequestOptions,
 ): JSONRPCRequest {
   const { id, method, params } = request;
   if (revision.era === 'legacy') return withoutEnvelope(request);

@@ -23,4 +23,5 @@ export type { ReconnectionScheduler } from './lifetime.js';
 export type { McpSubscription } from './listen-stream.js';
 export type * from './options.js';
 export { withInputRequired } from './results.js';
+export type { ClientTasks, StartedCall, WaitForTaskOptions } from './tasks.js';
 export { WebSocketClientTransport, type WebSocketClientTransportOptions } from './websocket.js';

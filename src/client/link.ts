@@ -187,6 +187,10 @@ export class Link extends Connection {
   }
 
   #answer(request: Spec.JSONRPCRequest, relatedRequestId: Spec.RequestId | undefined): void {
+    if (this.client.getProtocolEra() === 'modern') {
+      this.client.mention(new Error(`A modern server may not send requests; ${request.method} was ignored`));
+      return;
+    }
     if (this.#unsentAnswers >= MAX_UNSENT_ANSWERS || this.running.size >= LIMITS.runningCalls) {
       this.client.mention(new Error(`The server sends too many requests at once; ${request.method} was ignored`));
       return;

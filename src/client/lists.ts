@@ -63,16 +63,19 @@ async function fetchPages(
   const deadline = options.maxTotalTimeout && performance.now() + options.maxTotalTimeout;
   const { nextCursor, ...whole } = await fetchPage(session, method, params, options);
   const cursors = new Set<string>();
+  const refuse = (why: string): SdkError =>
+    new SdkError(SdkErrorCode.ListPaginationExceeded, `${method} ${why}`, { method, listMaxPages });
+  let size = 0;
   for (let cursor = nextCursor; cursor !== undefined; ) {
     // An empty cursor is a real one, but some servers end a list with it, and then start over or repeat it.
     if (cursor === '' && cursors.has(cursor)) break;
-    if (cursors.has(cursor) || cursors.size + 1 === listMaxPages) {
-      const why = cursors.has(cursor) ? 'repeats a cursor' : `has more than ${listMaxPages} pages (listMaxPages)`;
-      throw new SdkError(SdkErrorCode.ListPaginationExceeded, `${method} ${why}`, { method, listMaxPages });
-    }
+    if (cursors.has(cursor)) throw refuse('repeats a cursor');
+    if (cursors.size + 1 === listMaxPages) throw refuse(`has more than ${listMaxPages} pages (listMaxPages)`);
     cursors.add(cursor);
     const maxTotalTimeout = deadline && Math.max(0, Math.ceil(deadline - performance.now()));
     const page = await fetchPage(session, method, { ...params, cursor }, { ...options, maxTotalTimeout });
+    size += JSON.stringify(page).length;
+    if (size > LIMITS.messageBytes) throw refuse(`is larger than ${LIMITS.messageBytes} bytes: read it page by page`);
     const items = whole[key] as unknown[];
     if (cursor === '' && startsAlike(items, page[key] as unknown[])) break;
     for (const item of page[key] as unknown[]) items.push(item);

@@ -14,6 +14,8 @@ export type VersionNegotiationMode = 'auto' | 'legacy' | { pin: string };
 export interface VersionNegotiationProbeOptions {
   /** How long a silent server gets before the handshake is tried as well. 2 seconds by default. */
   timeoutMs?: number;
+  /** @deprecated It has no effect: a silent probe stays open, so there is nothing to retry. */
+  maxRetries?: number;
 }
 
 export interface VersionNegotiationOptions {
@@ -83,6 +85,8 @@ export interface ConnectUrlOptions extends ConnectOptions, HttpOptions {}
 export interface ClientRequestOptions extends RequestOptions {
   /** Declared to a modern server in place of the client's own, by a proxy that speaks for its caller. */
   clientCapabilities?: Spec.ClientCapabilities;
+  /** Resolve with a task's handle in place of following it, as `tasks.start` does. */
+  allowTask?: boolean;
   /** The logs that a modern server should send for this request. `null` asks for none. */
   logLevel?: Spec.LoggingLevel | null;
   /** Takes the notifications on this request's own HTTP stream, other than progress, in place of the handlers. */

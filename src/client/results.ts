@@ -12,6 +12,7 @@ import type { InputRequests, InputRequiredResult, JSONRPCRequest, Result } from 
 import { answer } from './answers.js';
 import type { ClientRequestOptions } from './options.js';
 import type { Session } from './session.js';
+import { followTask } from './tasks.js';
 
 /** One request of the application's, which may take several on the wire. */
 export interface Call {
@@ -31,16 +32,20 @@ const EMPTY_ROUND_MS = 250;
 export function follow(call: Call, result: Result): MaybePromise<Result> {
   const { session, request, options } = call;
   const { client } = session.link;
-  switch (result.resultType) {
-    case undefined:
+  const resultType = result.resultType ?? 'complete';
+  switch (resultType) {
     case 'complete':
       return finalResult(call, result);
     case 'input_required':
       if (options.allowInputRequired) return readInputRequired(request.method, result);
       if (client.options.inputRequired?.autoFulfill === false || !mayRequireInput(request.method)) break;
       return nextRound(call, readInputRequired(request.method, result));
+    case 'task':
+      if (options.allowTask || client.acceptsResultType(request.method, 'task')) return result;
+      if (request.method !== 'tools/call') break;
+      return followTask(call, result);
     default:
-      if (client.acceptsResultType(request.method, result.resultType)) return result;
+      if (client.acceptsResultType(request.method, resultType)) return result;
   }
   throw unsupportedResult(request.method, result);
 }
@@ -80,7 +85,11 @@ async function nextRound(call: Call, { inputRequests = {}, requestState }: Input
   return follow(call, await session.call({ method: request.method, params }, { ...options, maxTotalTimeout }));
 }
 
-async function answerAll(call: Call, questions: InputRequests, signal: AbortSignal): Promise<object | undefined> {
+export async function answerAll(
+  call: Call,
+  questions: InputRequests,
+  signal: AbortSignal,
+): Promise<object | undefined> {
   const entries = Object.entries(questions);
   if (entries.length === 0) return new Promise((resolve) => startTimer(() => resolve(undefined), EMPTY_ROUND_MS));
   const answers = entries.map(async ([id, question]) => {

@@ -35,6 +35,7 @@ export class Session implements Route {
         onclose(reason);
       },
     });
+    transport.ongap = () => this.changes.resync();
     transport.onsessionexpired = () => {
       this.#renew(this.peer, 'handshake').catch((error) => this.link.closed || client.report(error));
     };

@@ -67,7 +67,7 @@ export class ToolIndex {
       if (toolDefinition) return this.call(params, { ...options, toolDefinition });
       throw error;
     }
-    if (result.resultType === 'input_required') return result;
+    if (result.resultType === 'input_required' || (result.resultType === 'task' && options.allowTask)) return result;
     if (result.resultType !== undefined) throw unsupportedResult('tools/call', result);
     if (check && !result.isError) assertOutput(params.name, result, check);
     return result;

@@ -32,6 +32,8 @@ export interface ClientTransport extends Transport {
   endRequest?(id: RequestId): void;
   /** The server no longer knows the session. */
   onsessionexpired?: () => void;
+  /** Notifications may have been missed. */
+  ongap?: () => void;
 }
 
 /** The HTTP status behind an error of any SDK's transport. */

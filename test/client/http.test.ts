@@ -38,17 +38,20 @@ describe('the choice of sender', () => {
     expect(spy).toHaveBeenCalledOnce();
   });
 
-  test('is fetch when the global dispatcher has options', async () => {
-    const { url, seen } = await scripted('modern');
+  test('is fetch when the global dispatcher has options, and then has no time limit of its own', async () => {
+    const { url, seen } = await scripted('modern', { 'tools/call': (hit) => setTimeout(done, 2000, hit) });
     await fetch(url);
     const key = Symbol.for('undici.globalDispatcher.1');
     const stock = globalThis[key];
-    globalThis[key] = new stock.constructor({ connections: 2 });
+    globalThis[key] = new stock.constructor({ headersTimeout: 1 });
+    const onconnect = vi.fn();
+    globalThis[key].on('connect', onconnect);
     onTestFinished(() => {
       globalThis[key] = stock;
     });
-    await connected(url);
-    expect(seen('server/discover').map(senderOf)).toEqual(['fetch']);
+    expect(textOf(await (await connected(url)).callTool(call))).toBe('done');
+    expect(seen('tools/call').map(senderOf)).toEqual(['fetch']);
+    expect(onconnect).toHaveBeenCalled();
   });
 });
 

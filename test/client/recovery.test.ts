@@ -53,6 +53,22 @@ describe('a forgotten session', () => {
     await vi.waitFor(() => expect(seen('resources/subscribe').map(sessionOf)).toEqual(['s1', 's2']), 5000);
   });
 
+  test('is noticed after an outage that outlasted the retries, even if calls still pass', async () => {
+    let status = 200;
+    const { url, seen } = await restartable({ GET: (hit) => (status === 200 ? hit.stream() : hit.status(status)) });
+    const client = await connected(url, {}, QUICK);
+    const lost = new Promise((resolve) => {
+      client.onerror = resolve;
+    });
+    await client.subscribeResource({ uri: 'note://a' });
+    status = 502;
+    seen('GET')[0].res.destroy();
+    expect(String(await lost)).toMatch(/3 attempts.*502/);
+    status = 404;
+    await client.ping();
+    await vi.waitFor(() => expect(seen('resources/subscribe')).toHaveLength(2), 5000);
+  });
+
   test('gets the call again only once', async () => {
     const { url, seen } = await restartable({ 'tools/call': (hit) => hit.status(404) });
     expect(await failureOf((await connected(url)).callTool(call))).toMatchObject({ status: 404 });

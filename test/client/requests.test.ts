@@ -10,7 +10,17 @@ import { MockTransport } from 'mcpwire/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import { seeded } from '../support/property.js';
-import { connected, DISCOVERED, failureOf, type Hit, newClient, scripted, textOf, textResult } from './support.js';
+import {
+  connected,
+  DISCOVERED,
+  failureOf,
+  type Hit,
+  INITIALIZED,
+  newClient,
+  scripted,
+  textOf,
+  textResult,
+} from './support.js';
 
 const call = { name: 'work' };
 const question = {
@@ -128,10 +138,10 @@ describe('for a proxy', () => {
     const sent = modern.seen('tools/call')[0].body.params._meta;
     expect([
       sent[PROTOCOL_VERSION_META_KEY],
-      sent[CLIENT_CAPABILITIES_META_KEY],
+      sent[CLIENT_CAPABILITIES_META_KEY].roots,
       sent[LOG_LEVEL_META_KEY],
       sent.mine,
-    ]).toEqual(['2026-07-28', {}, undefined, 1]);
+    ]).toEqual(['2026-07-28', undefined, undefined, 1]);
     expect(legacy.seen('tools/call')[0].body.params._meta).toEqual({ mine: 1 });
   });
 
@@ -210,12 +220,15 @@ test('an extension advertises itself and accepts its own result type', async () 
 });
 
 test('a flood of requests from a server that takes no answers is bounded', async () => {
-  const { transport } = await mocked();
+  const transport = new MockTransport();
+  transport.onsend = ({ id }) => id !== undefined && transport.deliver({ jsonrpc: '2.0', id, result: INITIALIZED });
+  await connected(transport, { versionNegotiation: { mode: 'legacy' } });
   const send = vi.spyOn(transport, 'send').mockReturnValue(new Promise(() => undefined));
   for (let id = 0; id < 5000; id++) {
     transport.deliver({ jsonrpc: '2.0', id, method: 'ping' });
     if (id % 100 === 0) await sleep(0);
   }
+  expect(send.mock.calls.length).toBeGreaterThan(0);
   expect(send.mock.calls.length).toBeLessThan(1200);
 });
 

@@ -1,10 +1,13 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { toError } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
 import { SdkError, SdkErrorCode, SdkHttpError } from '../../protocol/sdk-errors.js';
 import type { HttpResponse } from './sender.js';
 
 const LONGEST_ERROR_BODY = 64 * 1024;
 const LONGEST_QUOTE = 300;
+/** Each piece of a message costs memory beyond its text, so their number is bounded too. */
+const MAX_PIECES = LIMITS.values;
 
 export function isSuccess({ status }: HttpResponse): boolean {
   return status >= 200 && status < 300;
@@ -16,6 +19,10 @@ export function isEventStream(response: HttpResponse): boolean {
 
 function tooLarge(limit: number): SdkError {
   return new SdkError(SdkErrorCode.InvalidResult, `The server's message is larger than ${limit} bytes (maxBufferSize)`);
+}
+
+function tooFragmented(): SdkError {
+  return new SdkError(SdkErrorCode.InvalidResult, `The server's message comes in more than ${MAX_PIECES} pieces`);
 }
 
 /** Names a failure of the network, which `fetch` hides in `cause`. Our own errors pass. */
@@ -32,9 +39,11 @@ export function brokenOff(thrown: unknown): Error {
 
 export function readText(response: HttpResponse, limit: number): Promise<string> {
   let text = '';
+  let pieces = 0;
   const reading = response.read((part) => {
     text += part;
     if (text.length > limit) throw tooLarge(limit);
+    if (++pieces > MAX_PIECES) throw tooFragmented();
   });
   return reading.then(
     () => (text.startsWith('\uFEFF') ? text.slice(1) : text),
@@ -49,15 +58,24 @@ export interface EventHandlers {
 
 /** Resolves when the stream ends. An event over the limit ends it with an `InvalidResult` error. */
 export function readEvents(response: HttpResponse, limit: number, handlers: EventHandlers): Promise<void> {
+  let pieces = 0;
   const parser = createParser({
-    onEvent: handlers.onEvent,
+    onEvent(event) {
+      pieces = 0;
+      handlers.onEvent(event);
+    },
     onRetry: handlers.onRetry,
     maxBufferSize: limit,
     onError(error) {
       if (error.type === 'max-buffer-size-exceeded') throw tooLarge(limit);
     },
   });
-  return response.read((text) => parser.feed(text));
+  return response.read((text) => {
+    // Heartbeats are not kept, and do not count: they end their line and hold no data.
+    pieces += text.includes('\n') ? (text.match(/^data/gm)?.length ?? 0) : 1;
+    if (pieces > MAX_PIECES) throw tooFragmented();
+    parser.feed(text);
+  });
 }
 
 /** The body of a refusal, or nothing if it is endless or broken: the status must still be told. */

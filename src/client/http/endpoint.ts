@@ -14,7 +14,7 @@ import { httpError, isSuccess, networkError, readRefusal, retryAfterMs } from '.
 import { createFetchWithInit, FetchSender } from './fetch-sender.js';
 import { NodeSender } from './node-sender.js';
 import type { HttpRequest, HttpResponse, Sender } from './sender.js';
-import { hasDirectNodeHttp, isFetchUntouched } from './stock-fetch.js';
+import { hasDirectNodeHttp, isFetchUntouched, withoutTimeLimits } from './stock-fetch.js';
 
 export interface HttpOptions {
   authProvider?: AuthProviderOption;
@@ -56,7 +56,7 @@ export class Endpoint {
     this.reconnection = { ...DEFAULT_RECONNECTION, ...options.reconnectionOptions };
     this.maxMessageSize = options.maxBufferSize ?? LIMITS.messageBytes;
     this.#options = options;
-    const send: FetchLike = ownFetch ?? ((target, init) => fetch(target, init));
+    const send: FetchLike = ownFetch ?? ((target, init) => fetch(target, withoutTimeLimits(init)));
     this.#fetchSender = new FetchSender(send, requestInit, options.redirectPolicy === 'follow');
     const needsFetch = ownFetch || Object.keys(requestInit ?? {}).some((field) => field !== 'headers');
     this.#nodeSender = !needsFetch && hasDirectNodeHttp() ? new NodeSender() : undefined;

@@ -18,6 +18,8 @@ export interface EventStreamOptions {
   shouldResume(lastEventId: string | undefined): boolean;
   onmessage(text: string): void;
   onresumptiontoken?: (token: string) => void;
+  /** The stream is open again, with no event to go on from. */
+  ongap?: () => void;
 }
 
 /** One stream of events, over as many connections as it takes. */
@@ -59,6 +61,7 @@ export class EventStream {
       }
       if (performance.now() - startedAt > STEADY_AFTER_MS) backoff.reset();
       response = await this.#reopen(backoff, failure ?? new Error('The server keeps ending it'));
+      if (!this.#lastEventId) this.#options.ongap?.();
     }
   }
 

@@ -21,16 +21,24 @@ interface Pool {
 export class NodeSender implements Sender {
   readonly #pools = new Map<string, Pool>();
   #lastHeardAt = 0;
+  #turn: Promise<void> | undefined;
 
   send(request: HttpRequest, lifetime: Lifetime): Promise<HttpResponse> {
     const pool = this.#poolFor(request.url.protocol);
-    if (performance.now() - this.#lastHeardAt < LULL_MS) return this.#exchange(pool, request, lifetime);
-    return dropClosedSockets(pool.agent).then(() => this.#exchange(pool, request, lifetime));
+    this.#turn ??= this.#nextTurn(pool.agent);
+    return this.#turn.then(() => this.#exchange(pool, request, lifetime));
   }
 
   close(): void {
     for (const { agent } of this.#pools.values()) agent.destroy();
     this.#pools.clear();
+  }
+
+  /** The requests of one turn of the event loop leave together, which wakes the server once for all of them. */
+  async #nextTurn(agent: Agent): Promise<void> {
+    await immediate();
+    if (performance.now() - this.#lastHeardAt > LULL_MS) await dropClosedSockets(agent);
+    this.#turn = undefined;
   }
 
   #exchange(pool: Pool, request: HttpRequest, lifetime: Lifetime): Promise<HttpResponse> {
@@ -78,9 +86,14 @@ export class NodeSender implements Sender {
   }
 }
 
+/** Not the global, which a test's fake clock would stop. */
+function immediate(): Promise<void> {
+  return process.getBuiltinModule('node:timers/promises').setImmediate();
+}
+
 /** Lets the event loop poll once, so that no request is written to a socket that the server has already closed. */
 async function dropClosedSockets(agent: Agent): Promise<void> {
-  await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
+  await immediate();
   for (const socket of Object.values(agent.freeSockets).flat()) {
     if (socket && (socket.readableEnded || !socket.writable)) socket.destroy();
   }

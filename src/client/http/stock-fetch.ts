@@ -1,5 +1,10 @@
 // `node:http` may stand in for `fetch` only while nobody has changed what `fetch` does.
 
+interface Dispatcher {
+  dispatch(options: object, handler: object): boolean;
+  isMockActive?: boolean;
+}
+
 const DISPATCHERS = [Symbol.for('undici.globalDispatcher.1'), Symbol.for('undici.globalDispatcher.2')];
 const verdicts = /* @__PURE__ */ new WeakMap<object, boolean>();
 
@@ -17,6 +22,22 @@ export function isFetchUntouched(): boolean {
     isStock(globalThis.fetch, isNodeFetch) &&
     DISPATCHERS.every((key) => isStock(Reflect.get(globalThis, key), isPlainAgent))
   );
+}
+
+/** Node's `fetch` gives up after 5 silent minutes. This keeps the global dispatcher, and leaves time to our timeouts. */
+export function withoutTimeLimits(init: RequestInit | undefined): RequestInit | undefined {
+  const undici = globalThis.process?.versions?.undici;
+  if (!undici || !isStock(globalThis.fetch, isNodeFetch)) return init;
+  const current = (): Dispatcher =>
+    Reflect.get(globalThis, DISPATCHERS[Number.parseInt(undici, 10) >= 8 ? 1 : 0] as symbol);
+  const dispatcher = {
+    dispatch: (options: object, handler: object): boolean =>
+      current().dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler),
+    get isMockActive(): unknown {
+      return current().isMockActive;
+    },
+  };
+  return { dispatcher, ...init } as RequestInit;
 }
 
 function isStock(value: object | undefined, judge: (value: object) => boolean): boolean {

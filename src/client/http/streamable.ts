@@ -11,9 +11,10 @@ import { type Lifetime, type ReconnectionScheduler, settlesWithin } from '../lif
 import { type ClientExtra, type ClientSendOptions, type ClientTransport, statusOf } from '../transport.js';
 import { httpError, isEventStream, isSuccess, readRefusal, readText, unexpectedContent } from './body.js';
 import { Endpoint, type HttpOptions } from './endpoint.js';
-import { EventStream, type EventStreamOptions, mayPass } from './event-stream.js';
+import { EventStream, type EventStreamOptions } from './event-stream.js';
 import { type HttpSession, postHeaders, sessionHeaders } from './message-headers.js';
 import type { HttpRequest, HttpResponse } from './sender.js';
+import { StandaloneStream } from './standalone-stream.js';
 
 export interface StreamableHTTPClientTransportOptions extends HttpOptions {
   /** Resumes this session, with no handshake. */
@@ -46,22 +47,30 @@ export class StreamableHTTPClientTransport implements ClientTransport {
   onerror?: (error: Error) => void;
   onclose?: () => void;
   onsessionexpired?: () => void;
+  ongap?: () => void;
   readonly hasPerRequestStream = true;
   readonly remote = true;
 
   readonly #endpoint: Endpoint;
   readonly #scheduler: ReconnectionScheduler | undefined;
   readonly #session: HttpSession;
+  readonly #standalone: StandaloneStream;
   readonly #calls = new Map<RequestId, Call>();
   #limits: SizeLimits = LIMITS;
   #closed = false;
-  /** The stream for messages that belong to no request. When lost, it is tried again once the server answers. */
-  #standalone: Lifetime | 'lost' | undefined;
 
   constructor(url: URL | string, options: StreamableHTTPClientTransportOptions = {}) {
     this.#endpoint = new Endpoint(url, options);
     this.#scheduler = options.reconnectionScheduler;
     this.#session = { id: options.sessionId, version: options.protocolVersion };
+    this.#standalone = new StandaloneStream({
+      endpoint: this.#endpoint,
+      createStream: (lifetime, start) =>
+        this.#stream(lifetime, { ...start, onmessage: (text) => this.#take(parseFrame(text, this.#limits)) }),
+      ongap: () => this.ongap?.(),
+      onexpired: (error) => (this.sessionId && this.onsessionexpired ? this.onsessionexpired() : this.onerror?.(error)),
+      onerror: (error) => this.onerror?.(error),
+    });
   }
 
   get sessionId(): string | undefined {
@@ -99,7 +108,7 @@ export class StreamableHTTPClientTransport implements ClientTransport {
 
   async start(): Promise<void> {
     this.#closed = false;
-    if (this.#session.id) this.#standalone ??= 'lost';
+    if (this.#session.id) this.#standalone.openLater();
   }
 
   /** Resolves when the server has taken the message. A streamed reply comes later. */
@@ -115,13 +124,13 @@ export class StreamableHTTPClientTransport implements ClientTransport {
 
   /** Replays the session's events after this one, and goes on listening. */
   resumeStream(lastEventId: string, options?: Pick<ClientSendOptions, 'onresumptiontoken'>): Promise<void> {
-    return this.#listen({ lastEventId, onresumptiontoken: options?.onresumptiontoken });
+    return this.#standalone.open({ lastEventId, onresumptiontoken: options?.onresumptiontoken });
   }
 
   /** Asks the server to end the session. One that does not allow it, or has forgotten it, is no error. */
   async terminateSession(): Promise<void> {
     if (!this.#session.id) return;
-    this.#stopListening();
+    this.#standalone.stop();
     const request: HttpRequest = { method: 'DELETE', url: this.#endpoint.url, headers: sessionHeaders(this.#session) };
     await this.#endpoint.deliver(request, {}, SdkErrorCode.ClientHttpFailedToTerminateSession).catch((error) => {
       if (statusOf(error) !== 404 && statusOf(error) !== 405) throw error;
@@ -132,7 +141,7 @@ export class StreamableHTTPClientTransport implements ClientTransport {
   async close(): Promise<void> {
     if (this.#closed) return;
     this.#closed = true;
-    this.#standalone = undefined;
+    this.#standalone.stop();
     this.#endpoint.close();
     this.onclose?.();
   }
@@ -149,11 +158,8 @@ export class StreamableHTTPClientTransport implements ClientTransport {
 
   async #tell(message: JSONRPCMessage | JSONRPCMessage[], options: ClientSendOptions): Promise<void> {
     await this.#endpoint.deliver(this.#post(message), options);
-    if (!('method' in message) || message.method !== 'notifications/initialized') return;
-    const opening = this.#listen().catch((error) => {
-      if (mayPass(error) && !this.#closed) this.onerror?.(toError(error));
-    });
-    await settlesWithin(opening, STREAM_OPENING_MS);
+    const beginsSession = 'method' in message && message.method === 'notifications/initialized';
+    if (beginsSession && !this.#closed) await settlesWithin(this.#standalone.open(), STREAM_OPENING_MS);
   }
 
   async #request(message: JSONRPCRequest, options: ClientSendOptions): Promise<void> {
@@ -176,13 +182,13 @@ export class StreamableHTTPClientTransport implements ClientTransport {
         : this.#endpoint.exchange(request, call.lifetime, options));
       if (!isSuccess(response)) return this.#takeRefusal(request, response, await readRefusal(response), call);
       if (message.method === 'initialize') this.#session.id = response.header('mcp-session-id') || undefined;
-      else if (this.#standalone === 'lost') this.#listen().catch(() => undefined);
+      else this.#standalone.revive();
 
       if (isJsonContentType(response.header('content-type')) && response.status !== 202) {
         this.#takeBody(await readText(response, this.#endpoint.maxMessageSize), call);
       } else if (isEventStream(response)) {
         streaming = this.#followReply(response, call, !request.headers['mcp-method']).finally(finish);
-      } else if (response.status === 202 && this.#standalone) response.discard();
+      } else if (response.status === 202 && this.#standalone.isOpen) response.discard();
       else throw unexpectedContent(response, 'a reply');
     } finally {
       if (!streaming) finish();
@@ -246,41 +252,6 @@ export class StreamableHTTPClientTransport implements ClientTransport {
         if (call.answered) onanswered?.();
       },
     });
-  }
-
-  /** Opens the standalone stream. A 404 here may only mean that the server has none; on reopening, it is the session. */
-  async #listen(from?: Pick<EventStreamOptions, 'lastEventId' | 'onresumptiontoken'>): Promise<void> {
-    this.#stopListening();
-    if (this.#closed) return;
-    const lifetime = this.#endpoint.track();
-    this.#standalone = lifetime;
-    const stream = this.#stream(lifetime, {
-      ...from,
-      shouldResume: () => true,
-      onmessage: (text) => this.#take(parseFrame(text, this.#limits)),
-    });
-    const stopped = (error: unknown): void => {
-      this.#endpoint.release(lifetime);
-      if (this.#standalone === lifetime) this.#standalone = mayPass(error) ? 'lost' : undefined;
-    };
-    const response = await stream.open().catch((error) => {
-      stopped(error);
-      throw error;
-    });
-    stream.follow(response).catch((error) => {
-      stopped(error);
-      if (lifetime.endedBy) return;
-      if (statusOf(error) === 404 && this.#session.id && this.onsessionexpired) this.onsessionexpired();
-      else this.onerror?.(toError(error));
-    });
-  }
-
-  #stopListening(): void {
-    if (typeof this.#standalone === 'object') {
-      this.#standalone.end(connectionClosed('The stream is no longer needed'));
-      this.#endpoint.release(this.#standalone);
-    }
-    this.#standalone = undefined;
   }
 
   #stream(lifetime: Lifetime, options: Omit<EventStreamOptions, 'endpoint' | 'lifetime' | 'headers'>): EventStream {

@@ -35,6 +35,8 @@ interface Running {
   child: ChildProcess;
   writer: LineWriter;
   stderrTail: Buffer;
+  /** Until a revision is agreed, an exit may be followed by a second start, which shares `stderr`. */
+  hasNegotiated?: boolean;
 }
 
 /** Starts a server as a child process, and talks to it over its standard streams. */
@@ -64,6 +66,10 @@ export class StdioClientTransport extends TextTransport implements ClientTranspo
   get serverKey(): string {
     const { command, args, cwd } = this.#server;
     return JSON.stringify([command, args, cwd]);
+  }
+
+  setProtocolVersion(): void {
+    if (this.#running) this.#running.hasNegotiated = true;
   }
 
   async start(): Promise<void> {
@@ -125,6 +131,7 @@ export class StdioClientTransport extends TextTransport implements ClientTranspo
     await settlesWithin(closed, LAST_OUTPUT_MS);
     if (this.#running !== running) return;
     this.closeReason = exitError(this.#server.command, running);
+    if (running.hasNegotiated) this.#stderr?.end();
     this.#stopping = this.#stop(running);
     await this.#stopping;
   }
