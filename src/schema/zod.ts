@@ -1,4 +1,4 @@
-import { type $ZodType, config, type ParsePayload, util, version } from 'zod/v4/core';
+import { type $ZodType, compile, config, type ParsePayload, util, version } from 'zod/v4/core';
 import { all, andThen } from '../protocol/maybe-promise.js';
 import { hasProperties, isZod3, isZod4, type Validate, type Zod3Result, type Zod3Schema } from './kinds.js';
 import type { Issue, Verdict } from './types.js';
@@ -13,12 +13,8 @@ const RUNS_BEFORE_COMPILING = 100;
 export function zod4Validator(schema: $ZodType): Validate {
   let runner = schema;
   let runs = 0;
-  const speedUp = async (): Promise<void> => {
-    if (isCompilable(schema)) runner = (await import('./zod-compiler.js')).compile(schema);
-  };
   return (value) => {
-    // If the compiler cannot be loaded, the schema goes on giving the same verdicts uncompiled.
-    if (++runs === RUNS_BEFORE_COMPILING) speedUp().catch(() => undefined);
+    if (++runs === RUNS_BEFORE_COMPILING && isCompilable(schema)) runner = compile(schema);
     const context = { async: runner === schema };
     return andThen(runner._zod.run({ value, issues: [] }, context), ({ value, issues }: ParsePayload): Verdict => {
       if (issues.length === 0) return { value };
