@@ -25,7 +25,8 @@ function compileWhenHot<Schema extends z.ZodType>(schema: Schema): Schema {
     <Result>(run: (schema: Schema, value: unknown, context?: z.core.ParseContext<z.core.$ZodIssue>) => Result) =>
     (value: unknown, context?: z.core.ParseContext<z.core.$ZodIssue>): Result => {
       countUse();
-      return run(schema, value, context);
+      // Zod would otherwise generate code for each object on its first use.
+      return run(schema, value, { jitless: true, ...context });
     };
   return Object.assign(schema, {
     parse: counted(z.parse),
