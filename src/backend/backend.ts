@@ -1,28 +1,97 @@
+import { INTERNAL_ERROR } from '../protocol/constants.js';
+import { ProtocolError } from '../protocol/errors.js';
+import type { JSONRPCMessage } from '../protocol/types.js';
+
 /** What the instances of a server share. Memory is the default; `mcpwire/redis` is the other. */
 export interface Backend {
   readonly bus: Bus;
   readonly store: Store;
+  /** Holds tasks. It never forgets one to make room: when it is full, it refuses. */
+  readonly tasks: Store;
+  /** Without one, a task runs in the process that accepted it. */
+  readonly jobs?: JobQueue;
+  /** The default for resuming legacy streams. */
+  readonly eventStore?: EventStore;
+  /** Connects, or gives up waiting and goes on trying. The last to leave disconnects. */
+  join?(member: BackendMember): Promise<{ leave(): Promise<void> }>;
+}
+
+export interface BackendMember {
+  onerror(error: Error): void;
+  /** The backend is back after an outage, in which messages may have been missed. */
+  onrecover(): void;
+}
+
+/** The backend cannot do this now. Its text is fit for a caller. */
+export class BackendError extends ProtocolError {
+  static override readonly brand: string = 'BackendError';
+  readonly reason: 'down' | 'full';
+
+  constructor(reason: 'down' | 'full', message: string) {
+    super(INTERNAL_ERROR, message);
+    this.reason = reason;
+  }
 }
 
 /** Messages between instances. One that every instance subscribes to is a broadcast; one instance's own is its address. */
 export interface Bus {
-  /** Resolves with the number of subscribers that it reached. */
-  publish(topic: string, message: string): Promise<number>;
-  /** Returns a function that unsubscribes. */
-  subscribe(topic: string, listener: (message: string) => void): () => void;
+  /** Resolves with whether it reached a subscriber. */
+  publish(topic: string, message: string): Promise<boolean>;
+  /** Resolves, with a function that unsubscribes, once messages flow. During an outage it resolves at once. */
+  subscribe(topic: string, listener: (message: string) => void): Promise<() => void>;
 }
 
 export type StoredRecord = Record<string, string>;
+/** Fields to set, and as undefined those to remove. */
+export type RecordChanges = Record<string, string | undefined>;
 
 /** Records that expire. They are written field by field, so that two instances never undo each other's change. */
 export interface Store {
   /** Empty if there is no such record. */
   read(key: string): Promise<StoredRecord>;
-  /** Sets fields, removes those given as undefined, and starts the record's lifetime again. */
-  write(key: string, fields: Record<string, string | undefined>, ttlMs: number): Promise<void>;
+  /** Changes fields, and starts the record's lifetime again. */
+  write(key: string, changes: RecordChanges, ttlMs: number): Promise<void>;
   /** Sets a field unless it is set, and resolves with the value that stands. */
   claim(key: string, field: string, value: string, ttlMs: number): Promise<string>;
   remove(key: string): Promise<void>;
   /** The time since which the store has lost nothing but by expiry, in milliseconds since the epoch. */
   intactSince(): Promise<number>;
+}
+
+/** Work for any instance. A job is handed out again if its worker falls silent, so it may arrive more than once. */
+export interface JobQueue {
+  /** How long a worker may be silent. */
+  readonly leaseMs: number;
+  add(id: string, payload: string): Promise<void>;
+  /** Whether a job has ever been added. */
+  wasUsed(): Promise<boolean>;
+  /** Starts taking jobs. `run` resolves with false to hand its job back. */
+  work(run: (job: Job) => Promise<boolean>): JobWorker;
+}
+
+export interface Job {
+  readonly id: string;
+  readonly payload: string;
+  /** Lends the job's place under the concurrency limit to others, for as long as it waits. */
+  idle<T>(waiting: Promise<T>): Promise<T>;
+}
+
+export interface JobWorker {
+  /** Takes no more jobs. */
+  stop(): void;
+  /** Gives the jobs in hand a moment to be recorded, and disconnects. */
+  close(): Promise<void>;
+}
+
+export type StreamId = string;
+export type EventId = string;
+
+/** Keeps the events of legacy streams, so that a client can pick up where it was cut off. */
+export interface EventStore {
+  storeEvent(streamId: StreamId, message: JSONRPCMessage): Promise<EventId>;
+  getStreamIdForEventId?(eventId: EventId): Promise<StreamId | undefined>;
+  replayEventsAfter(
+    lastEventId: EventId,
+    target: { send: (eventId: EventId, message: JSONRPCMessage) => Promise<void> },
+  ): Promise<StreamId>;
 }

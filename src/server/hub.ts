@@ -5,6 +5,8 @@ import { debugLog } from '../protocol/debug.js';
 import { LIMITS, type Limits } from '../protocol/limits.js';
 import { ParkedCalls } from './asking/parked-calls.js';
 import { type ServerEvent, toNotification, topicOf } from './events.js';
+import type { Fleet } from './fleet/fleet.js';
+import type { Sessions } from './http/sessions.js';
 import { Listeners } from './listeners.js';
 
 /** How requests are served, whatever they ask for. Options of a handler or `serveStdio` win over a server's own. */
@@ -30,8 +32,13 @@ export interface HubOptions extends ServingOptions {
 export class Hub {
   readonly options: HubOptions;
   readonly limits: Limits;
-  readonly backend: Backend;
+  backend: Backend;
+  /** Set where other instances share the backend. */
+  fleet: Fleet | undefined;
+  sessions: Sessions | undefined;
   readonly listeners: Listeners;
+  /** The URIs of each modern subscription that has any. */
+  readonly watched = new Set<readonly string[]>();
   readonly parked: ParkedCalls;
   readonly debug = debugLog('server');
   /** Requests that belong to no connection. */

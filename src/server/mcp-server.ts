@@ -49,12 +49,16 @@ export class McpServer {
     if (extensions) installExtensions(this, extensions);
   }
 
-  registerTool<const Input extends OptionalSchema = undefined, const Output extends OptionalSchema = undefined>(
+  registerTool<
+    const Input extends OptionalSchema = undefined,
+    const Output extends OptionalSchema = undefined,
+    Prepared = undefined,
+  >(
     name: string,
-    config: ToolConfig<Input, Output>,
-    callback: NoInfer<ToolCallback<Input, Output>>,
+    config: ToolConfig<Input, Output, Prepared>,
+    callback: NoInfer<ToolCallback<Input, Output, Prepared>>,
   ): RegisteredTool {
-    const tool = this.#offerTools().register(name, config, callbackFor(name, callback));
+    const tool = this.#offerTools().register(name, config as ToolConfig, callbackFor(name, callback));
     if (config.resource === undefined) return tool;
     if (tool.input?.hasCompleters) this.#offerCompletion();
     mirror(tool, (key) => {
@@ -171,7 +175,7 @@ export class McpServer {
   }
 
   #offerCompletion(): void {
-    if (this.server.handlerFor('completion/complete')) return;
+    if (this.server.ownHandler('completion/complete')) return;
     this.server.install('completion/complete', {
       run: (request, ctx) => complete(request, ctx, this.#prompts, this.#resources),
     });

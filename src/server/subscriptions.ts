@@ -17,6 +17,7 @@ import type { Exchange } from './exchange.js';
 import { reportUnexpected } from './failure.js';
 import type { Listener } from './listeners.js';
 import { Refusal } from './refusal.js';
+import { takesTasks, tasksRequired } from './tasks/offer.js';
 
 const LONGEST_URI = 8192;
 
@@ -54,6 +55,8 @@ export async function listen(request: JSONRPCRequest, ctx: ServerContext): Promi
     throw new Refusal(406, INVALID_REQUEST, 'subscriptions/listen needs a stream: accept text/event-stream');
   }
   const asked = paramsOf<SubscriptionsListenRequest>(request).notifications;
+  // Tasks are only polled here, so their ids are never acknowledged.
+  if ('taskIds' in asked && !takesTasks(exchange)) throw tasksRequired();
   const capabilities = exchange.server.getCapabilities();
   const lists = LISTS.filter((list) => asked[`${list}ListChanged`] && capabilities[list]?.listChanged);
   const honored: SubscriptionFilter = Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true]));
@@ -99,6 +102,7 @@ class Subscription implements Listener {
     return new Promise((resolve) => {
       if (exchange.ended) return this.#close();
       exchange.channel.hub.listeners.set(this, [...topics, ...this.#uris.map(uriTopic)]);
+      if (this.#uris.length > 0) exchange.channel.hub.watched.add(this.#uris);
       exchange.wrapUp = () => resolve({ _meta: { [SUBSCRIPTION_ID_META_KEY]: exchange.id } });
       this.deliver({ jsonrpc: '2.0', method: 'notifications/subscriptions/acknowledged', params: { notifications } });
     });
@@ -111,6 +115,7 @@ class Subscription implements Listener {
 
   #close(): void {
     this.#exchange.channel.hub.listeners.remove(this);
+    this.#exchange.channel.hub.watched.delete(this.#uris);
     for (const uri of this.#uris) this.#attempt(() => this.#run('resources/unsubscribe', uri));
   }
 

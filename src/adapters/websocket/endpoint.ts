@@ -8,9 +8,10 @@ import { LIMITS } from '../../protocol/limits.js';
 import { reportTo } from '../../protocol/protocol.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
 import { type AuthOptions, createGate, type Gate } from '../../server/auth/gate.js';
-import type { CloseOptions } from '../../server/drain.js';
+import { type CloseOptions, drain } from '../../server/drain.js';
 import type { ServerEvent, ServerEventBus } from '../../server/events.js';
 import { tellCaller } from '../../server/failure.js';
+import { type Sharing, shareHub } from '../../server/fleet/join.js';
 import { DEFAULT_MAX_REQUEST_BODY_SIZE } from '../../server/http/body.js';
 import { Guard, type GuardOptions } from '../../server/http/guard.js';
 import { refuse } from '../../server/http/status.js';
@@ -49,7 +50,7 @@ export class WebSocketEndpoint {
   readonly #sockets: WebSocketServer;
   readonly #links = new Map<SocketTransport, Link>();
   readonly #pinger: ReturnType<typeof setInterval> | undefined;
-  readonly #unsubscribe: (() => void) | undefined;
+  readonly #sharing: Sharing;
   #closing = false;
 
   constructor(source: ServerSource, options: WebSocketOptions) {
@@ -66,7 +67,7 @@ export class WebSocketEndpoint {
       maxPayload: maxRequestBodySize,
       handleProtocols: () => SUBPROTOCOL,
     });
-    this.#unsubscribe = bus && hear(bus, this.#hub);
+    this.#sharing = shareHub(this.#hub, source, bus && heardOnce(bus));
     if (keepAliveMs > 0) this.#pinger = setInterval(() => this.#ping(), keepAliveMs).unref();
   }
 
@@ -75,6 +76,7 @@ export class WebSocketEndpoint {
     const request = new NodeRequest(req);
     try {
       this.#guard.check(request);
+      if (this.#sharing.joining) await this.#sharing.joining;
       const authInfo = await this.gate?.authenticate(request);
       const offered = request.header('sec-websocket-protocol')?.split(',');
       if (offered && !offered.some((name) => name.trim() === SUBPROTOCOL)) {
@@ -93,10 +95,12 @@ export class WebSocketEndpoint {
   async close({ drainMs = DRAIN_MS }: CloseOptions = {}): Promise<void> {
     this.#closing = true;
     clearInterval(this.#pinger);
-    await Promise.all([...this.#links.values()].map((link) => link.shutDown({ drainMs })));
+    this.#hub.fleet?.stop();
+    const tasks = drain(() => this.#hub.running, drainMs);
+    await Promise.all([tasks, ...[...this.#links.values()].map((link) => link.shutDown({ drainMs }))]);
     this.#hub.parked.abandon(connectionClosed('The server was closed'));
     this.#peers?.hubs.delete(this.#hub);
-    this.#unsubscribe?.();
+    await this.#sharing.leave();
   }
 
   #link(ws: WebSocket, req: IncomingMessage, authInfo: AuthInfo | undefined): void {
@@ -117,14 +121,21 @@ export class WebSocketEndpoint {
 }
 
 /** A server that is also behind the bus's handler tells both of a change, and clients must hear it once. */
-function hear(bus: ServerEventBus, hub: Hub): () => void {
+function heardOnce(bus: ServerEventBus): ServerEventBus {
   const heard = new WeakSet<ServerEvent>();
-  hub.publish = (event) => {
+  let deliver: ServerEventBus['publish'] | undefined;
+  const publish = (event: ServerEvent): void => {
     if (heard.has(event)) return;
     heard.add(event);
     // Only for this tick, since a program may publish one object many times.
     queueMicrotask(() => heard.delete(event));
-    hub.deliver(event);
+    deliver?.(event);
   };
-  return bus.subscribe(hub.publish);
+  return {
+    publish,
+    subscribe(listener) {
+      deliver = listener;
+      return bus.subscribe(publish);
+    },
+  };
 }

@@ -40,6 +40,11 @@ export class ParkedCalls {
     return handle;
   }
 
+  /** The exchange whose handler waits under a handle. */
+  peek(handle: string): Exchange | undefined {
+    return this.#calls.get(handle)?.exchange;
+  }
+
   delete(handle: string): void {
     this.#calls.delete(handle);
   }
@@ -85,11 +90,12 @@ export class ParkedCalls {
   #find(handle: string, retry: Exchange): ParkedCall {
     const call = this.#calls.get(handle);
     if (call && repeats(retry, call.exchange)) return call;
-    throw new ProtocolError(
-      INVALID_PARAMS,
-      'Invalid requestState: it has expired, was used, or is for another request',
-    );
+    throw invalidHandle();
   }
+}
+
+export function invalidHandle(): ProtocolError {
+  return new ProtocolError(INVALID_PARAMS, 'Invalid requestState: it has expired, was used, or is for another request');
 }
 
 function repeats({ request, channel }: Exchange, first: Exchange): boolean {

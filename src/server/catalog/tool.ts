@@ -22,6 +22,7 @@ export type OptionalSchema = UserSchema | undefined;
 export interface ToolConfig<
   Input extends OptionalSchema = OptionalSchema,
   Output extends OptionalSchema = OptionalSchema,
+  Prepared = unknown,
 > extends AccessOptions {
   title?: string;
   description?: string;
@@ -32,7 +33,29 @@ export interface ToolConfig<
   _meta?: Record<string, unknown>;
   /** A URI or URI template at which the tool is also read as a resource. Its variables are the arguments. */
   resource?: string;
+  /** Answers with a task, which the client polls. A client without tasks waits for the result, unless they are required. */
+  task?: boolean | 'required' | TaskOptions<NoInfer<Input>, Prepared>;
 }
+
+export interface TaskOptions<Input extends OptionalSchema = OptionalSchema, Prepared = unknown> {
+  /** Refuses a client without tasks. */
+  required?: boolean;
+  /** It may run again if its worker is lost. By default, what `annotations.idempotentHint` says. */
+  idempotent?: boolean;
+  /** How long the task may run and is kept, from its creation. A day by default. */
+  ttlMs?: number;
+  /** By default it grows with the task's age, from 100 ms to five seconds. */
+  pollIntervalMs?: number;
+  /** Runs before the task is created, and may ask or refuse. What it returns, as JSON can hold it, is `ctx.prepared`. */
+  before?: (
+    ...args: [Input] extends [UserSchema] ? [args: InferOutput<Input>, ctx: ServerContext] : [ctx: ServerContext]
+  ) => MaybePromise<Prepared>;
+}
+
+/** A tool's context. `taskId` is set while it runs as a task. */
+export type ToolContext<Prepared = undefined> = ServerContext & { taskId?: string } & ([Prepared] extends [undefined]
+    ? unknown
+    : { prepared: Exclude<Prepared, InputRequiredResult> });
 
 interface ToolResultParts {
   content?: ContentBlock[];
@@ -51,14 +74,15 @@ export type ToolResult<Output extends OptionalSchema = undefined> =
       : string | WithContent | (ToolResultParts & { structuredContent: unknown }));
 
 /** A handler takes `(args, ctx)`, or only `(ctx)` where there is no schema for arguments. */
-export type Callback<Input extends OptionalSchema, Outcome> = [Input] extends [UserSchema]
-  ? (args: InferOutput<Input>, ctx: ServerContext) => MaybePromise<Outcome>
-  : (ctx: ServerContext) => MaybePromise<Outcome>;
+export type Callback<Input extends OptionalSchema, Outcome, Context = ServerContext> = [Input] extends [UserSchema]
+  ? (args: InferOutput<Input>, ctx: Context) => MaybePromise<Outcome>
+  : (ctx: Context) => MaybePromise<Outcome>;
 
 export type ToolCallback<
   Input extends OptionalSchema = undefined,
   Output extends OptionalSchema = undefined,
-> = Callback<Input, ToolResult<Output>>;
+  Prepared = undefined,
+> = Callback<Input, ToolResult<Output>, ToolContext<Prepared>>;
 
 /** A handler whose arguments its schema has vouched for. */
 export type AnyCallback = (first: never, ctx: ServerContext) => unknown;
@@ -80,6 +104,7 @@ export class RegisteredTool extends Entry<ToolConfig> {
     this.callback = callback;
     this.#validator = validator;
     this.#prepare(config.inputSchema, config.outputSchema);
+    if (config.task) checkDurations(name, this.taskOptions);
   }
 
   get description(): string | undefined {
@@ -109,9 +134,15 @@ export class RegisteredTool extends Entry<ToolConfig> {
     return this.#output;
   }
 
+  /** @internal */
+  get taskOptions(): TaskOptions {
+    const { task } = this.config;
+    return typeof task === 'object' ? task : { required: task === 'required' };
+  }
+
   /** A null `name` removes the tool. `paramsSchema` is its input schema. */
   update<const Input extends UserSchema = Record<string, unknown>>(
-    updates: Updates<Omit<ToolConfig, 'inputSchema'>> & {
+    updates: Updates<Omit<ToolConfig, 'inputSchema' | 'task'>> & {
       name?: string | null;
       paramsSchema?: Input;
       callback?: ToolCallback<Input>;
@@ -144,4 +175,9 @@ export class RegisteredTool extends Entry<ToolConfig> {
     this.#input = input && prepareSchema(input, this.#validator);
     this.#output = output && prepareSchema(output, this.#validator);
   }
+}
+
+function checkDurations(name: string, { ttlMs = 1, pollIntervalMs = 1 }: TaskOptions): void {
+  if ([ttlMs, pollIntervalMs].every((ms) => Number.isSafeInteger(ms) && ms > 0)) return;
+  throw new RangeError(`The ttlMs and pollIntervalMs of "${name}" must be whole numbers above 0`);
 }

@@ -8,11 +8,12 @@ import type { Exchange } from '../exchange.js';
 import { checkParameterHeaders } from '../http/mirrored-headers.js';
 import { FaultyResultError, isInterim } from '../result.js';
 import type { Server } from '../server.js';
+import { callTaskTool, offerTasks } from '../tasks/offer.js';
 import { admit, isShown } from './access.js';
 import { Catalog, type CatalogOptions, offerList, page } from './catalog.js';
 import { type AnyCallback, RegisteredTool, type ToolConfig } from './tool.js';
 
-type ToolRequest = JSONRPCRequest & CallToolRequest;
+export type ToolRequest = JSONRPCRequest & CallToolRequest;
 
 /** A tool was called with arguments that its schema refuses. */
 export class InvalidArgumentsError extends ToolError {}
@@ -40,6 +41,7 @@ export class Tools {
 
   register(name: string, config: ToolConfig, callback: AnyCallback): RegisteredTool {
     const validator = this.#server.options.jsonSchemaValidator;
+    if (config.task) offerTasks(this.#server, this);
     return this.catalog.add(new RegisteredTool(this.catalog, name, config, callback, validator));
   }
 
@@ -51,11 +53,14 @@ export class Tools {
     const admitted = tool.config.scopeChallenge
       ? andThen(this.#repaired(request, ctx), (repaired) => admit(tool.config, repaired, ctx, notFound))
       : admit(tool.config, request, ctx, notFound);
-    return andThen(admitted, () => andThen(checkHeaders(tool, exchangeOf(ctx)), () => this.#run(tool, request, ctx)));
+    const run = (): MaybePromise<Result> =>
+      tool.config.task ? callTaskTool(this, tool, request, ctx) : this.run(tool, request, ctx);
+    return andThen(admitted, () => andThen(checkHeaders(tool, exchangeOf(ctx)), run));
   }
 
-  #run(tool: RegisteredTool, request: ToolRequest, ctx: ServerContext): MaybePromise<Result> {
-    const { input, callback } = tool;
+  /** Checks the arguments, calls the handler, and checks its result. */
+  run(tool: RegisteredTool, request: ToolRequest, ctx: ServerContext, callback = tool.callback): MaybePromise<Result> {
+    const { input } = tool;
     const { name, arguments: args = {} } = request.params;
     const exchange = exchangeOf(ctx);
     const finish = (value: unknown): MaybePromise<Result> => toToolResult(tool, request, exchange, value);

@@ -1,9 +1,11 @@
 import type { Backend } from '../../backend/backend.js';
 import type { CloseOptions } from '../drain.js';
-import { InMemoryServerEventBus, listChanged, type ServerEventBus } from '../events.js';
+import { listChanged, type ServerEventBus } from '../events.js';
+import { type Sharing, shareHub } from '../fleet/join.js';
 import type { ServingOptions } from '../hub.js';
 import { hubFor, type ServerSource, serverOf } from '../source.js';
 import { Endpoint, type EndpointOptions } from './endpoint.js';
+import type { HttpHandler } from './shape.js';
 import { type FetchHandler, toFetchHandler } from './web.js';
 
 export interface CreateMcpHandlerOptions extends ServingOptions, EndpointOptions {
@@ -30,21 +32,29 @@ export interface McpHttpHandler {
 
 /** Serves Streamable HTTP, of every revision, as a web-standard `fetch` function. */
 export function createMcpHandler(source: ServerSource, options: CreateMcpHandlerOptions = {}): McpHttpHandler {
+  return createInstance(source, options).handler;
+}
+
+export function createInstance(
+  source: ServerSource,
+  options: CreateMcpHandlerOptions,
+): Pick<Sharing, 'joining'> & { handler: McpHttpHandler } {
   const hub = hubFor(source, { ...options, rejectsLegacy: options.legacy === 'reject' });
-  const endpoint = new Endpoint(source, hub, options);
-  const bus = options.bus ?? new InMemoryServerEventBus(options.onerror);
-  const unsubscribe = bus.subscribe(hub.deliver);
-  hub.publish = (event) => bus.publish(event);
+  const endpoint = new Endpoint(source, hub, { ...options, eventStore: options.eventStore ?? hub.backend.eventStore });
+  const { bus, joining, leave } = shareHub(hub, source, options.bus);
   const peers = typeof source === 'function' ? undefined : serverOf(source).peers;
   peers?.share();
   peers?.hubs.add(hub);
 
-  return {
-    fetch: toFetchHandler(endpoint.handle),
+  const handleOnceJoined: HttpHandler = (request, response) =>
+    hub.fleet || !joining ? endpoint.handle(request, response) : joining.then(() => endpoint.handle(request, response));
+  const handler: McpHttpHandler = {
+    fetch: toFetchHandler(handleOnceJoined),
     async close(closing) {
+      hub.fleet?.stop();
       await endpoint.close(closing);
       peers?.hubs.delete(hub);
-      unsubscribe();
+      await leave();
     },
     notify: {
       toolsChanged: () => hub.publish(listChanged('tools')),
@@ -54,4 +64,5 @@ export function createMcpHandler(source: ServerSource, options: CreateMcpHandler
     },
     bus,
   };
+  return { handler, joining };
 }

@@ -1,3 +1,4 @@
+import type { EventId, EventStore, StreamId } from '../../backend/backend.js';
 import type { MaybePromise } from '../../protocol/maybe-promise.js';
 import type { Revision } from '../../protocol/revisions.js';
 import type { JSONRPCMessage } from '../../protocol/types.js';
@@ -5,18 +6,7 @@ import type { Accepts } from './body.js';
 import { HttpReply, type ReplyOptions, STREAM_HEADERS, toEvent } from './reply.js';
 import type { HttpResponse } from './shape.js';
 
-export type StreamId = string;
-export type EventId = string;
-
-/** Keeps the events of legacy streams, so that a client can pick up where it was cut off. */
-export interface EventStore {
-  storeEvent(streamId: StreamId, message: JSONRPCMessage): Promise<EventId>;
-  getStreamIdForEventId?(eventId: EventId): Promise<StreamId | undefined>;
-  replayEventsAfter(
-    lastEventId: EventId,
-    target: { send: (eventId: EventId, message: JSONRPCMessage) => Promise<void> },
-  ): Promise<StreamId>;
-}
+export type { EventId, EventStore, StreamId };
 
 export interface ResumptionOptions extends ReplyOptions {
   eventStore?: EventStore;

@@ -2,13 +2,13 @@ import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
 import type { RunningCall } from '../../protocol/connection.js';
 import { INVALID_REQUEST } from '../../protocol/constants.js';
 import type { MaybePromise } from '../../protocol/maybe-promise.js';
-import { reportTo } from '../../protocol/protocol.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
 import { startIdleTimer, type Timer } from '../../protocol/timers.js';
+import { refuseForBackend } from '../fleet/outage.js';
 import type { Hub } from '../hub.js';
 import { Refusal } from '../refusal.js';
 import type { ResumptionOptions } from './resumable-reply.js';
-import { RECORD_LIFETIME_MS, Session } from './session.js';
+import { RECORD_LIFETIME_MS, Session, type SessionNews } from './session.js';
 import { readSessionId } from './session-id.js';
 import type { HttpRequest, HttpResponse } from './shape.js';
 
@@ -31,6 +31,7 @@ export class Sessions {
   constructor(hub: Hub, options: ResumptionOptions) {
     this.#hub = hub;
     this.#options = options;
+    hub.sessions = this;
   }
 
   /** Throws 404 for an id that is malformed, deleted or another principal's. */
@@ -45,11 +46,10 @@ export class Sessions {
     const { revision } = session.handshake as NonNullable<Session['handshake']>;
     session.posts++;
     try {
-      if (!(await session.write())) throw sessionNotFound(', or its subscriptions may have been lost');
-      // Takes a place among the listeners first, while a refusal can still be sent.
-      if (!this.#hub.listeners.has(session)) this.#hub.listeners.set(session, []);
-      session.listen();
-      await session.streams.get(request, response, revision, auth);
+      const claim = async (): Promise<void> => {
+        if (!(await session.claimStream())) throw sessionNotFound(', or its subscriptions may have been lost');
+      };
+      await session.streams.get(request, response, revision, auth, claim).catch(refuseForBackend);
       this.#renewal ??= startIdleTimer(() => this.#renew(), RENEW_EVERY_MS);
     } finally {
       session.posts--;
@@ -60,6 +60,25 @@ export class Sessions {
   async delete(session: Session): Promise<void> {
     await session.write({ deleted: '1' });
     this.#drop(session, 'The session was deleted');
+  }
+
+  /** Takes what another instance says of a session. */
+  hear(id: string, news: SessionNews): void {
+    const session = this.#live.get(id);
+    session?.hear(news);
+    if (session?.deleted) this.#drop(session, 'The session was deleted');
+  }
+
+  /** After an outage, what is known here may be out of date, and the store may have lost records. */
+  recover(): void {
+    for (const session of this.#live.values()) {
+      if (!session.inUse && !this.#hub.listeners.has(session)) this.#drop(session, 'The session went idle');
+      else this.#refresh(session).catch(session.report);
+    }
+  }
+
+  watchedUris(): string[] {
+    return [...this.#live.values()].flatMap((session) => [...session.uris]);
   }
 
   *running(): Iterable<RunningCall> {
@@ -75,13 +94,22 @@ export class Sessions {
     const facts = await readSessionId(id, owner);
     if (!facts) throw sessionNotFound();
     const session = new Session(this.#hub, id, owner, facts, this.#options);
-    if ((await session.load()).deleted) throw sessionNotFound();
+    // While the store is down, the id says enough to serve a call.
+    await session.load().catch(session.report);
+    if (session.deleted) throw sessionNotFound();
     // Another request of this session may have been quicker.
     const known = this.#live.get(id);
     if (known) return known;
     if (this.#live.size >= this.#sweepAt) this.#sweep();
     this.#live.set(id, session);
     return session;
+  }
+
+  async #refresh(session: Session): Promise<void> {
+    // The client comes back for its stream, gets a 404, and starts again.
+    if (session.streams.listening && !(await session.write())) session.streams.closeStandalone();
+    await session.load();
+    if (session.deleted) this.#drop(session, 'The session was deleted');
   }
 
   /** Drops the older half of the idle sessions. */
@@ -99,7 +127,7 @@ export class Sessions {
   /** A record must not expire under an open stream. */
   #renew(): void {
     const listening = [...this.#live.values()].filter((session) => session.streams.listening);
-    for (const session of listening) session.write().catch((error) => reportTo(this.#hub.options.onerror, error));
+    for (const session of listening) session.write().catch(session.report);
     this.#renewal = listening.length > 0 ? startIdleTimer(() => this.#renew(), RENEW_EVERY_MS) : undefined;
   }
 }

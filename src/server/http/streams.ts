@@ -3,6 +3,7 @@ import { INVALID_REQUEST } from '../../protocol/constants.js';
 import type { MaybePromise } from '../../protocol/maybe-promise.js';
 import type { Revision } from '../../protocol/revisions.js';
 import type { JSONRPCMessage } from '../../protocol/types.js';
+import type { Fleet } from '../fleet/fleet.js';
 import { Refusal } from '../refusal.js';
 import { type Accepts, acceptsOf } from './body.js';
 import { HttpReply, STREAM_HEADERS } from './reply.js';
@@ -27,14 +28,15 @@ export class Streams {
   readonly #prefix: string;
   readonly #options: ResumptionOptions;
   readonly #report: (error: unknown) => void;
+  readonly #fleet: Fleet | undefined;
   readonly #resumable = new Map<StreamId, ResumableReply>();
   #standalone: HttpReply | undefined;
   #listening = false;
   #backlog: JSONRPCMessage[] = [];
 
-  constructor(sessionKey: string, options: ResumptionOptions, report: (error: unknown) => void) {
-    // Many event stores join a stream id and a counter with an underscore.
-    this.#prefix = `${sessionKey.replaceAll('_', '~')}.`;
+  constructor(sessionKey: string, options: ResumptionOptions, report: (error: unknown) => void, fleet?: Fleet) {
+    this.#prefix = `${withoutUnderscores(sessionKey)}.`;
+    this.#fleet = fleet;
     this.#options = options;
     this.#report = report;
   }
@@ -53,14 +55,22 @@ export class Streams {
     if (reply instanceof ResumableReply) this.#resumable.delete(reply.streamId);
   }
 
-  /** Serves a GET. True if it has become the session's GET stream, whose earlier response is then closed. */
-  async get(request: HttpRequest, response: HttpResponse, revision: Revision, auth?: AuthInfo): Promise<boolean> {
+  /** Serves a GET. Unless it resumes a POST, `claim` runs, and it takes the place of the session's GET stream. */
+  async get(
+    request: HttpRequest,
+    response: HttpResponse,
+    revision: Revision,
+    auth?: AuthInfo,
+    claim?: () => Promise<void>,
+  ): Promise<void> {
     const accepts = acceptsOf(request);
     if (!accepts.stream) throw new Refusal(406, INVALID_REQUEST, 'A GET must accept text/event-stream');
     const { eventStore } = this.#options;
     const lastEventId = request.header('last-event-id');
-    const missed = eventStore && lastEventId ? await this.#resume(eventStore, lastEventId, response) : '';
-    if (missed === undefined) return false;
+    if (eventStore && lastEventId && (await this.#resumePost(eventStore, lastEventId, response))) return;
+    await claim?.();
+    // Read again, since the stream may have gone on meanwhile.
+    const missed = eventStore && lastEventId ? (await replay(eventStore, lastEventId)).text : '';
 
     this.closeStandalone();
     const reply = this.#create(STANDALONE, response, accepts, revision);
@@ -74,7 +84,6 @@ export class Streams {
     for (const message of this.#backlog.splice(0)) void this.send(message);
     reply.wait();
     reply.expireAt(auth?.expiresAt);
-    return true;
   }
 
   /** Sends what belongs to no request. */
@@ -87,27 +96,42 @@ export class Streams {
     this.#standalone?.disconnect();
   }
 
-  /** Resumes the stream of a POST. For the GET stream it gives the missed events, and leaves the response alone. */
-  async #resume(store: EventStore, lastEventId: EventId, response: HttpResponse): Promise<string | undefined> {
+  /** The GET stream has moved to another instance. Gives what was waiting for it here. */
+  handOver(): JSONRPCMessage[] {
+    this.closeStandalone();
+    this.#standalone = undefined;
+    return this.#backlog.splice(0);
+  }
+
+  /** False, with the response left alone, if the event is one of the GET stream. */
+  async #resumePost(store: EventStore, lastEventId: EventId, response: HttpResponse): Promise<boolean> {
     const { streamId } = await replay(store, lastEventId);
     if (!streamId?.startsWith(this.#prefix)) throw new Refusal(400, INVALID_REQUEST, 'Unknown Last-Event-ID');
+    if (streamId === this.#prefix + STANDALONE) return false;
     const live = this.#resumable.get(streamId);
-    if (live) return void (await live.resume(response, lastEventId));
-    // Read again, since the stream may have gone on meanwhile.
-    const { text } = await replay(store, lastEventId);
-    if (streamId === this.#prefix + STANDALONE) return text;
+    if (live) return live.resume(response, lastEventId).then(() => true);
+
+    const read = async (): Promise<string> => (await replay(store, lastEventId)).text;
+    const instance = streamId.slice(this.#prefix.length).split('.')[1]?.replaceAll('~', '_');
+    const text = await (instance && this.#fleet ? this.#fleet.awaitEvents(instance, read) : read());
     // The call is over, or runs on another instance. In that case the client comes back for more.
     response.send(200, STREAM_HEADERS, `id: ${lastEventId}\n${retryField(this.#options)}data: \n\n${text}`);
-    return undefined;
+    return true;
   }
 
   #create(name: string | undefined, response: HttpResponse, accepts: Accepts, revision: Revision): HttpReply {
     const store = this.#options.eventStore;
     const listening = name === STANDALONE;
     if (!store) return new HttpReply(response, accepts, revision, this.#options, listening);
-    const stream = { id: this.#prefix + (name ?? crypto.randomUUID()), store, report: this.#report };
+    const instance = this.#fleet ? `.${withoutUnderscores(this.#fleet.instance)}` : '';
+    const stream = { id: this.#prefix + (name ?? crypto.randomUUID() + instance), store, report: this.#report };
     const reply = new ResumableReply(stream, response, accepts, revision, this.#options, listening);
     if (!listening) this.#resumable.set(stream.id, reply);
     return reply;
   }
+}
+
+/** Many event stores join a stream id and a counter with an underscore. */
+function withoutUnderscores(id: string): string {
+  return id.replaceAll('_', '~');
 }

@@ -1,0 +1,42 @@
+import type { Redis } from 'ioredis';
+import type { Backend } from '../backend.js';
+import { ignore, RedisConnection } from './connection.js';
+import { redisJobs } from './jobs.js';
+import { redisEventStore, redisStore } from './store.js';
+
+export interface RedisBackendOptions {
+  /** Starts every key and channel. Different servers on one Redis each need their own. `'mcpwire'` by default. */
+  prefix?: string;
+  /** Tasks that this process runs at once, not counting those that wait for an answer. 100 by default; 0 for none. */
+  concurrency?: number;
+  /** Tasks that may wait for a worker before more are refused. 100,000 by default. */
+  maxQueued?: number;
+  /** How long a worker may be silent before its tasks are looked into. Ten seconds by default. */
+  leaseMs?: number;
+}
+
+/** Lets the instances of a server act as one. It opens connections of its own, with the settings of this client. */
+export function redisBackend(redis: Redis, options: RedisBackendOptions = {}): Backend {
+  const { prefix = 'mcpwire', concurrency = 100, maxQueued = 100_000, leaseMs = 10_000 } = options;
+  if (typeof redis?.defineCommand !== 'function' || redis.isCluster) {
+    throw new TypeError('redisBackend() takes an ioredis client of one Redis or of Sentinel, such as new Redis(url)');
+  }
+  if (![concurrency, maxQueued, leaseMs - 1].every((count) => Number.isSafeInteger(count) && count >= 0)) {
+    throw new RangeError('concurrency, maxQueued and leaseMs must be whole numbers, and leaseMs above 0');
+  }
+  // An outage goes to `onerror`. A client that nobody listens to would also print it, at every attempt.
+  if (redis.listenerCount('error') === 0) redis.on('error', ignore);
+
+  const connection = new RedisConnection(redis, prefix);
+  const store = redisStore(connection);
+  // Settled before the first session is issued, which would otherwise seem older than the store.
+  connection.onup = () => store.intactSince();
+  return {
+    bus: connection,
+    store,
+    tasks: store,
+    jobs: redisJobs(connection, { concurrency, maxQueued, leaseMs }),
+    eventStore: redisEventStore(connection),
+    join: (member) => connection.join(member),
+  };
+}

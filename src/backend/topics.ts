@@ -1,0 +1,19 @@
+type Listener = (message: string) => void;
+
+/** The subscribers of a bus in this process. */
+export class Topics {
+  readonly listeners = new Map<string, Set<Listener>>();
+
+  /** Returns a remover, which says whether the topic is left with no one. */
+  add(topic: string, listener: Listener): () => boolean {
+    const listeners = this.listeners.get(topic) ?? new Set();
+    this.listeners.set(topic, listeners.add(listener));
+    return () => listeners.delete(listener) && listeners.size === 0 && this.listeners.delete(topic);
+  }
+
+  deliver(topic: string, message: string): boolean {
+    const listeners = [...(this.listeners.get(topic) ?? [])];
+    for (const listener of listeners) listener(message);
+    return listeners.length > 0;
+  }
+}

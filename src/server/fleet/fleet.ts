@@ -1,0 +1,185 @@
+import type { Backend } from '../../backend/backend.js';
+import { INVALID_REQUEST } from '../../protocol/constants.js';
+import { reportTo } from '../../protocol/protocol.js';
+import { LISTS, listChanged, type ServerEvent, type ServerEventBus } from '../events.js';
+import type { SessionNews } from '../http/session.js';
+import type { Hub } from '../hub.js';
+import { Refusal } from '../refusal.js';
+import { type ServerSource, serverOf } from '../source.js';
+import { toolsWithTasks } from '../tasks/offer.js';
+import type { TaskWorker } from '../tasks/worker.js';
+import { persist, refuseForBackend, refusing, sleep } from './outage.js';
+import { Relay, type RelayMessage } from './relay.js';
+
+/** Format 1 of what instances tell each other. One of a kind that an instance does not know is ignored. */
+export type FleetMessage =
+  | { kind: 'event'; event: ServerEvent }
+  | { kind: 'resync' }
+  | { kind: 'ping' }
+  | { kind: 'session'; id: string; news: SessionNews }
+  | RelayMessage;
+
+const EVERYONE = 'v1:fleet';
+/** Messages that wait for the end of an outage, and for how long. */
+const MAX_UNSENT = 1000;
+const UNSENT_FOR_MS = 30_000;
+const STREAM_POLLS = 50;
+const STREAM_POLL_MS = 200;
+
+/** This instance's dealings with the others that share its backend. */
+export class Fleet {
+  readonly instance: string;
+  closed = false;
+  readonly #hub: Hub;
+  readonly #source: ServerSource;
+  readonly #events: ServerEventBus | undefined;
+  readonly #relay: Relay;
+  readonly #heard = new WeakSet<ServerEvent>();
+  readonly #undo: (() => unknown)[] = [];
+  #worker: Promise<TaskWorker> | undefined;
+  #stopped = false;
+  #unsent = 0;
+  #owesResync = false;
+
+  /** `events` gets the changes that other instances announce. */
+  constructor(hub: Hub, source: ServerSource, events: ServerEventBus | undefined) {
+    this.instance = hub.parked.instance;
+    this.#hub = hub;
+    this.#source = source;
+    this.#events = events;
+    this.#relay = new Relay(hub, this);
+  }
+
+  /** Resolves also if the backend is down. */
+  async join(): Promise<this> {
+    const hub = this.#hub;
+    const { bus, store } = hub.backend;
+    const membership = await hub.backend.join?.({ onerror: this.#report, onrecover: () => this.#recover() });
+    const subscribed = [EVERYONE, addressOf(this.instance)].map((topic) => bus.subscribe(topic, this.#hear));
+    this.#undo.push(...(await Promise.all(subscribed)), () => membership?.leave());
+    hub.backend = withStore(hub.backend, refusing(store));
+    hub.parked.relay = (instance, retry) => this.#relay.forward(instance, retry);
+    hub.fleet = this;
+    void this.#workIfNeeded();
+    return this;
+  }
+
+  /** Starts to run queued tasks, unless it does so already. */
+  work(): void {
+    const { jobs } = this.#hub.backend;
+    if (!jobs || this.#stopped) return;
+    this.#worker ??= import('../tasks/worker.js').then(
+      ({ TaskWorker }) => new TaskWorker(this.#source, this.#hub, jobs),
+    );
+  }
+
+  /** The first step of a shutdown. */
+  stop(): void {
+    this.#stopped = true;
+    void this.#worker?.then((worker) => worker.stop());
+  }
+
+  async leave(): Promise<void> {
+    this.stop();
+    await (await this.#worker)?.close();
+    this.closed = true;
+    for (const undo of this.#undo.splice(0)) await undo();
+  }
+
+  /** Sends to one instance, or else to all the others. Resolves with whether anyone was there. */
+  send(message: FleetMessage, instance?: string): Promise<boolean> {
+    const json = JSON.stringify({ ...message, from: this.instance });
+    return this.#hub.backend.bus.publish(instance ? addressOf(instance) : EVERYONE, json).catch(refuseForBackend);
+  }
+
+  /** `send` for what has no caller to fail: it outlasts a short outage. */
+  post(message: FleetMessage, instance?: string): void {
+    const deadline = Date.now() + UNSENT_FOR_MS;
+    const isWanted = (): boolean => !this.closed && this.#unsent <= MAX_UNSENT && Date.now() < deadline;
+    this.#unsent++;
+    void persist(() => this.send(message, instance), isWanted)
+      .catch(() => undefined)
+      .finally(() => this.#unsent--);
+  }
+
+  /** Passes on a change that happened here. If that fails, the others are later told to assume that all has changed. */
+  async announce(event: ServerEvent): Promise<void> {
+    if (this.#heard.has(event)) return;
+    try {
+      await this.send({ kind: 'event', event });
+    } catch {
+      if (this.#owesResync) return;
+      this.#owesResync = true;
+      const resync = (): Promise<boolean> => this.send({ kind: 'resync' });
+      await persist(resync, () => !this.closed).catch(() => undefined);
+      this.#owesResync = false;
+    }
+  }
+
+  /** Waits a while for the next events of a legacy call that runs on another instance. Throws if that one is gone. */
+  async awaitEvents(instance: string, read: () => Promise<string>): Promise<string> {
+    for (let polls = 0; polls < STREAM_POLLS && !this.#stopped; polls++) {
+      const isAlive = await this.send({ kind: 'ping' }, instance);
+      const events = await read();
+      if (events) return events;
+      if (!isAlive) throw new Refusal(410, INVALID_REQUEST, 'The instance that was serving this call is gone');
+      await sleep(STREAM_POLL_MS);
+    }
+    return '';
+  }
+
+  readonly #report = (error: unknown): void => {
+    const own = typeof this.#source === 'function' ? undefined : serverOf(this.#source).onerror;
+    reportTo(this.#hub.options.onerror ?? own, error);
+  };
+
+  readonly #hear = (json: string): void => {
+    try {
+      const message: FleetMessage & { from: string } = JSON.parse(json);
+      if (message.from !== this.instance) this.#take(message, message.from);
+    } catch (error) {
+      this.#report(error);
+    }
+  };
+
+  #take(message: FleetMessage, from: string): void {
+    if (message.kind === 'event') {
+      this.#heard.add(message.event);
+      this.#events?.publish(message.event);
+    } else if (message.kind === 'session') this.#hub.sessions?.hear(message.id, message.news);
+    else if (message.kind === 'resync') this.#resync();
+    else if (message.kind !== 'ping') this.#relay.take(message, from);
+  }
+
+  #recover(): void {
+    this.#resync();
+    this.#hub.sessions?.recover();
+    void this.#workIfNeeded();
+  }
+
+  /** Changes may have been missed, so listeners are told that all they listen to has changed. */
+  #resync(): void {
+    const { deliver, watched, sessions } = this.#hub;
+    const uris = new Set([...watched].flat().concat(sessions?.watchedUris() ?? []));
+    for (const list of LISTS) deliver(listChanged(list));
+    for (const uri of uris) deliver({ kind: 'resource_updated', uri });
+  }
+
+  /** What a factory will make cannot be known, so it works if the queue has ever been used. */
+  async #workIfNeeded(): Promise<void> {
+    const source = this.#source;
+    const hasTasks =
+      typeof source === 'function'
+        ? await this.#hub.backend.jobs?.wasUsed().catch(() => false)
+        : toolsWithTasks.has(serverOf(source));
+    if (hasTasks) this.work();
+  }
+}
+
+function addressOf(instance: string): string {
+  return `v1:instance:${instance}`;
+}
+
+function withStore({ bus, tasks, jobs, eventStore }: Backend, store: Backend['store']): Backend {
+  return { bus, store, tasks, jobs, eventStore };
+}

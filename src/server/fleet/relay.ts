@@ -1,0 +1,130 @@
+import { INTERNAL_ERROR, INVALID_PARAMS } from '../../protocol/constants.js';
+import { errorResponse, ProtocolError } from '../../protocol/errors.js';
+import { recover } from '../../protocol/maybe-promise.js';
+import { connectionClosed } from '../../protocol/sdk-errors.js';
+import type { JSONRPCMessage, JSONRPCRequest, JSONRPCResponse } from '../../protocol/types.js';
+import { invalidHandle } from '../asking/parked-calls.js';
+import type { Channel, Respond } from '../channel.js';
+import { dispatch } from '../dispatch.js';
+import type { Exchange } from '../exchange.js';
+import type { Hub } from '../hub.js';
+import { Refusal } from '../refusal.js';
+import { type PackedAuth, packAuth, unpackAuth } from './auth.js';
+import type { Fleet } from './fleet.js';
+
+export type RelayMessage = { ticket: number } & (
+  | { kind: 'retry'; request: JSONRPCRequest; auth?: PackedAuth }
+  | { kind: 'check' | 'cancel' | 'running' | 'lost' }
+  | { kind: 'message'; message: JSONRPCMessage }
+  | { kind: 'reply'; reply?: JSONRPCResponse; refusal?: Pick<Refusal, 'status' | 'headers'> }
+);
+
+interface Forwarded {
+  retry: Exchange;
+  holder: string;
+  /** Checks in a row that the holder has not answered. */
+  silence: number;
+  done(): void;
+}
+
+const CHECK_EVERY_MS = 1000;
+const MAX_SILENCE = 10;
+
+/** Carries the retry of a parked call to the instance that holds the call, and what follows back. */
+export class Relay {
+  readonly #hub: Hub;
+  readonly #fleet: Fleet;
+  /** Retries that arrived here, by ticket. */
+  readonly #forwarded = new Map<number, Forwarded>();
+  /** Retries that arrived elsewhere, by instance and ticket. */
+  readonly #served = new Map<string, Exchange>();
+  #tickets = 0;
+
+  constructor(hub: Hub, fleet: Fleet) {
+    this.#hub = hub;
+    this.#fleet = fleet;
+  }
+
+  /** Resolves when the retry has been answered, or given up. */
+  async forward(holder: string, retry: Exchange): Promise<void> {
+    const ticket = ++this.#tickets;
+    const ended = new Promise<void>((done) => {
+      this.#forwarded.set(ticket, { retry, holder, silence: 0, done });
+      retry.signal.addEventListener('abort', () => done());
+    });
+    const checks = setInterval(() => void this.#check(ticket), CHECK_EVERY_MS);
+    try {
+      const auth = packAuth(retry.channel.authInfo);
+      if (!holder || !(await this.#fleet.send({ kind: 'retry', ticket, request: retry.request, auth }, holder))) {
+        throw new ProtocolError(INVALID_PARAMS, 'Invalid requestState: the instance that held this call is gone');
+      }
+      if (!retry.signal.aborted) await ended;
+      if (retry.signal.aborted) this.#fleet.post({ kind: 'cancel', ticket }, holder);
+    } finally {
+      clearInterval(checks);
+      this.#forwarded.delete(ticket);
+    }
+  }
+
+  take(message: RelayMessage, from: string): void {
+    const { ticket } = message;
+    const served = this.#served.get(`${from} ${ticket}`);
+    if (message.kind === 'retry') this.#serve(message, from);
+    else if (message.kind === 'cancel') served?.cancel(connectionClosed('The client disconnected'));
+    else if (message.kind === 'check') this.#fleet.post({ kind: served ? 'running' : 'lost', ticket }, from);
+    else this.#passOn(message, this.#forwarded.get(ticket));
+  }
+
+  #passOn(message: RelayMessage, forwarded: Forwarded | undefined): void {
+    if (!forwarded) return;
+    const { retry, done } = forwarded;
+    forwarded.silence = 0;
+    if (message.kind === 'message') {
+      recover<unknown>(
+        () => retry.send(message.message),
+        () => undefined,
+      );
+    } else if (message.kind === 'reply' && message.reply) {
+      const { reply, refusal } = message;
+      retry.answer(reply, refusal && new Refusal(refusal.status, INTERNAL_ERROR, 'Refused', refusal.headers));
+      done();
+    } else if (message.kind !== 'running' && retry.open) lose(retry);
+  }
+
+  async #check(ticket: number): Promise<void> {
+    const forwarded = this.#forwarded.get(ticket);
+    if (!forwarded) return;
+    const isThere = await this.#fleet.send({ kind: 'check', ticket }, forwarded.holder).catch(() => false);
+    if ((!isThere || ++forwarded.silence > MAX_SILENCE) && forwarded.retry.open) lose(forwarded.retry);
+  }
+
+  #serve({ ticket, request, auth }: RelayMessage & { kind: 'retry' }, from: string): void {
+    const key = `${from} ${ticket}`;
+    const respond: Respond = (outcome, cause) => {
+      // Throws if JSON cannot hold it, and is then called again with an error.
+      const reply = outcome && JSON.parse(JSON.stringify(outcome));
+      const refusal = cause instanceof Refusal ? { status: cause.status, headers: cause.headers } : undefined;
+      this.#served.delete(key);
+      this.#fleet.post({ kind: 'reply', ticket, reply, refusal }, from);
+    };
+    const first = this.#hub.parked.peek(request.params?.requestState as string);
+    if (!first) return void respond(errorResponse(request.id, invalidHandle()));
+
+    const { authInfo, http } = first.carrier.channel;
+    const channel: Channel = {
+      hub: this.#hub,
+      remote: true,
+      // No token travels. The handler keeps the one that it has, once the retry proves to be the same owner's.
+      authInfo: unpackAuth(auth, authInfo?.token),
+      http: http && { webRequest: () => http.webRequest() },
+      send: async (message) =>
+        void (await this.#fleet.send({ kind: 'message', ticket, message }, from).catch(() => {})),
+    };
+    const retry = dispatch(first.server, request, channel, respond);
+    if (retry?.open) this.#served.set(key, retry);
+  }
+}
+
+function lose(retry: Exchange): void {
+  retry.sendError({ code: INTERNAL_ERROR, message: 'The instance that was running this call cannot be reached' });
+}

@@ -1,0 +1,211 @@
+import { BackendError, type Job, type RecordChanges } from '../../backend/backend.js';
+import { abortError, type RequestOptions } from '../../protocol/connection.js';
+import { INTERNAL_ERROR } from '../../protocol/constants.js';
+import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
+import { startIdleTimer } from '../../protocol/timers.js';
+import type { InputRequest, JSONRPCMessage, JSONRPCResponse, Progress, Result } from '../../protocol/types.js';
+import type { RegisteredTool } from '../catalog/tool.js';
+import type { ToolRequest, Tools } from '../catalog/tools.js';
+import type { Channel, Reply } from '../channel.js';
+import { exchangeOf } from '../context.js';
+import { dispatch } from '../dispatch.js';
+import type { Exchange } from '../exchange.js';
+import { persist, sleep } from '../fleet/outage.js';
+import type { Hub } from '../hub.js';
+import { Server } from '../server.js';
+import { FIELD, type Outcome, type TaskRecord } from './record.js';
+
+/** All that it takes to run a task's handler. */
+export interface Work {
+  server: Server;
+  tools: Tools;
+  tool: RegisteredTool;
+  call: ToolRequest['params'];
+  channel: Channel;
+  /** What the handler's context has besides its own. */
+  extras: object;
+  onstart?(exchange: Exchange): void;
+}
+
+/** Changes this close together are one write: questions asked together, or a burst of progress. */
+const WRITE_AFTER_MS = 10;
+const MAX_MESSAGE_LENGTH = 1000;
+
+const runningOn = new WeakMap<Hub, number>();
+
+export function failure(message: string): Outcome {
+  return { status: 'failed', error: { code: INTERNAL_ERROR, message } };
+}
+
+/** One attempt at a task: the tool's ordinary handler, in an exchange whose progress and questions go to the record. */
+export class TaskRun {
+  readonly #task: TaskRecord;
+  readonly #work: Work;
+  readonly #job: Job | undefined;
+  readonly #attempt: number;
+  readonly #waiting = new Map<string, { resolve(answer: Result): void; reject(error: Error): void }>();
+  #exchange: Exchange | undefined;
+  #unwritten: RecordChanges | undefined;
+  #writes = Promise.resolve();
+  #asked = 0;
+  #draining = false;
+
+  constructor(task: TaskRecord, work: Work, job?: Job, attempt = 1) {
+    this.#task = task;
+    this.#work = work;
+    this.#job = job;
+    this.#attempt = attempt;
+  }
+
+  static countOn(hub: Hub): number {
+    return runningOn.get(hub) ?? 0;
+  }
+
+  /** Creates the task, and runs it in this process. */
+  async startHere(): Promise<void> {
+    const { server, channel } = this.#work;
+    const count = (change: number): unknown => runningOn.set(channel.hub, TaskRun.countOn(channel.hub) + change);
+    const created = this.#task.create();
+    count(1);
+    void created
+      .then(
+        async () => this.record(await this.run()).catch((error) => server.report(error)),
+        () => undefined,
+      )
+      .finally(() => count(-1));
+    await created;
+  }
+
+  /** Resolves with the handler's outcome, or undefined if the task was cancelled or has expired. Never rejects. */
+  async run(): Promise<Outcome | undefined> {
+    const task = this.#task;
+    const unsubscribe = await task.onNudge(() => void this.catchUp());
+    const expiry = startIdleTimer(() => this.#giveUp('The task has expired'), task.msLeft);
+    const reply = await new Promise<Reply>((resolve) => this.#dispatch(resolve));
+    clearTimeout(expiry);
+    unsubscribe();
+    const reason = this.#exchange?.signal.reason ?? aborted('The task ended before the answer came');
+    for (const { reject } of this.#waiting.values()) reject(reason);
+    const response = reply as JSONRPCResponse | undefined;
+    if (!response) return undefined;
+    return 'result' in response
+      ? { status: 'completed', result: response.result }
+      : { status: 'failed', error: response.error };
+  }
+
+  /** Whether the handler was stopped by a shutdown. */
+  get wasInterrupted(): boolean {
+    return this.#draining && this.#exchange?.signal.aborted === true;
+  }
+
+  /** Stores the outcome, however long the backend takes to come back. */
+  async record(outcome: Outcome = { status: 'cancelled' }): Promise<void> {
+    const task = this.#task;
+    const end = (): Promise<void> =>
+      task.end(outcome).catch((error) => {
+        if (!(error instanceof BackendError && error.reason === 'full')) throw error;
+        return task.end(failure(`The task ran, but its result could not be kept. ${error.message}`));
+      });
+    if (task.msLeft > 0) await persist(end, () => task.msLeft > 0 && !this.#work.channel.hub.fleet?.closed);
+  }
+
+  /** Reads the record, for a cancellation, answers, or a doubt that this worker lives. */
+  async catchUp(): Promise<void> {
+    const task = this.#task;
+    // A read that fails is made up for by the next.
+    if (
+      !(await task.reload().then(
+        () => true,
+        () => false,
+      ))
+    )
+      return;
+    if (task.isOver) return this.#giveUp('The task was cancelled');
+    // Taken for dead, and started again elsewhere.
+    if (FIELD.run(this.#attempt + 1) in task.fields) return this.#giveUp('The task was handed to another worker');
+    if (FIELD.doubt in task.fields) this.#write({ [FIELD.doubt]: undefined });
+    for (const [key, { resolve }] of this.#waiting) {
+      const answer = task.fields[FIELD.answer(key)];
+      if (answer !== undefined) resolve(JSON.parse(answer));
+    }
+  }
+
+  #dispatch(onreply: (reply: Reply) => void): void {
+    const { server, tools, tool, call, channel, extras } = this.#work;
+    const taskId = this.#task.id;
+    // Middleware and guards ran when the task was accepted, so its handler gets a server that has none.
+    const bare = new Server(server.info, { ...server.options, onerror: server.onerror });
+    bare.install('tools/call', {
+      run: (request, ctx) => {
+        if (!this.#exchange) this.#begin(exchangeOf(ctx));
+        return tools.run(tool, request as ToolRequest, { ...extras, ...ctx, taskId } as typeof ctx);
+      },
+    });
+    const params = { ...call, _meta: { ...call._meta, progressToken: taskId } };
+    const ownChannel: Channel = {
+      ...channel,
+      send: (message) => this.#noteProgress(message),
+      ask: (question, options) => this.#ask(question, options),
+    };
+    const request = { jsonrpc: '2.0', id: taskId, method: 'tools/call', params };
+    // A result that JSON cannot hold throws here, and comes back as an error.
+    dispatch(bare, request, ownChannel, (reply) => onreply(reply && JSON.parse(JSON.stringify(reply))));
+  }
+
+  #begin(exchange: Exchange): void {
+    this.#exchange = exchange;
+    this.#work.onstart?.(exchange);
+    exchange.wrapUp = () => {
+      this.#draining = true;
+    };
+  }
+
+  #noteProgress(notification: JSONRPCMessage): void {
+    if (!('method' in notification) || notification.method !== 'notifications/progress') return;
+    const { progress, total, message } = notification.params as Progress;
+    const text = message ?? (total === undefined ? `${progress}` : `${progress} of ${total}`);
+    this.#write({ [FIELD.message]: String(text).slice(0, MAX_MESSAGE_LENGTH) });
+  }
+
+  #ask(question: InputRequest, { signal, timeout, maxTotalTimeout }: RequestOptions): Promise<Result> {
+    if (signal?.aborted) throw abortError(signal);
+    const key = `question-${this.#attempt}.${++this.#asked}`;
+    const answer = new Promise<Result>((resolve, reject) => this.#waiting.set(key, { resolve, reject }));
+    const onabort = (): void => this.#waiting.get(key)?.reject(abortError(signal as AbortSignal));
+    const ontimeout = (): void =>
+      this.#waiting.get(key)?.reject(new SdkError(SdkErrorCode.RequestTimeout, 'No answer came in time'));
+    const limit = timeout ?? maxTotalTimeout;
+    const timer = limit === undefined ? undefined : startIdleTimer(ontimeout, limit);
+    signal?.addEventListener('abort', onabort);
+    this.#write({ [FIELD.question(key)]: JSON.stringify(question) });
+    const settled = answer.finally(() => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', onabort);
+      this.#waiting.delete(key);
+      this.#write({ [FIELD.question(key)]: undefined, [FIELD.answer(key)]: undefined });
+    });
+    return this.#job?.idle(settled) ?? settled;
+  }
+
+  /** Writes in order, and only the latest of what piles up meanwhile. */
+  #write(changes: RecordChanges): void {
+    const isPlanned = this.#unwritten !== undefined;
+    this.#unwritten = { ...this.#unwritten, ...changes };
+    if (isPlanned) return;
+    const isRunning = (): boolean => this.#exchange?.ended === false;
+    this.#writes = this.#writes.then(async () => {
+      await sleep(WRITE_AFTER_MS);
+      const due = { ...this.#unwritten, [FIELD.updatedAt]: `${Date.now()}` };
+      this.#unwritten = undefined;
+      if (isRunning()) await persist(() => this.#task.write(due), isRunning).catch(() => undefined);
+    });
+  }
+
+  #giveUp(why: string): void {
+    this.#exchange?.cancel(aborted(why));
+  }
+}
+
+function aborted(why: string): SdkError {
+  return new SdkError(SdkErrorCode.RequestAborted, why);
+}

@@ -1,0 +1,156 @@
+import type { Job, JobQueue, JobWorker } from '../../backend/backend.js';
+import { randomId } from '../../protocol/bytes.js';
+import { INTERNAL_ERROR } from '../../protocol/constants.js';
+import { ProtocolError, toError } from '../../protocol/errors.js';
+import type { ToolRequest } from '../catalog/tools.js';
+import type { Channel } from '../channel.js';
+import { drain } from '../drain.js';
+import { tellCaller } from '../failure.js';
+import { type PackedAuth, unpackAuth } from '../fleet/auth.js';
+import { persist, sleep } from '../fleet/outage.js';
+import type { Hub } from '../hub.js';
+import { type ServerSource, serverOf } from '../source.js';
+import { toolsWithTasks } from './offer.js';
+import { FIELD, type Outcome, TaskRecord } from './record.js';
+import { failure, TaskRun, type Work } from './run.js';
+
+/** Format 1 of a task's payload in the job queue. */
+export interface TaskJob {
+  server: string;
+  call: ToolRequest['params'];
+  prepared?: unknown;
+  auth?: PackedAuth;
+}
+
+/** An idempotent task may be what kills its workers. */
+const MAX_ATTEMPTS = 5;
+/** A worker reads its tasks this often in each lease. One that lets a doubt stand for a whole lease is dead. */
+const READS_PER_LEASE = 5;
+const LATE_START_MS = 50;
+const LATE_DRAIN_MS = 1000;
+
+/** Runs the tasks of a job queue. The record, not the queue, decides whether one may start. */
+export class TaskWorker {
+  readonly #source: ServerSource;
+  readonly #hub: Hub;
+  readonly #readEveryMs: number;
+  readonly #worker: JobWorker;
+  #stopped = false;
+
+  constructor(source: ServerSource, hub: Hub, jobs: JobQueue) {
+    this.#source = source;
+    this.#hub = hub;
+    this.#readEveryMs = jobs.leaseMs / READS_PER_LEASE;
+    this.#worker = jobs.work((job) => this.#take(job));
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    this.#worker.stop();
+  }
+
+  async close(): Promise<void> {
+    // A task that was claimed as the shutdown began may have started only after the drain.
+    await sleep(LATE_START_MS);
+    await drain(() => this.#hub.running, LATE_DRAIN_MS);
+    await this.#worker.close();
+  }
+
+  /** Resolves with false to hand the job back. So does a rejection, as when the backend is down. */
+  async #take(job: Job): Promise<boolean> {
+    const task = await TaskRecord.find(this.#hub, job.id);
+    if (!task) return true;
+    if (attemptsOf(task) > 0) await job.idle(this.#outliveWorker(task));
+    if (task.isOver) return true;
+
+    const attempt = attemptsOf(task) + 1;
+    const work = await this.#prepare(JSON.parse(job.payload), attempt);
+    if (this.#stopped) return false;
+    if ('status' in work) return task.end(work).then(() => true);
+    const me = randomId();
+    const isMine = await persist(
+      () => task.claim(FIELD.run(attempt), me),
+      () => !this.#stopped,
+    );
+    return isMine && this.#run(task, work, job, attempt);
+  }
+
+  async #run(task: TaskRecord, work: Work, job: Job, attempt: number): Promise<boolean> {
+    if (attempt > 1) {
+      const stale = [...task.questions.keys()].map((key) => [FIELD.question(key), undefined]);
+      await task.write({ ...Object.fromEntries(stale), [FIELD.doubt]: undefined, [FIELD.message]: undefined });
+    }
+    const run = new TaskRun(task, work, job, attempt);
+    const reads = setInterval(() => void run.catchUp(), this.#readEveryMs);
+    try {
+      const outcome = await run.run();
+      if (run.wasInterrupted && isIdempotent(work)) return false;
+      if (outcome) await run.record(outcome);
+      return true;
+    } finally {
+      clearInterval(reads);
+    }
+  }
+
+  /** A job also comes round again when its worker was only cut off for a while. That one is left to finish. */
+  async #outliveWorker(task: TaskRecord): Promise<void> {
+    let unanswered = 0;
+    let doubted = -1;
+    while (unanswered < READS_PER_LEASE && !task.isOver && !this.#stopped) {
+      if (FIELD.doubt in task.fields && doubted === attemptsOf(task)) unanswered++;
+      else {
+        await task.write({ [FIELD.doubt]: '1' });
+        [unanswered, doubted] = [0, attemptsOf(task)];
+      }
+      await sleep(this.#readEveryMs);
+      await task.reload();
+    }
+  }
+
+  /** What to run, or else how the task ends without running. */
+  async #prepare(job: TaskJob, attempt: number): Promise<Work | Outcome> {
+    const channel: Channel = { hub: this.#hub, remote: true, authInfo: unpackAuth(job.auth) };
+    let work: Work;
+    try {
+      work = await this.#findWork(job, channel);
+    } catch (error) {
+      return { status: 'failed', error: tellCaller({ channel }, toError(error)) };
+    }
+    if (attempt === 1) return work;
+    if (!isIdempotent(work)) {
+      return failure(
+        'The worker that ran this task was lost. It may have done part of its work, so it is not run again.',
+      );
+    }
+    return attempt > MAX_ATTEMPTS ? failure(`This task lost its worker ${MAX_ATTEMPTS} times`) : work;
+  }
+
+  async #findWork({ server: name, call, prepared }: TaskJob, channel: Channel): Promise<Work> {
+    const source = this.#source;
+    const about = { era: 'modern', authInfo: channel.authInfo } as const;
+    const server = serverOf(typeof source === 'function' ? await source(about) : source);
+    await server.ready;
+    if (server.info.name !== name) {
+      throw unfit(`A worker of "${server.info.name}" took this task of "${name}": each needs its own backend prefix`);
+    }
+    const tools = toolsWithTasks.get(server);
+    const tool = tools?.catalog.get(call.name);
+    if (!tools || !tool) throw unfit(`The worker that took this task has no tool ${call.name}`);
+    const onstart: Work['onstart'] = (exchange) => typeof source === 'function' && server.peers.lendTo(exchange);
+    return { server, tools, tool, call, channel, extras: { prepared }, onstart };
+  }
+}
+
+function attemptsOf({ fields }: TaskRecord): number {
+  let attempts = 0;
+  while (FIELD.run(attempts + 1) in fields) attempts++;
+  return attempts;
+}
+
+function isIdempotent({ tool }: Work): boolean {
+  return tool.taskOptions.idempotent ?? tool.annotations?.idempotentHint ?? false;
+}
+
+function unfit(message: string): Error {
+  return new ProtocolError(INTERNAL_ERROR, message);
+}

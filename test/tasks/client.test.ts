@@ -1,0 +1,99 @@
+import { SdkErrorCode } from 'mcpwire/client';
+import { McpServer } from 'mcpwire/server';
+import { testClient } from 'mcpwire/testing';
+import { expect, onTestFinished, test } from 'vitest';
+import * as z from 'zod';
+import { gate, INFO, listen } from '../support/wire.js';
+import { connect, textOf } from './support.js';
+
+const NAME = z.object({ name: z.string() });
+
+function endless() {
+  const aborted = gate();
+  const server = new McpServer(INFO);
+  server.registerTool('endless', { task: true }, async (ctx) => {
+    ctx.mcpReq.signal.addEventListener('abort', () => aborted.open());
+    return aborted.opened.then(() => 'late');
+  });
+  return { server, aborted: aborted.opened };
+}
+
+test.each(['modern', 'legacy'] as const)(
+  'callTool gives a %s caller the result, the progress and each question once',
+  async (era) => {
+    const server = new McpServer(INFO);
+    server.registerTool('greet', { task: true, outputSchema: NAME }, async (ctx) => {
+      await ctx.progress(1, 2, 'Asking');
+      const { content } = await ctx.ask('Who?', NAME);
+      return { structuredContent: { name: `${content?.name} ${ctx.taskId ? 'modern' : 'legacy'}` } };
+    });
+    const client = await testClient(server, { era, answers: [{ name: 'Ann' }] });
+    onTestFinished(() => client.close());
+    await client.listTools();
+    const messages: unknown[] = [];
+    const result = await client.callTool({ name: 'greet' }, { onprogress: ({ message }) => messages.push(message) });
+    expect(result.structuredContent).toEqual({ name: `Ann ${era}` });
+    expect(result).not.toHaveProperty('resultType');
+    expect(messages).toEqual(['Asking']);
+  },
+);
+
+test('a failed task rejects with its error', async () => {
+  const server = new McpServer(INFO);
+  server.registerTool('broken', { task: true }, (ctx) => {
+    ctx.sendError({ code: -32000, message: 'Out of order', data: 7 });
+    return 'dropped';
+  });
+  const client = await connect((await listen(server)).url);
+  await expect(client.callTool({ name: 'broken' })).rejects.toMatchObject({ code: -32000, data: 7 });
+});
+
+test.each([
+  ['an abort', () => ({ signal: AbortSignal.timeout(1500) }), SdkErrorCode.RequestAborted],
+  ['timeout', () => ({ timeout: 1500 }), SdkErrorCode.RequestTimeout],
+  ['maxTotalTimeout', () => ({ maxTotalTimeout: 1500 }), SdkErrorCode.RequestTimeout],
+])('%s ends the call and cancels its task', async (_name, options, code) => {
+  const { server, aborted } = endless();
+  const client = await connect((await listen(server)).url);
+  await expect(client.callTool({ name: 'endless' }, options())).rejects.toMatchObject({
+    code,
+    taskId: expect.any(String),
+  });
+  await aborted;
+});
+
+test('a task that one client starts, another waits for', async () => {
+  const server = new McpServer(INFO);
+  server.registerTool('plain', {}, () => 'at once');
+  server.registerTool('greet', { task: true }, async (ctx) => `Hello, ${(await ctx.ask('Who?', NAME)).content?.name}`);
+  const { url } = await listen(server);
+  const first = await connect(url, { capabilities: { elicitation: {} } });
+  expect(textOf((await first.tasks.start({ name: 'plain' })).result)).toBe('at once');
+  const taskId = String((await first.tasks.start({ name: 'greet' })).task?.taskId);
+  await first.close();
+
+  const second = await connect(url);
+  second.setRequestHandler('elicitation/create', () => ({ action: 'accept', content: { name: 'Ann' } }));
+  expect(textOf(await second.tasks.wait(taskId))).toBe('Hello, Ann');
+  expect((await second.tasks.get(taskId)).status).toBe('completed');
+  await expect(second.tasks.wait('unknown')).rejects.toMatchObject({ code: -32602 });
+});
+
+test('giving up a wait leaves the task running, until it is cancelled', async () => {
+  const client = await connect((await listen(endless().server)).url);
+  const taskId = String((await client.tasks.start({ name: 'endless' })).task?.taskId);
+  await expect(client.tasks.wait(taskId, { maxTotalTimeout: 50 })).rejects.toThrow(/timed out/);
+  expect((await client.tasks.get(taskId)).status).toBe('working');
+  await client.tasks.cancel(taskId);
+  await expect(client.tasks.wait(taskId)).rejects.toThrow('The task was cancelled');
+});
+
+test('polls that fail for a while do not lose the task', async () => {
+  let failures = 2;
+  const server = new McpServer(INFO, { onerror: () => {} });
+  server.registerTool('work', { task: true }, () => 'done');
+  server.use('tasks/get', (_request, _ctx, next) => (failures-- > 0 ? Promise.reject(new Error('down')) : next()));
+  const client = await connect((await listen(server)).url);
+  expect(textOf(await client.callTool({ name: 'work' }))).toBe('done');
+  expect(failures).toBeLessThan(0);
+});

@@ -1,0 +1,9 @@
+import { memoryBackend } from 'mcpwire/server';
+import { describe } from 'vitest';
+import { describeContract } from './contract.js';
+import { describeFleet } from './fleet-behaviour.js';
+import { describeTasks } from './task-behaviour.js';
+
+describe('the backend', () => describeContract(memoryBackend));
+describe('a fleet', () => describeFleet(memoryBackend));
+describe('tasks', () => describeTasks(memoryBackend));

@@ -1,0 +1,85 @@
+import { fileURLToPath } from 'node:url';
+import { McpServer, memoryBackend } from 'mcpwire/server';
+import { expect, test } from 'vitest';
+import { createTaskWorker } from '../../src/server/tasks/public.js';
+import { gate, INFO, type Json, modern, spawnServer, user } from '../support/wire.js';
+import { instance, soon, textOf, WITH_TASKS } from './support.js';
+
+const callOf = (name: string, args?: Json) => modern('tools/call', { name, arguments: args }, WITH_TASKS);
+const getOf = (taskId: string) => modern('tasks/get', { taskId }, WITH_TASKS);
+
+test('handleMessage serves tasks, with the token and what middleware added', async () => {
+  const server = new McpServer(INFO);
+  server.use('tools/call', (request, ctx, next) => next(request, { ...ctx, tenant: 'acme' } as typeof ctx));
+  server.registerTool('who', { task: true }, (ctx: Json) => `${ctx.tenant}, ${ctx.http.authInfo.token}`);
+  const ask = (message: Json): Json => server.handleMessage(message, { authInfo: user('ann') });
+  const { taskId } = (await ask(callOf('who'))).result;
+  await soon(async () => expect(textOf((await ask(getOf(taskId))).result.result)).toBe('acme, token of ann'));
+});
+
+test('stdio serves tasks, and they do not keep the process alive once its host has quit', async () => {
+  const { call, child, exited } = spawnServer(fileURLToPath(new URL('stdio-server.ts', import.meta.url)));
+  const { taskId } = (await call(callOf('quick'))).result;
+  await soon(async () => expect((await call(getOf(taskId))).result.status).toBe('completed'));
+  expect((await call(callOf('endless'))).result.status).toBe('working');
+  child.stdin.end();
+  expect(await exited).toEqual([0, null]);
+});
+
+test("a factory's server is closed when its task ends", async () => {
+  const finish = gate();
+  const order: string[] = [];
+  const { start } = instance(() => {
+    const server = new McpServer(INFO);
+    server.registerTool('work', { task: true }, () => finish.opened.then(() => `${order.push('ran')}`));
+    server.server.onclose = () => order.push('closed');
+    return server;
+  });
+  await start('work');
+  finish.open();
+  await soon(() => expect(order).toEqual(['ran', 'closed']));
+});
+
+test('a task tool that is read as a resource runs inline', async () => {
+  const server = new McpServer(INFO);
+  server.registerTool('status', { task: true, resource: 'app://status' }, () => 'fine');
+  const { result } = await instance(server).request('resources/read', { uri: 'app://status' });
+  expect(result.contents[0].text).toBe('fine');
+});
+
+test('beyond the limit of running tasks, new ones are refused', async () => {
+  const finish = gate();
+  const server = new McpServer(INFO, { limits: { runningCalls: 2 } });
+  server.registerTool('work', { task: true }, () => finish.opened.then(() => 'done'));
+  const { post, start, reaches } = instance(server);
+  const statuses = await Promise.all([1, 2, 3].map(async () => (await post(callOf('work'))).status));
+  expect(statuses.sort()).toEqual([200, 200, 503]);
+  finish.open();
+  await reaches(await soon(() => start('work')), 'completed');
+});
+
+test('full memory refuses new tasks and results, and forgets none that it has accepted', async () => {
+  const server = new McpServer(INFO);
+  const [big, bigger] = [gate(), gate()];
+  const mebibytes = (count: number) => 'x'.repeat(count * 2 ** 20);
+  server.registerTool('small', { task: true }, () => 'kept');
+  server.registerTool('big', { task: true }, () => big.opened.then(() => mebibytes(1)));
+  server.registerTool('bigger', { task: true }, () => bigger.opened.then(() => mebibytes(3)));
+  const backend = memoryBackend();
+  const { post, start, reaches } = instance(server, { backend });
+  const [first, fits, overflows] = [await start('small'), await start('big'), await start('bigger')];
+  await backend.tasks.write('ballast', {}, 60_000);
+  await backend.tasks.write('ballast', { text: mebibytes(254) }, 60_000);
+  expect((await post(callOf('small'))).status).toBe(503);
+  big.open();
+  await reaches(fits, 'completed');
+  bigger.open();
+  expect((await reaches(overflows, 'failed')).error.message).toMatch(/could not be kept/);
+  expect(textOf((await reaches(first, 'completed')).result)).toBe('kept');
+});
+
+test('options that cannot work are refused', () => {
+  const server = new McpServer(INFO);
+  expect(() => server.registerTool('work', { task: { ttlMs: 0.5 } }, () => '')).toThrow(/ttlMs/);
+  expect(() => createTaskWorker(server, { backend: memoryBackend() })).toThrow(/mcpwire\/redis/);
+});
