@@ -48,6 +48,7 @@ export type ProtocolErrorCode = (typeof ProtocolErrorCode)[keyof typeof Protocol
 /** A JSON-RPC error. Thrown by a handler, it reaches the caller with its code, text and data. */
 export class ProtocolError extends BrandedError {
   static override readonly brand: string = 'ProtocolError';
+  override name = 'ProtocolError';
   readonly code: number;
   readonly data?: unknown;
 
@@ -61,11 +62,11 @@ export class ProtocolError extends BrandedError {
   static fromError(code: number, message: string, data?: unknown): ProtocolError {
     const error = new ProtocolError(code, message, data);
     const type = subclassFor(code, Object(data));
-    return type ? Object.assign(Object.setPrototypeOf(error, type.prototype), { name: type.brand }) : error;
+    return type ? Object.setPrototypeOf(error, type.prototype) : error;
   }
 }
 
-function subclassFor(code: number, data: Record<string, unknown>): { prototype: object; brand: string } | undefined {
+function subclassFor(code: number, data: Record<string, unknown>): { prototype: object } | undefined {
   switch (code) {
     case ProtocolErrorCode.InvalidParams:
     case ProtocolErrorCode.ResourceNotFound:

@@ -210,6 +210,11 @@ export abstract class Protocol<Context, NotificationContext = Context> {
     return this.#notificationHandlers.has(method);
   }
 
+  /** @internal */
+  get hasMiddleware(): boolean {
+    return this.#middleware.length > 0;
+  }
+
   /** @internal Checks a request and runs its middleware and handler. */
   runRequest(request: JSONRPCRequest, ctx: Context): MaybePromise<Result> {
     if (this.#tracing) return traced('receive', request, () => this.#run(request, ctx, '*'));

@@ -102,6 +102,10 @@ export function createContext(exchange: Exchange): ServerContext {
     sendError: (error) => exchange.sendError(error),
     [EXCHANGE]: exchange,
   };
+  if (exchange.server.hasMiddleware) {
+    Object.defineProperty(ctx.mcpReq, 'signal', OWN_SIGNAL);
+    if (ctx.http) Object.defineProperty(ctx.http, 'req', OWN_REQUEST);
+  }
   return ctx;
 }
 
@@ -167,3 +171,11 @@ class HttpView implements HttpContext {
     return this.#channel.http?.webRequest();
   }
 }
+
+/** Middleware copies parts of the context, and a copy takes only own properties. They cost too much for every call. */
+function asOwn(type: { prototype: object }, getter: string): PropertyDescriptor {
+  return { ...Object.getOwnPropertyDescriptor(type.prototype, getter), enumerable: true };
+}
+
+const OWN_SIGNAL = /* @__PURE__ */ asOwn(McpRequest, 'signal');
+const OWN_REQUEST = /* @__PURE__ */ asOwn(HttpView, 'req');

@@ -54,7 +54,6 @@ export class Exchange implements RunningCall {
   onend: (() => void) | undefined;
 
   #respond: Respond | undefined;
-  /** The exchange whose handler this request carries. */
   #handler: Exchange = this;
   #table: Set<RunningCall> | undefined;
   #controller: AbortController | undefined;
@@ -86,6 +85,11 @@ export class Exchange implements RunningCall {
     return this.#respond !== undefined;
   }
 
+  /** The exchange whose handler this request carries: itself, unless it is a retry. */
+  get handler(): Exchange {
+    return this.#handler;
+  }
+
   get ended(): boolean {
     return this.#ended;
   }
@@ -102,6 +106,7 @@ export class Exchange implements RunningCall {
     if (connection && connection.running.size >= hub.limits.runningCalls) {
       throw unavailable(`${hub.limits.runningCalls} requests are already running (limits.runningCalls)`);
     }
+    this.server.peers.latestCaller = this.caller;
     this.#table = (connection ?? hub).running.add(this);
   }
 

@@ -2,8 +2,8 @@ import { recover } from '../protocol/maybe-promise.js';
 import type { ProtocolEra } from '../protocol/revisions.js';
 import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
 import type { Notification, RequestId } from '../protocol/types.js';
-import { legacyCaller } from './caller.js';
-import type { Handshake, ServerConnection } from './connection.js';
+import { type Caller, legacyCaller } from './caller.js';
+import type { ServerConnection } from './connection.js';
 import { type ServerEvent, toNotification } from './events.js';
 import { Exchange } from './exchange.js';
 import type { Hub } from './hub.js';
@@ -16,6 +16,8 @@ export class Peers {
   readonly hubs = new Set<Hub>();
   /** Runs when the server is closed, or nobody is left to serve. */
   onvacant: (() => void) | undefined;
+  /** A modern client describes itself anew in each request. */
+  latestCaller: Caller | undefined;
   readonly #server: Server;
   /** The one message that a factory made the server for. */
   #lentTo: Exchange | undefined;
@@ -95,17 +97,19 @@ export class Peers {
     return new Exchange(this.#server, { jsonrpc: '2.0', id: '', method: '' }, channel, legacyCaller(channel));
   }
 
-  /** Throws unless the server has at most one peer, a legacy one. The error names the form that works everywhere. */
-  assertOneLegacy(method: string, instead: string): void {
-    if (!this.#shared && this.#era !== 'modern') return;
-    const why = this.#shared ? 'this server is shared by many callers' : 'this client has no handshake';
-    const message = `server.${method}() needs a server with one legacy client, but ${why}. Use ${instead} in the handler.`;
-    throw new SdkError(SdkErrorCode.MethodNotSupportedByProtocolVersion, message);
+  /** `sole` for the methods that speak of "the" client. Its error names the form that works everywhere. */
+  one(method: string, instead: string, requestId?: RequestId): Exchange {
+    const isModern = this.#era === 'modern';
+    const exchange = isModern ? this.#modernCall(requestId)?.handler : this.sole(requestId);
+    if (exchange) return exchange;
+    if (isModern || this.#shared) throw this.#refusal(method, instead);
+    throw new SdkError(SdkErrorCode.NotConnected, 'Not connected');
   }
 
-  handshake(method: string, instead: string): Handshake | undefined {
-    this.assertOneLegacy(method, instead);
-    return this.soleConnection?.handshake;
+  /** What the one client has said of itself. */
+  client(method: string, instead: string): Caller | undefined {
+    if (this.#shared || this.#lentTo?.revision.era === 'modern') throw this.#refusal(method, instead);
+    return this.#era === 'modern' ? this.latestCaller : this.soleConnection?.handshake;
   }
 
   /** Sends a log message that names no request. It is rarely awaited, so it never throws. */
@@ -115,9 +119,21 @@ export class Peers {
       this.#server.report(new Error('A shared server drops what sendLoggingMessage() logs. Use ctx.mcpReq.log().'));
     }
     if (this.#lentTo || this.#era !== 'modern') return this.sole()?.notify(notification);
-    // A modern log belongs to a request, which is known only if there is just one.
-    const [call, ...others] = ([...(this.soleConnection?.running ?? [])] as Exchange[]).filter(({ wrapUp }) => !wrapUp);
-    if (others.length === 0) await call?.notify(notification);
+    await this.#modernCall()?.notify(notification);
+  }
+
+  /** A connected modern client is reached through one of its requests: the one named, or the only one. */
+  #modernCall(requestId?: RequestId): Exchange | undefined {
+    if (this.#lentTo) return undefined;
+    const running = [...(this.soleConnection?.running ?? [])] as Exchange[];
+    const calls = running.filter(({ id, wrapUp }) => !wrapUp && (requestId === undefined || id === requestId));
+    return calls.length === 1 ? calls[0] : undefined;
+  }
+
+  #refusal(method: string, instead: string): SdkError {
+    const why = this.#shared ? 'this server is shared by many callers' : 'this client has no handshake';
+    const message = `server.${method}() cannot tell whose request it is for, since ${why}. Use ${instead} in the handler.`;
+    return new SdkError(SdkErrorCode.MethodNotSupportedByProtocolVersion, message);
   }
 
   get #era(): ProtocolEra | undefined {

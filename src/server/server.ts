@@ -1,5 +1,5 @@
 import type { AuthInfo } from '../protocol/auth-info.js';
-import { capabilityFor, mergeCapabilities } from '../protocol/capabilities.js';
+import { capabilityFor, getSupportedElicitationModes, mergeCapabilities } from '../protocol/capabilities.js';
 import { abortError, type OutgoingRequest, type RequestOptions } from '../protocol/connection.js';
 import { SERVER_INFO_META_KEY } from '../protocol/constants.js';
 import type { MaybePromise } from '../protocol/maybe-promise.js';
@@ -181,20 +181,25 @@ export class Server extends Protocol<ServerContext> {
     if (notification.method === 'notifications/message') return this.peers.log(notification);
     const exchange =
       this.peers.sole(options?.relatedRequestId, notification.params?.progressToken) ??
-      this.#legacyPeer('notification', 'ctx.mcpReq.notify()');
+      this.peers.one('notification', 'ctx.mcpReq.notify()');
     return exchange.notify(notification);
   }
 
   getClientCapabilities(): Spec.ClientCapabilities | undefined {
-    return this.peers.handshake('getClientCapabilities', 'ctx.client.capabilities')?.capabilities;
+    const capabilities = this.peers.client('getClientCapabilities', 'ctx.client.capabilities')?.capabilities;
+    // Callers test `elicitation.form`, which a client older than the modes implies.
+    const { supportsFormMode } = getSupportedElicitationModes(capabilities?.elicitation);
+    return supportsFormMode
+      ? { ...capabilities, elicitation: { form: {}, ...capabilities?.elicitation } }
+      : capabilities;
   }
 
   getClientVersion(): Spec.Implementation | undefined {
-    return this.peers.handshake('getClientVersion', 'ctx.client.info')?.info;
+    return this.peers.client('getClientVersion', 'ctx.client.info')?.info;
   }
 
   getNegotiatedProtocolVersion(): string | undefined {
-    return this.peers.handshake('getNegotiatedProtocolVersion', 'ctx.client.revision')?.revision.version;
+    return this.peers.client('getNegotiatedProtocolVersion', 'ctx.client.revision')?.revision.version;
   }
 
   ping(): Promise<Spec.EmptyResult> {
@@ -210,30 +215,42 @@ export class Server extends Protocol<ServerContext> {
     options?: RequestOptions,
   ): Promise<Spec.CreateMessageResultWithTools>;
   async createMessage(params: Spec.CreateMessageRequestParams, options?: RequestOptions): Promise<unknown> {
-    const { mcpReq } = this.#legacyPeer('createMessage', 'ctx.mcpReq.requestSampling()', options).context;
+    const { mcpReq } = this.peers.one(
+      'createMessage',
+      'ctx.mcpReq.requestSampling()',
+      options?.relatedRequestId,
+    ).context;
     return mcpReq.requestSampling(params, options);
   }
 
   async elicitInput(params: Spec.ElicitRequestParams, options?: RequestOptions): Promise<Spec.ElicitResult> {
-    const { mcpReq } = this.#legacyPeer('elicitInput', 'ctx.ask() or ctx.mcpReq.elicitInput()', options).context;
+    const { mcpReq } = this.peers.one(
+      'elicitInput',
+      'ctx.ask() or ctx.mcpReq.elicitInput()',
+      options?.relatedRequestId,
+    ).context;
     return mcpReq.elicitInput(params, options);
   }
 
   async listRoots(params?: Spec.ListRootsRequest['params'], options?: RequestOptions): Promise<Spec.ListRootsResult> {
-    const { mcpReq } = this.#legacyPeer('listRoots', 'ctx.mcpReq.listRoots()', options).context;
+    const { mcpReq } = this.peers.one('listRoots', 'ctx.mcpReq.listRoots()', options?.relatedRequestId).context;
     return mcpReq.send({ method: 'roots/list', params }, options);
   }
 
   /** A function that tells the client that a URL elicitation is complete. */
   createElicitationCompletionNotifier(elicitationId: string, options?: NotificationOptions): () => Promise<void> {
-    const exchange = this.#legacyPeer('createElicitationCompletionNotifier', 'ctx.mcpReq.notify()', options);
+    const exchange = this.peers.one(
+      'createElicitationCompletionNotifier',
+      'ctx.mcpReq.notify()',
+      options?.relatedRequestId,
+    );
     return () => exchange.notify({ method: 'notifications/elicitation/complete', params: { elicitationId } });
   }
 
   /** Ends a running request of the server's one client with this error, and aborts its signal. */
   async sendError(requestId: Spec.RequestId, error: Error | Spec.JSONRPCErrorResponse['error']): Promise<void> {
-    const exchange = this.#legacyPeer('sendError', 'ctx.sendError()', { relatedRequestId: requestId });
-    if (exchange.open && exchange.id === requestId) exchange.sendError(error);
+    const { carrier } = this.peers.one('sendError', 'ctx.sendError()', requestId);
+    if (carrier.open && carrier.id === requestId) carrier.sendError(error);
   }
 
   /** @internal */
@@ -272,7 +289,7 @@ export class Server extends Protocol<ServerContext> {
   }
 
   protected override sendRequest(request: OutgoingRequest, options: RequestOptions): Promise<Spec.Result> {
-    const exchange = this.#legacyPeer('request', 'ctx.mcpReq.send()', options);
+    const exchange = this.peers.one('request', 'ctx.mcpReq.send()', options?.relatedRequestId);
     return requestOfPeer(exchange, request, undefined, options) as Promise<Spec.Result>;
   }
 
@@ -282,12 +299,5 @@ export class Server extends Protocol<ServerContext> {
       this.peers.hubs.add(this.#ownHub);
     }
     return this.#ownHub;
-  }
-
-  #legacyPeer(method: string, instead: string, options?: NotificationOptions): Exchange {
-    this.peers.assertOneLegacy(method, instead);
-    const exchange = this.peers.sole(options?.relatedRequestId);
-    if (!exchange) throw new SdkError(SdkErrorCode.NotConnected, 'Not connected');
-    return exchange;
   }
 }
