@@ -1,6 +1,7 @@
 // The client that the conformance suite runs. It uses the public API only, with default negotiation.
 import { Client, type ClientOptions } from 'mcpwire/client';
 import { authOptionsFor } from './auth-client.js';
+import { SKILLS_SCENARIOS } from './skills-client.js';
 
 const url = String(process.argv.at(-1));
 const scenario = process.env.MCP_CONFORMANCE_SCENARIO ?? '';
@@ -20,6 +21,7 @@ async function callEveryTool(client: Client): Promise<void> {
 }
 
 const SCENARIOS: Record<string, (client: Client) => Promise<unknown>> = {
+  ...SKILLS_SCENARIOS,
   'json-schema-ref-no-deref': (client) => client.listTools(),
   async 'http-custom-headers'(client) {
     await client.listTools();

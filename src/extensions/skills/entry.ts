@@ -1,0 +1,41 @@
+import type { Skill, SkillResourceEntry } from '../../core/ext/skills.js';
+import { utf8 } from '../../protocol/bytes.js';
+import { digestOf, flawOf, MANIFEST, parseManifest } from './format.js';
+
+export const DEFAULT_BASE_URI = 'skill://';
+
+export function uriOf(path: string, baseUri = DEFAULT_BASE_URI): string {
+  return baseUri.replace(/\/?$/, '/') + path.split('/').map(encodeURIComponent).join('/');
+}
+
+export function bytesOf(content: string | Uint8Array): Uint8Array {
+  return typeof content === 'string' ? utf8(content) : content;
+}
+
+/** The entry of one skill, from its files by their paths in its folder. Throws if the skill breaks a rule. */
+export async function skillEntry(
+  skillPath: string,
+  files: Record<string, string | Uint8Array>,
+  { baseUri }: { baseUri?: string } = {},
+): Promise<Skill> {
+  const manifest = files[MANIFEST];
+  if (manifest === undefined) throw new TypeError(`A skill needs a ${MANIFEST}`);
+  const { frontmatter } = await parseManifest(bytesOf(manifest));
+  const { name, description } = frontmatter;
+  if (typeof name !== 'string' || name.length > 64 || !/^[a-z0-9]+(-[a-z0-9]+)*$/.test(name)) {
+    throw new TypeError('The frontmatter needs a name of at most 64 lower-case letters, digits and single hyphens');
+  }
+  if (typeof description !== 'string' || !description.trim() || [...description].length > 1024) {
+    throw new TypeError('The frontmatter needs a description of at most 1024 characters');
+  }
+  const resources: SkillResourceEntry[] = [];
+  for (const [path, content] of Object.entries(files)) {
+    const bytes = bytesOf(content);
+    resources.push({ uri: uriOf(`${skillPath}/${path}`, baseUri), digest: await digestOf(bytes), size: bytes.length });
+  }
+  const uri = uriOf(`${skillPath}/${MANIFEST}`, baseUri);
+  const skill = { uri, frontmatter: { ...frontmatter, name, description }, resources };
+  const flaw = flawOf(skill);
+  if (flaw) throw new TypeError(`Invalid skill: ${flaw}`);
+  return skill;
+}

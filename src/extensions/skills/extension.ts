@@ -1,0 +1,151 @@
+import { paginatedRequestParams } from '../../core/base.js';
+import * as wire from '../../core/ext/skill-builders.js';
+import type { Skill } from '../../core/ext/skills.js';
+import { toBase64 } from '../../protocol/bytes.js';
+import { INVALID_PARAMS } from '../../protocol/constants.js';
+import { ProtocolError, ResourceNotFoundError } from '../../protocol/errors.js';
+import type { ReadResourceResult, Result } from '../../protocol/types.js';
+import { type ListResourcesCallback, ResourceTemplate } from '../../server/catalog/resource.js';
+import type { ServerContext } from '../../server/context.js';
+import type { ServerExtension, ServerExtensionContext } from '../../server/extensions.js';
+import type { McpServer } from '../../server/mcp-server.js';
+import { DEFAULT_BASE_URI } from './entry.js';
+import { flawOf, keyOf } from './format.js';
+import { scan } from './scan.js';
+import { Snapshot } from './snapshot.js';
+import {
+  raise,
+  type SkillCatalogChanges,
+  type SkillCatalogOptions,
+  type SkillFiles,
+  type SkillSourceOptions,
+} from './types.js';
+
+/** Serves the skills of a source: `new McpServer(info, { extensions: [skills] })`. One may serve many servers. */
+export class SkillsExtension implements ServerExtension {
+  readonly id = wire.SKILLS_EXTENSION_ID;
+  readonly #options: SkillSourceOptions;
+
+  /** The skills of a storage, such as `memorySkillFiles` or `nodeSkillFiles`. */
+  static load(files: SkillFiles, options?: SkillCatalogOptions): Promise<SkillCatalog> {
+    return SkillCatalog.load(files, options);
+  }
+
+  constructor(options: SkillSourceOptions) {
+    this.#options = options;
+  }
+
+  setup({ mcp, capability, setRequestHandler }: ServerExtensionContext): void {
+    const { source, cacheHint, baseUri = DEFAULT_BASE_URI } = this.#options;
+    const list: ListResourcesCallback = async (ctx) => ({ resources: (await source.listResources?.(ctx)) ?? [] });
+    const template = new ResourceTemplate(`${baseUri}{+path}`, { list });
+    mcp.registerResource('skills', template, { cacheHint }, (url, _, ctx) => this.#read(url.href, ctx));
+
+    setRequestHandler(wire.SKILLS_LIST_METHOD, { params: paginatedRequestParams() }, async ({ cursor }, ctx) => {
+      const { skills, nextCursor } = await source.list({ cursor }, ctx);
+      return this.#hinted({ skills: skills.filter((skill) => this.#isSound(skill)), nextCursor }, ctx);
+    });
+    setRequestHandler(wire.SKILLS_GET_METHOD, { params: wire.getSkillParams() }, async ({ uri }, ctx) => {
+      const skill = this.#mayServe(uri) && (await source.get(new URL(uri).href, ctx));
+      if (!skill || !this.#isSound(skill)) throw notServed('skill', uri);
+      return this.#hinted({ skill }, ctx);
+    });
+
+    if (!source.readDirectory) return;
+    capability({ directoryRead: true });
+    const schemas = { params: wire.readDirectoryParams() };
+    setRequestHandler(wire.RESOURCES_DIRECTORY_READ_METHOD, schemas, async ({ uri, cursor }, ctx) => {
+      const page = this.#mayServe(uri) && (await source.readDirectory?.(new URL(uri).href, { cursor }, ctx));
+      if (!page) throw notServed('directory', uri);
+      return this.#hinted(page, ctx);
+    });
+  }
+
+  async #read(uri: string, ctx: ServerContext): Promise<ReadResourceResult> {
+    const file = this.#mayServe(uri) && (await this.#options.source.read(uri, ctx));
+    if (!file) throw new ResourceNotFoundError(uri);
+    const content = 'text' in file ? { text: file.text } : { blob: toBase64(file.bytes) };
+    return { contents: [{ uri, mimeType: file.mimeType, ...content }] };
+  }
+
+  /** A source that maps URIs to paths never sees one that leads out of its base. */
+  #mayServe(uri: string): boolean {
+    return keyOf(uri) !== undefined && new URL(uri).href.startsWith(this.#options.baseUri ?? DEFAULT_BASE_URI);
+  }
+
+  #isSound(skill: Skill): boolean {
+    // A scan has checked its entries already.
+    const message = this.#options.source instanceof Snapshot ? undefined : flawOf(skill);
+    if (message) raise([{ path: String(skill?.uri), message }], this.#options);
+    return !message;
+  }
+
+  #hinted(result: Result, ctx: ServerContext): Result {
+    const { ttlMs = 0, cacheScope = 'private' } = this.#options.cacheHint ?? {};
+    return ctx.client.era === 'modern' ? { ...result, ttlMs, cacheScope } : result;
+  }
+}
+
+/** The skills of a storage, as of the last `reload()`. */
+export class SkillCatalog extends SkillsExtension {
+  readonly #snapshot: Snapshot;
+  readonly #scan: () => Promise<Skill[]>;
+  // Weak, since a factory makes a server for every request.
+  readonly #servers = new Set<WeakRef<McpServer>>();
+  readonly #collected = new FinalizationRegistry<WeakRef<McpServer>>((gone) => this.#servers.delete(gone));
+  #reloaded: Promise<unknown> = Promise.resolve();
+
+  static override async load(files: SkillFiles, options: SkillCatalogOptions = {}): Promise<SkillCatalog> {
+    const { prefix, pageSize = 1 } = options;
+    if (!(pageSize >= 1 && Math.floor(pageSize) === pageSize)) throw new RangeError('pageSize must be 1 or more');
+    const catalog = new SkillCatalog(files, { ...options, prefix: prefix?.split('/').filter(Boolean).join('/') });
+    await catalog.reload();
+    return catalog;
+  }
+
+  private constructor(files: SkillFiles, options: SkillCatalogOptions) {
+    const source = new Snapshot(files, options);
+    super({ ...options, source });
+    this.#snapshot = source;
+    this.#scan = () => scan(files, options);
+  }
+
+  /** A copy of the entries that are served, sorted by URI. */
+  get entries(): readonly Skill[] {
+    return structuredClone(this.#snapshot.skills);
+  }
+
+  override setup(ctx: ServerExtensionContext): void {
+    super.setup(ctx);
+    const server = new WeakRef(ctx.mcp);
+    this.#servers.add(server);
+    this.#collected.register(ctx.mcp, server);
+  }
+
+  /** Scans the storage again, and tells clients if the list changed. If it fails, the old skills are still served. */
+  reload(): Promise<SkillCatalogChanges> {
+    const changes = this.#reloaded.then(this.#scan).then((skills) => this.#swapIn(skills));
+    this.#reloaded = changes.catch(() => undefined);
+    return changes;
+  }
+
+  #swapIn(skills: Skill[]): SkillCatalogChanges {
+    const snapshot = this.#snapshot;
+    const before = new Map(snapshot.skills.map((skill) => [skill.uri, JSON.stringify(skill)]));
+    const listed = JSON.stringify(snapshot.listResources());
+    snapshot.replace(skills);
+    const listChanged = listed !== JSON.stringify(snapshot.listResources());
+    if (listChanged) for (const server of this.#servers) server.deref()?.sendResourceListChanged();
+    const differing = skills.filter((skill) => before.get(skill.uri) !== JSON.stringify(skill)).map(({ uri }) => uri);
+    return {
+      added: differing.filter((uri) => !before.has(uri)),
+      removed: [...before.keys()].filter((uri) => !snapshot.get(uri)),
+      changed: differing.filter((uri) => before.has(uri)),
+      listChanged,
+    };
+  }
+}
+
+function notServed(kind: string, uri: string): ProtocolError {
+  return new ProtocolError(INVALID_PARAMS, `No ${kind} is served at ${uri.slice(0, 200)}`);
+}

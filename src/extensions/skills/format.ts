@@ -1,0 +1,70 @@
+import { skill as skillSchema } from '../../core/ext/skill-builders.js';
+import type { Skill } from '../../core/ext/skills.js';
+import { wireIssues } from '../../protocol/check.js';
+
+export const MANIFEST = 'SKILL.md';
+
+export type FrontmatterParser = (yaml: string) => Record<string, unknown>;
+
+export async function digestOf(bytes: Uint8Array): Promise<string> {
+  const hash = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes as Uint8Array<ArrayBuffer>));
+  return `sha256:${Array.from(hash, (byte) => byte.toString(16).padStart(2, '0')).join('')}`;
+}
+
+/** The text that encodes to exactly these bytes, byte order mark included, if there is one. */
+export function textOf(bytes: Uint8Array): string | undefined {
+  try {
+    return bytes.includes(0) ? undefined : new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Splits a SKILL.md into its frontmatter, as JSON, and the Markdown after it. */
+export async function parseManifest(
+  bytes: Uint8Array,
+  parse?: FrontmatterParser,
+): Promise<{ frontmatter: Record<string, unknown>; body: string; text: string }> {
+  const text = textOf(bytes);
+  if (text === undefined) throw new TypeError(`${MANIFEST} is not saved as UTF-8`);
+  const [head, lines] = /^\uFEFF?---[ \t]*\r?(\n[\s\S]*?)??\n---[ \t]*(?:\r?\n|$)/.exec(text) ?? [];
+  if (!head) throw new TypeError(`${MANIFEST} must begin with YAML frontmatter between two lines of ---`);
+  const yaml = `${lines ?? ''}\n`.replaceAll('\r\n', '\n');
+  const parsed = parse ? parse(yaml.slice(1)) : (await import('yaml')).parse(yaml, { logLevel: 'error' });
+  return { frontmatter: { ...JSON.parse(JSON.stringify(parsed ?? {})) }, body: text.slice(head.length), text };
+}
+
+/**
+ * What to compare URIs by: one spelling for every way to write the same file. Undefined for a URI that is not
+ * valid, or that hides a separator in a name, which could lead whoever stores the file out of its folder.
+ */
+export function keyOf(uri: string): string | undefined {
+  try {
+    const names = new URL(uri).href.replace(/#.*/, '').split('/').map(decodeURIComponent);
+    return names.some((name) => /[/\\\0]/.test(name)) ? undefined : names.join('/');
+  } catch {
+    return undefined;
+  }
+}
+
+/** Whether a URI names something in the folder of a skill. */
+export function isWithin(skill: Skill, uri: string): boolean {
+  return keyOf(uri)?.startsWith(String(keyOf(skill.uri)).slice(0, -MANIFEST.length)) ?? false;
+}
+
+/** Why an entry may be neither served nor loaded, or undefined if it is sound. */
+export function flawOf(entry: unknown): string | undefined {
+  const issues = wireIssues(skillSchema, entry);
+  if (issues) return issues;
+  const skill = entry as Skill;
+  const { uri, frontmatter, resources } = skill;
+  if (!keyOf(uri)?.endsWith(`/${frontmatter.name}/${MANIFEST}`)) {
+    return `the skill is named "${frontmatter.name}", so its folder must be too, but its URI is ${uri}`;
+  }
+  if (resources === 'dynamic') return undefined;
+  const stray = resources.find((file) => !isWithin(skill, file.uri));
+  if (stray) return `${stray.uri} is not a file in the skill's folder`;
+  const keys = new Set(resources.map((file) => keyOf(file.uri)));
+  if (keys.size < resources.length) return 'a file is listed twice';
+  return keys.has(keyOf(uri)) ? undefined : `${MANIFEST} is not among its files`;
+}

@@ -1,0 +1,91 @@
+import { SKILL_LIMITS } from '../../core/ext/skill-builders.js';
+import type { Skill } from '../../core/ext/skills.js';
+import { toError } from '../../protocol/errors.js';
+import { skillEntry } from './entry.js';
+import { MANIFEST } from './format.js';
+import {
+  raise,
+  SkillCatalogError,
+  type SkillCatalogOptions,
+  type SkillFileEntry,
+  type SkillFiles,
+  type SkillWarning,
+} from './types.js';
+
+/** Something in the storage, by its path from the folder that was walked. */
+interface Found extends Pick<SkillFileEntry, 'kind'> {
+  path: string;
+}
+
+/** The sound skills of a storage. The faulty ones are reported. */
+export async function scan(files: SkillFiles, options: SkillCatalogOptions): Promise<Skill[]> {
+  const skills: Skill[] = [];
+  const problems: SkillWarning[] = [];
+
+  async function walk(dir: string, inSkill: boolean): Promise<Found[]> {
+    // Hidden files are never served: that is where .env and .git are.
+    const children = (await stored(dir, () => files.list(dir))).filter(({ name }) => !name.startsWith('.'));
+    const isSkill = dir !== '' && children.some(({ name, kind }) => name === MANIFEST && kind !== 'directory');
+    const found: Found[][] = [];
+    for (const { name, kind } of children.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+      const path = dir ? `${dir}/${name}` : name;
+      const below = kind === 'directory' ? await walk(path, inSkill || isSkill) : undefined;
+      found.push(below?.map((each) => ({ ...each, path: `${name}/${each.path}` })) ?? [{ path: name, kind }]);
+      const message = inSkill || isSkill ? undefined : strayFlaw({ name, kind });
+      if (message) problems.push({ path, message });
+    }
+    if (isSkill) await load(dir, found.flat());
+    return inSkill ? found.flat() : [];
+  }
+
+  async function load(dir: string, found: Found[]): Promise<void> {
+    try {
+      const contents = await readAll(files, dir, found, options);
+      skills.push(await skillEntry(options.prefix ? `${options.prefix}/${dir}` : dir, contents));
+    } catch (error) {
+      if (error instanceof SkillCatalogError) throw error;
+      problems.push({ path: dir, message: toError(error).message });
+    }
+  }
+
+  await walk('', false);
+  raise(problems, options);
+  return skills.sort((a, b) => (a.uri < b.uri ? -1 : 1));
+}
+
+/** What is wrong with something outside every skill that looks meant as one. */
+function strayFlaw({ name, kind }: SkillFileEntry): string | undefined {
+  if (kind === 'unsupported') return 'Links and special files are not followed';
+  if (name.toLowerCase() !== 'skill.md') return undefined;
+  return `A skill is a folder of its own with a file named exactly ${MANIFEST}`;
+}
+
+async function readAll(
+  files: SkillFiles,
+  dir: string,
+  found: Found[],
+  { limits }: SkillCatalogOptions,
+): Promise<Record<string, Uint8Array>> {
+  const { files: maxFiles = SKILL_LIMITS.files, bytes: maxBytes = SKILL_LIMITS.bytes } = limits ?? {};
+  const special = found.find(({ kind }) => kind === 'unsupported');
+  if (special) throw new Error(`${special.path} is a link or a special file`);
+  if (found.length > maxFiles) throw new Error(`It has more than ${maxFiles} files (limits.files)`);
+  const contents: [string, Uint8Array][] = [];
+  let size = 0;
+  for (const { path } of found) {
+    const bytes = await stored(`${dir}/${path}`, () => files.read(`${dir}/${path}`));
+    size += bytes.length;
+    if (size > maxBytes) throw new Error(`It has more than ${maxBytes} bytes (limits.bytes)`);
+    contents.push([path, bytes]);
+  }
+  return Object.fromEntries(contents);
+}
+
+/** A failure of the storage sinks the whole scan, so that a reload never drops skills by accident. */
+async function stored<T>(path: string, access: () => Promise<T>): Promise<T> {
+  try {
+    return await access();
+  } catch (cause) {
+    throw new SkillCatalogError([{ path: path || '.', message: toError(cause).message }], { cause });
+  }
+}

@@ -1,0 +1,96 @@
+import type { Skill, SkillResourceEntry } from '../../core/ext/skills.js';
+import { fromBase64, utf8 } from '../../protocol/bytes.js';
+import { invalidResult } from '../../protocol/check.js';
+import { toError } from '../../protocol/errors.js';
+import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
+import type { ReadResourceResult } from '../../protocol/types.js';
+import { digestOf, type FrontmatterParser, isWithin, keyOf, parseManifest } from './format.js';
+
+export type SkillVerificationReason = 'unlisted' | 'size' | 'digest' | 'frontmatter';
+
+/** A file is not what its skill's entry promised, and must not be used. The skill may have changed: `get` it again. */
+export class SkillVerificationError extends SdkError {
+  static override readonly brand: string = 'SkillVerificationError';
+  readonly reason: SkillVerificationReason;
+  readonly uri: string;
+  /** The fields of the frontmatter that differ, a line each. */
+  readonly differences: readonly string[];
+
+  constructor(
+    reason: SkillVerificationReason,
+    uri: string,
+    message: string,
+    differences: readonly string[] = [],
+    options?: ErrorOptions,
+  ) {
+    super(SdkErrorCode.InvalidResult, message, undefined, options);
+    this.reason = reason;
+    this.uri = uri;
+    this.differences = differences;
+  }
+}
+
+export interface SkillFile {
+  uri: string;
+  mimeType?: string;
+  bytes: Uint8Array;
+  /** Set if the server sent text, and for the skill's own SKILL.md. */
+  text?: string;
+  /** False for a `'dynamic'` skill, which has no digests. */
+  verified: boolean;
+  /** Of the skill's own SKILL.md, like `body`. */
+  frontmatter?: Record<string, unknown>;
+  body?: string;
+}
+
+type Expected = Pick<SkillResourceEntry, 'uri'> & Partial<SkillResourceEntry>;
+
+/** The file of a skill that a reference names. */
+export function locate(skill: Skill, ref: string): Expected {
+  const uri = URL.canParse(ref, skill.uri) ? new URL(ref, skill.uri).href.replace(/#.*/, '') : ref;
+  const key = keyOf(uri);
+  const files = skill.resources === 'dynamic' ? [{ uri }] : skill.resources;
+  const file = isWithin(skill, uri) && files.find((each) => keyOf(each.uri) === key);
+  if (!file) throw new SkillVerificationError('unlisted', uri, `${uri} is not a file of the skill ${skill.uri}`);
+  return file;
+}
+
+export async function verify(
+  skill: Skill,
+  { uri, size, digest }: Expected,
+  { contents }: ReadResourceResult,
+  parse: FrontmatterParser | undefined,
+): Promise<SkillFile> {
+  const content = contents.find((each) => keyOf(each.uri) === keyOf(uri));
+  if (!content) throw invalidResult('resources/read')(`it has no contents for ${uri}`);
+  const text = 'text' in content ? content.text : undefined;
+  const bytes = 'text' in content ? utf8(content.text) : fromBase64(content.blob);
+  if (size !== undefined && bytes.length !== size) {
+    throw new SkillVerificationError('size', uri, `${uri} has ${bytes.length} bytes, but its entry says ${size}`);
+  }
+  if (digest !== undefined && (await digestOf(bytes)) !== digest) {
+    throw new SkillVerificationError('digest', uri, `${uri} does not match the digest in its entry`);
+  }
+  const file = { uri, mimeType: content.mimeType, bytes, text, verified: digest !== undefined };
+  if (keyOf(uri) !== keyOf(skill.uri)) return file;
+
+  const manifest = await parseManifest(bytes, parse).catch((cause) => {
+    throw new SkillVerificationError('frontmatter', uri, `${uri}: ${toError(cause).message}`, [], { cause });
+  });
+  const differences = compare(skill.frontmatter, manifest.frontmatter);
+  if (differences.length === 0) return { ...file, ...manifest };
+  const message = `The frontmatter of ${uri} differs from its entry. ${differences.join('; ')}`;
+  throw new SkillVerificationError('frontmatter', uri, message, differences);
+}
+
+function compare(promised: Record<string, unknown>, found: Record<string, unknown>): string[] {
+  return Object.keys({ ...promised, ...found }).flatMap((field) => {
+    const [inEntry, inFile] = [promised, found].map((side) => JSON.stringify(side[field], sortKeys) ?? 'nothing');
+    return inEntry === inFile ? [] : `${field}: the entry has ${inEntry}, the file ${inFile}`;
+  });
+}
+
+function sortKeys(_: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
