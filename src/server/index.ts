@@ -59,3 +59,4 @@ export * from './http/public.js';
 export { McpServer, type McpServerOptions } from './mcp-server.js';
 export { type HandleMessageOptions, Server, type ServerOptions } from './server.js';
 export type { McpRequestContext, McpServerFactory, ServerSource } from './source.js';
+export * from './tasks/public.js';
