@@ -1,0 +1,145 @@
+import * as build from '../../core/builders.js';
+import * as tasks from '../../core/ext/task-builders.js';
+import { PROTOCOL_VERSION_META_KEY } from '../../protocol/constants.js';
+import { notifications, serverRequests } from '../../protocol/methods.js';
+import { schemasOf } from '../../protocol/protocol.js';
+import { claimsModern, hasMethod, isCacheable, mayRequireInput, type Revision } from '../../protocol/revisions.js';
+import { downgradeResult } from '../../protocol/translate.js';
+import type { JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, Result } from '../../protocol/types.js';
+import { isWire, parseWire, type WireSchema } from '../../protocol/wire.js';
+import { isRecord } from '../../schema/json/walk.js';
+import { type Asked, OpenRequests } from './requests.js';
+
+export type Issue = { path: PropertyKey[]; message: string };
+type Schemas = ReturnType<typeof schemasOf>;
+
+const LEGACY_TASKS = new Map<string, Schemas>([
+  ['tasks/get', { request: build.getTaskRequest, result: build.getTaskResult }],
+  ['tasks/result', { request: build.getTaskPayloadRequest, result: build.getTaskPayloadResult }],
+  ['tasks/list', { request: build.listTasksRequest, result: build.listTasksResult }],
+  ['tasks/cancel', { request: build.cancelTaskRequest, result: build.cancelTaskResult }],
+]);
+const MODERN_TASKS = new Map<string, Schemas>([
+  ['tasks/get', { request: tasks.getTaskRequest, result: tasks.getTaskResult }],
+  ['tasks/update', { request: tasks.updateTaskRequest, result: tasks.updateTaskResult }],
+  ['tasks/cancel', { request: tasks.cancelTaskRequest, result: tasks.cancelTaskResult }],
+]);
+const NOTIFICATIONS = new Map<string, WireSchema<unknown>>([
+  ...Object.entries(notifications),
+  ['notifications/tasks/status', build.taskStatusNotification],
+  ['notifications/tasks', tasks.taskStatusNotification],
+]);
+
+export function schemaIssues(schema: WireSchema<unknown>, value: unknown): Issue[] {
+  const verdict = isWire(schema, value) ? undefined : parseWire(schema, value);
+  return verdict?.success === false ? verdict.error.issues : [];
+}
+
+export function under(keys: PropertyKey[], issues: Issue[]): Issue[] {
+  return issues.map((issue) => ({ ...issue, path: [...keys, ...issue.path] }));
+}
+
+function issueAt(key: string, message: string): Issue[] {
+  return [{ path: [key], message }];
+}
+
+/** Checks the frames of a log in order, each response against the method of its request. */
+export class FrameChecker {
+  /** Results without a request, and methods that are not the protocol's: only their envelope can be checked. */
+  unknown = 0;
+  readonly #revision: Revision | undefined;
+  readonly #requests = new OpenRequests();
+
+  constructor(revision: Revision | undefined) {
+    this.#revision = revision;
+  }
+
+  check(frame: unknown): Issue[] {
+    if (!isRecord(frame) || !['jsonrpc', 'method', 'id'].some((key) => key in frame)) {
+      return [{ path: [], message: 'This is no JSON-RPC message. For other data, name its type with --type' }];
+    }
+    if ('method' in frame) {
+      const issues = schemaIssues('id' in frame ? build.jsonrpcRequest : build.jsonrpcNotification, frame);
+      if (issues.length > 0) return issues;
+      return 'id' in frame ? this.#request(frame as JSONRPCRequest) : this.#notification(frame as JSONRPCNotification);
+    }
+    const issues = schemaIssues('error' in frame ? build.jsonrpcErrorResponse : build.jsonrpcResultResponse, frame);
+    const { id, result } = frame as JSONRPCResponse & { result?: Result };
+    const asked = id === undefined ? undefined : this.#requests.take(id, isRecord(result) ? result : undefined);
+    if (issues.length > 0 || !result) return issues;
+    if (asked?.result) return under(['result'], resultIssues(asked, result, this.#revision));
+    this.unknown++;
+    return [];
+  }
+
+  #notification(notification: JSONRPCNotification): Issue[] {
+    const schema = NOTIFICATIONS.get(notification.method);
+    if (!schema) this.unknown++;
+    return schema ? schemaIssues(schema, notification) : [];
+  }
+
+  #request(request: JSONRPCRequest): Issue[] {
+    const { id, method, params } = request;
+    const revision = this.#revision;
+    const isModern = revision?.era === 'modern' || claimsModern(params?._meta);
+    const schemas = schemasOf(method) ?? (isModern ? MODERN_TASKS : LEGACY_TASKS).get(method);
+    this.#requests.add(id, { method: schemas ? method : '', result: schemas?.result });
+    if (!schemas) this.unknown++;
+    // A client of any revision may open with this request, to learn what the server speaks.
+    const isBound = revision && method !== 'server/discover';
+    if (
+      isBound &&
+      (!hasMethod(revision, method) || (revision.era === 'modern' && Object.hasOwn(serverRequests, method)))
+    ) {
+      return issueAt('method', `${revision.version} has no ${method} request`);
+    }
+    const issues = schemas ? schemaIssues(schemas.request, request) : [];
+    if (!isModern) return issues;
+    const claimed = params?._meta?.[PROTOCOL_VERSION_META_KEY] ?? revision?.version;
+    const metaIssues = schemaIssues(build.requestMetaObject, params?._meta ?? {});
+    if (isBound && claimed !== revision.version) {
+      metaIssues.push(...issueAt(PROTOCOL_VERSION_META_KEY, `expected ${revision.version}`));
+    }
+    return [...issues, ...under(['params', '_meta'], metaIssues)];
+  }
+}
+
+export function resultIssues({ method, result: final }: Asked, result: Result, revision?: Revision): Issue[] {
+  const { resultType } = result;
+  const isInterim = resultType === 'input_required' || resultType === 'task';
+  if (isInterim && (!mayRequireInput(method) || revision?.era === 'legacy')) {
+    return issueAt('resultType', `${method} cannot end in "${resultType}"${revision ? ` in ${revision.version}` : ''}`);
+  }
+  if (isInterim)
+    return schemaIssues(resultType === 'task' ? tasks.createTaskResult : build.inputRequiredResult, result);
+  if (isRecord(result.task) && isWire(build.createTaskResult, result)) return [];
+  const issues = final ? schemaIssues(final, result) : [];
+  return issues.length > 0 || !revision ? issues : revisionIssues(method, result, revision);
+}
+
+function revisionIssues(method: string, result: Result, revision: Revision): Issue[] {
+  const { version, era } = revision;
+  if (method === 'initialize') {
+    return result.protocolVersion === version ? [] : issueAt('protocolVersion', `expected ${version}`);
+  }
+  if (method === 'tools/call' && !result.content) return issueAt('content', `required in ${version}`);
+  if (era === 'modern') {
+    // The schema reads a malformed one of these as absent.
+    const read: Result = build.cacheableResult().parse(result);
+    const required = isCacheable(method) ? ['resultType', 'ttlMs', 'cacheScope'] : ['resultType'];
+    return required.flatMap((key) => (read[key] === undefined ? issueAt(key, `${version} needs a valid one`) : []));
+  }
+  // What a server would have to rewrite for this revision is what the revision lacks.
+  const path = firstDifference(result, downgradeResult(method, result, revision));
+  return path ? [{ path, message: `${version} cannot carry this` }] : [];
+}
+
+function firstDifference(a: unknown, b: unknown): PropertyKey[] | undefined {
+  if (a === b) return undefined;
+  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return [];
+  for (const key of Object.keys({ ...a, ...b })) {
+    const path = firstDifference(Reflect.get(a, key), Reflect.get(b, key));
+    if (path) return [Array.isArray(a) ? Number(key) : key, ...path];
+  }
+  return undefined;
+}

@@ -1,0 +1,111 @@
+import { createReadStream } from 'node:fs';
+import { findNodeAtLocation, type JSONPath } from 'jsonc-parser';
+import * as builders from '../../core/builders.js';
+import { describeIssues } from '../../protocol/issues.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { clientRequests } from '../../protocol/methods.js';
+import { findRevision, REVISIONS, type Revision, versionsOf } from '../../protocol/revisions.js';
+import { specTypeSchemas } from '../../protocol/spec-types.js';
+import type { WireSchema } from '../../protocol/wire.js';
+import { isRecord } from '../../schema/json/walk.js';
+import { cannotRead, didYouMean, EXIT, readCommandLine, usageError } from '../command-line.js';
+import { JsonSource } from '../json-syntax.js';
+import { note, oneLine, print, printJson } from '../terminal.js';
+import { FrameChecker, type Issue, resultIssues, schemaIssues, under } from './frames.js';
+import { type JsonRecord, RecordReader } from './records.js';
+
+type Check = (value: unknown) => Issue[];
+type Problem = { line: number; path: PropertyKey[]; message: string };
+
+const OPTIONS = { type: { type: 'string' }, revision: { type: 'string' }, json: { type: 'boolean' } } as const;
+
+export async function run(line: string[]): Promise<void> {
+  const { flags, words } = readCommandLine(line, OPTIONS, 1);
+  const revision = findRevision(flags.revision);
+  if (flags.revision && !revision) throw usageError(`--revision takes one of ${versionsOf(REVISIONS).join(', ')}.`);
+  if (!words[0] && process.stdin.isTTY) throw usageError('Name a file, or pipe JSON in. See mcpwire check --help.');
+  const file = words[0] ?? '-';
+  const name = file === '-' ? 'stdin' : file;
+  const frames = new FrameChecker(revision);
+  const check = flags.type ? checkForType(flags.type, revision) : (frame: unknown): Issue[] => frames.check(frame);
+
+  let [values, problems] = [0, 0];
+  for await (const records of readRecords(file, name)) {
+    for (const record of records) {
+      // A list at the start is a file of messages. Later in a log, it is a batch.
+      const isBatch = values > 0 && !flags.type && Array.isArray(record.value);
+      const { count, issues } = checkRecord(record, check);
+      if (isBatch && revision && !revision.batches) issues.push({ path: [], message: 'this revision has no batches' });
+      values += count;
+      for (const problem of locate(record, issues)) {
+        problems++;
+        process.exitCode = EXIT.failed;
+        await (flags.json ? printJson({ file: name, ...problem }, 0) : printProblem(name, problem));
+      }
+    }
+  }
+  if (values === 0) throw new Error(`There is no JSON in ${name}.`);
+  const count = (total: number, noun: string): string =>
+    `${total.toLocaleString('en')} ${noun}${total === 1 ? '' : 's'}`;
+  note([problems > 0 ? 'red' : 'green', `${count(problems, 'problem')} in ${count(values, 'value')}.`]);
+  if (frames.unknown === 0) return;
+  note(`Only the envelope was checked of ${count(frames.unknown, 'message')} with an unknown method or no request.`);
+}
+
+async function* readRecords(file: string, name: string): AsyncGenerator<JsonRecord[]> {
+  const records: JsonRecord[] = [];
+  const reader = new RecordReader((record) => records.push(record));
+  try {
+    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
+      reader.push(chunk);
+      yield records.splice(0);
+    }
+    reader.end();
+  } catch (error) {
+    throw cannotRead(name, error);
+  }
+  yield records;
+}
+
+function checkForType(type: string, revision: Revision | undefined): Check {
+  const wanted = type.replace(/Schema$/, '').toLowerCase();
+  const [, schema] =
+    Object.entries<WireSchema<unknown>>(builders).find(([name]) => name.toLowerCase() === wanted) ?? [];
+  if (!schema) {
+    const hint = didYouMean(type, Object.keys(specTypeSchemas)) || ' Try Tool, CallToolResult or OAuthMetadata.';
+    throw usageError(`There is no type "${type}".${hint}`);
+  }
+  if (!revision) return (value) => schemaIssues(schema, value);
+  const [method] = Object.entries(clientRequests).find(([, { result }]) => result === schema) ?? [];
+  if (!method) throw usageError(`--revision applies to messages and to a server's results, not to ${type}.`);
+  return (value) =>
+    isRecord(value) ? resultIssues({ method, result: schema }, value, revision) : schemaIssues(schema, value);
+}
+
+/** A list is checked item by item, unless the type is itself a list. */
+function checkRecord({ value, flaw }: JsonRecord, check: Check): { count: number; issues: Issue[] } {
+  const capped = (item: unknown): Issue[] => check(item).slice(0, LIMITS.reportedIssues);
+  if (flaw) return { count: 1, issues: [] };
+  if (!Array.isArray(value) || value.length === 0 || check(value).length === 0)
+    return { count: 1, issues: capped(value) };
+  return { count: value.length, issues: value.flatMap((item, index) => under([index], capped(item))) };
+}
+
+/** Gives each issue the line on which its value stands, or else the nearest that should hold it. */
+function locate({ line, text, flaw }: JsonRecord, issues: Issue[]): Problem[] {
+  if (!flaw && issues.length === 0) return [];
+  const source = text.includes('\n') ? new JsonSource(text, { disallowComments: true }) : undefined;
+  const lineOf = (place?: { offset: number }): number => (source && place ? line + source.lineOf(place) - 1 : line);
+  if (flaw)
+    return [{ line: lineOf(source?.mistake), path: [], message: `Not JSON: ${source?.mistake?.cause ?? flaw}` }];
+  return issues.map((issue) => {
+    let node = source?.root;
+    for (const key of issue.path) node &&= findNodeAtLocation(node, [key] as JSONPath) ?? { ...node, children: [] };
+    return { line: lineOf(node), path: issue.path, message: describeIssues([{ ...issue, path: [] }]) };
+  });
+}
+
+function printProblem(file: string, { line, path, message }: Problem): Promise<void> {
+  const where = path.length > 0 ? `${oneLine(path.join('.'))}: ` : '';
+  return print(['dim', `${file}:${line}: `], ['cyan', where], oneLine(message));
+}

@@ -1,0 +1,100 @@
+import { isUtf8 } from 'node:buffer';
+import { createScanner } from 'jsonc-parser';
+import { fromUtf8 } from '../../protocol/bytes.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { NOT_UTF8 } from '../json-syntax.js';
+
+/** One JSON value of the input, which starts at `line`: its `value`, or the `flaw` that keeps it from having one. */
+export interface JsonRecord {
+  line: number;
+  text: string;
+  value?: unknown;
+  flaw?: string;
+}
+
+const NEWLINE = 10;
+const TOO_LARGE = `it is larger than ${LIMITS.messageBytes / 2 ** 20} MiB. Give a long list as JSON Lines`;
+
+/** Cuts bytes into JSON values, on one line each or spread over many. A broken one does not take the next with it. */
+export class RecordReader {
+  readonly #emit: (record: JsonRecord) => void;
+  #line = 0;
+  #parts: Buffer[] = [];
+  #lineBytes = 0;
+  /** A value whose brackets are still open. */
+  #open: { line: number; lines: string[]; size: number; depth: number; awaitsValue: boolean } | undefined;
+
+  constructor(emit: (record: JsonRecord) => void) {
+    this.#emit = emit;
+  }
+
+  push(chunk: Buffer): void {
+    for (let start = 0; ; ) {
+      const end = chunk.indexOf(NEWLINE, start);
+      const part = chunk.subarray(start, end === -1 ? undefined : end);
+      this.#lineBytes += part.length;
+      if (this.#lineBytes <= LIMITS.messageBytes) this.#parts.push(part);
+      if (end === -1) return;
+      this.#endLine();
+      start = end + 1;
+    }
+  }
+
+  end(): void {
+    this.#endLine();
+    this.#close();
+  }
+
+  #endLine(): void {
+    const line = ++this.#line;
+    const bytes = this.#parts.length === 1 ? (this.#parts[0] as Buffer) : Buffer.concat(this.#parts);
+    const isTooLarge = this.#lineBytes > LIMITS.messageBytes;
+    this.#parts = [];
+    this.#lineBytes = 0;
+    if (line === 1 && bytes.includes(0)) throw new Error(NOT_UTF8);
+    if (isTooLarge || !isUtf8(bytes)) this.#emit({ line, text: '', flaw: isTooLarge ? TOO_LARGE : NOT_UTF8 });
+    if (!isTooLarge) this.#take(fromUtf8(bytes), line);
+  }
+
+  #take(text: string, line: number): void {
+    if (this.#startsAnew(text)) this.#close();
+    if (!this.#open) {
+      if (text.trim() === '') return;
+      const record = parse(text, line);
+      if (!record.flaw || !/^\s*[[{]/.test(text)) this.#emit(record);
+      else this.#open = { line, lines: [], size: 0, depth: 0, awaitsValue: false };
+    }
+    const open = this.#open;
+    if (!open) return;
+    open.size += text.length + 1;
+    if (open.size <= LIMITS.messageBytes) open.lines.push(text);
+    const scanner = createScanner(text, true);
+    for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+      const token = text.charAt(scanner.getTokenOffset());
+      open.depth += Number('[{'.includes(token)) - Number(']}'.includes(token));
+      open.awaitsValue = '[,:'.includes(token);
+    }
+    if (open.depth <= 0) this.#close();
+  }
+
+  /** Whether the open value was cut short: this line begins another where none is due, or is a frame inside a frame. */
+  #startsAnew(text: string): boolean {
+    if (!this.#open || !/^[[{]/.test(text)) return false;
+    return !this.#open.awaitsValue || (text.includes('"jsonrpc"') && /^\s*\{/.test(this.#open.lines[0] ?? ''));
+  }
+
+  #close(): void {
+    if (!this.#open) return;
+    const { line, lines, size } = this.#open;
+    this.#open = undefined;
+    this.#emit(size > LIMITS.messageBytes ? { line, text: '', flaw: TOO_LARGE } : parse(lines.join('\n'), line));
+  }
+}
+
+function parse(text: string, line: number): JsonRecord {
+  try {
+    return { line, text, value: JSON.parse(text) };
+  } catch (error) {
+    return { line, text, flaw: (error as Error).message };
+  }
+}

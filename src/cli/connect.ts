@@ -1,0 +1,65 @@
+import { Client } from '../client/client.js';
+import { dial } from '../gateway/dial.js';
+import type { UpstreamEntry } from '../gateway/types.js';
+import { ProtocolError, toError } from '../protocol/errors.js';
+import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import { startTimer } from '../protocol/timers.js';
+import { EXIT, Failure, type Flags, identity, interruption, usageError } from './command-line.js';
+import { answer } from './questions.js';
+import { TARGET_OPTIONS, withLogin } from './target.js';
+import { note, oneLine, warn, withdrawPrompt } from './terminal.js';
+
+export const CLIENT_OPTIONS = { ...TARGET_OPTIONS, json: { type: 'boolean' }, timeout: { type: 'string' } } as const;
+
+const LOST = new Set<string>([SdkErrorCode.ConnectionClosed, SdkErrorCode.NotConnected, SdkErrorCode.SendFailed]);
+
+/** Connects to a server, does `work`, and leaves no connection or process behind, however that ends. */
+export async function withClient(
+  entry: UpstreamEntry,
+  flags: Flags<typeof CLIENT_OPTIONS>,
+  work: (client: Client, signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const signal = AbortSignal.any([interruption(), deadline(flags.timeout)]);
+  const client = createClient(flags.open);
+  const giveUp = (): void => void client.close().catch(warn);
+  try {
+    signal.addEventListener('abort', giveUp);
+    await dial(client, 'url' in entry ? withLogin(entry, flags) : entry, false).catch((error) => {
+      throw new Failure(EXIT.unreachable, `Cannot connect to the server: ${toError(error).message}`);
+    });
+    // From here on the signal cancels the request, which tells the server, before the connection is closed.
+    signal.removeEventListener('abort', giveUp);
+    withdrawPrompt();
+    await work(client, signal);
+  } catch (error) {
+    // Ctrl+C also reaches a child, whose exit may be the first that is heard of it.
+    throw signal.aborted ? signal.reason : explain(error);
+  } finally {
+    withdrawPrompt();
+    await client.close();
+  }
+}
+
+function createClient(open: boolean | undefined): Client {
+  const client = new Client(identity(), { capabilities: { elicitation: { form: {}, url: {} } }, logger: { warn } });
+  client.onerror = warn;
+  client.setRequestHandler('elicitation/create', ({ params }, ctx) => answer(params, open, ctx.mcpReq.signal));
+  client.setNotificationHandler('notifications/message', ({ params: { level, data } }) => {
+    if (level !== 'debug') note(['dim', `[${level}] ${typeof data === 'string' ? data : JSON.stringify(data)}`]);
+  });
+  return client;
+}
+
+function deadline(seconds: string | undefined): AbortSignal {
+  const controller = new AbortController();
+  if (seconds === undefined) return controller.signal;
+  if (!(Number(seconds) > 0)) throw usageError(`--timeout takes a number of seconds, not "${seconds}".`);
+  startTimer(() => controller.abort(new Failure(EXIT.unreachable, `Gave up after ${seconds} s.`)), +seconds * 1000);
+  return controller.signal;
+}
+
+function explain(error: unknown): unknown {
+  if (error instanceof ProtocolError) return new Error(`${oneLine(error.message)} (error ${error.code})`);
+  const isLost = error instanceof SdkError && (LOST.has(error.code) || error.code.startsWith('CLIENT_HTTP'));
+  return isLost ? new Failure(EXIT.unreachable, error.message) : error;
+}

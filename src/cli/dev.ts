@@ -1,0 +1,60 @@
+import { realpathSync, statSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { relative } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { createGateway } from '../gateway/index.js';
+import { cannotRead, identity, readCommandLine, usageError } from './command-line.js';
+import { readHttpOptions, SERVING_OPTIONS, serveGateway, trace } from './serving.js';
+import { SourceWatcher } from './source-watcher.js';
+import { commandEntry } from './target.js';
+import { note, warn } from './terminal.js';
+
+export async function run(line: string[]): Promise<void> {
+  const { flags, words, rest } = readCommandLine(line, SERVING_OPTIONS, 1);
+  const http = readHttpOptions(flags);
+  if (!words[0]) throw usageError("Name the server's file: mcpwire dev server.ts");
+  const file = realFile(words[0]);
+  const loader = loaderFor(file);
+
+  const sources = new SourceWatcher(file, async (changed) => {
+    try {
+      await gateway.upstreams.server?.replace();
+      sources.broken = false;
+      note(['green', `Reloaded after a change to ${relative('', changed)}`]);
+    } catch (error) {
+      sources.broken = true;
+      warn(`Not reloaded, so the last version that worked stays. ${(error as Error).message}`);
+    }
+  });
+  const server = commandEntry(process.execPath, [...loader, ...sources.nodeOptions, file, ...rest]);
+  const gateway = createGateway({
+    mcpServers: { server: { ...server, ontraffic: flags.trace ? trace('server') : undefined } },
+    info: identity(),
+    exposeErrors: !flags.public && !flags.issuer,
+    onerror(error) {
+      sources.broken = true;
+      warn(error);
+    },
+  });
+  await serveGateway(gateway, http);
+}
+
+function realFile(name: string): string {
+  try {
+    if (!statSync(name).isFile()) throw new Error('it is not a file');
+    return realpathSync(name);
+  } catch (error) {
+    throw cannotRead(name, error);
+  }
+}
+
+/** The options with which Node can run a file: the project's own tsx comes first, as it takes all of TypeScript. */
+function loaderFor(file: string): string[] {
+  if (!/\.[cm]?tsx?$/.test(file)) return [];
+  try {
+    return ['--import', pathToFileURL(createRequire(file).resolve('tsx')).href];
+  } catch {
+    if (process.allowedNodeEnvironmentFlags.has('--experimental-strip-types')) return ['--experimental-strip-types'];
+    throw usageError(`Node ${process.version} cannot run TypeScript. Add tsx to the project: npm install -D tsx`);
+  }
+}

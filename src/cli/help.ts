@@ -1,0 +1,105 @@
+const TARGET = `A target is a URL, or -- and then the command that starts a server.
+  -H, --header 'Name: value'  Send a header, such as a token. \${VAR} is read from the environment
+  --open                      Open login and other pages in the browser without asking`;
+
+const CLIENT = `${TARGET}
+  --timeout <seconds>         Give up after this long
+  --json                      Print JSON`;
+
+const SERVING = `It serves stdio, or HTTP with --port.
+  --port <n>                  Serve http://127.0.0.1:<n>/mcp. 0 takes a free port
+  --host <address>            Listen elsewhere than on loopback. Needs --issuer, or --public
+  --public                    Let anyone who can reach that address call, with no token
+  --issuer <url>              Ask callers for a token from this OAuth issuer
+  --resource <url>            This server's public URL, which tokens must name
+  --scope <name>              A scope that every token needs
+  --allow-host <name>         A name that the server is reached by, as behind a proxy
+  --allow-origin <origin>     A web page that may call
+  --trace                     Show the messages to and from each server on stderr`;
+
+export const OVERVIEW = `Usage: mcpwire <command> [options]
+
+  list     Show a server's tools, prompts and resources
+  call     Call a tool
+  dev      Run a server, and reload it on save while its host stays connected
+  gateway  Join servers into one, and bridge stdio and HTTP
+  check    Validate messages, results or OAuth metadata
+  migrate  Move a project from the official SDK to mcpwire
+
+Examples:
+  mcpwire list https://example.com/mcp
+  mcpwire call add a=1 b=2 -- node server.js
+  mcpwire dev server.ts
+  mcpwire gateway .vscode/mcp.json --port 3000
+
+Exit codes: 0 success, 1 tool error or invalid data, 2 wrong usage, 3 cannot connect.
+For more, run mcpwire <command> --help. For the version, run mcpwire --version.`;
+
+export const HELP = {
+  list: `Usage: mcpwire list [options] <target>
+
+Shows a server's tools, prompts and resources.
+
+${CLIENT}
+
+Examples:
+  mcpwire list https://example.com/mcp -H 'Authorization: Bearer \${TOKEN}'
+  mcpwire list --json -- node server.js`,
+
+  call: `Usage: mcpwire call <tool> [key=value ...] [options] <target>
+
+Calls a tool, shows its progress, and puts its questions to you.
+  key=value                   Typed by the tool's schema. Repeat a key to make a list
+  key:=json                   Sent as that JSON, whatever the schema says
+  --args <json>               All arguments as one JSON object
+
+${CLIENT}
+
+Examples:
+  mcpwire call forecast zip=02134 days=3 https://example.com/mcp
+  mcpwire call search tag=red tag=blue 'filter={"inStock":true}' --json -- node server.js`,
+
+  dev: `Usage: mcpwire dev <file> [options] [-- arguments for the server]
+
+Runs a JavaScript or TypeScript stdio server, and reloads it when a file that it imports is saved.
+The host stays connected, running calls finish, and a broken edit keeps the last version that worked.
+
+${SERVING}
+
+Examples:
+  mcpwire dev src/server.ts
+  mcpwire dev server.js --port 3000 --trace`,
+
+  gateway: `Usage: mcpwire gateway [options] <config file | target>
+
+Offers one server, or all those in a file of Claude Desktop, Cursor or VS Code, as one.
+
+${TARGET}
+
+${SERVING}
+
+Examples:
+  mcpwire gateway .vscode/mcp.json
+  mcpwire gateway --open https://example.com/mcp
+  mcpwire gateway --port 3000 -- node server.js`,
+
+  check: `Usage: mcpwire check [file] [options]
+
+Validates JSON or JSON Lines, from a file or stdin. Each response is checked against its request's method.
+  --type <Name>               Check values of this type in place of messages, such as Tool or OAuthMetadata
+  --revision <date>           Also check what this revision requires and lacks, such as 2025-06-18
+  --json                      Print each problem as a line of JSON
+
+Examples:
+  mcpwire check traffic.jsonl --revision 2026-07-28
+  mcpwire call add a=1 b=2 --json -- node server.js | mcpwire check --type CallToolResult`,
+
+  migrate: `Usage: mcpwire migrate <folder> [options]
+
+Moves a project from the official SDK, v1 or v2, to mcpwire. It exits with 1 if something is left to do by hand.
+  --dry-run                   Show the changes, and write nothing
+  --json                      Print the report as JSON
+
+Examples:
+  mcpwire migrate . --dry-run`,
+};

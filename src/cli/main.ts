@@ -1,0 +1,44 @@
+#!/usr/bin/env node
+import { toError } from '../protocol/errors.js';
+import { didYouMean, EXIT, Failure, identity, usageError } from './command-line.js';
+import { HELP, OVERVIEW } from './help.js';
+import { note, print } from './terminal.js';
+
+const COMMANDS = {
+  list: () => import('./list.js'),
+  call: () => import('./call.js'),
+  gateway: () => import('./gateway.js'),
+  dev: () => import('./dev.js'),
+  check: () => import('./check/index.js'),
+  migrate: () => import('./migrate-command.js'),
+};
+
+function commandNamed(name: string): keyof typeof COMMANDS {
+  if (Object.hasOwn(COMMANDS, name)) return name as keyof typeof COMMANDS;
+  const suggestion = didYouMean(name, [...Object.keys(COMMANDS), 'help', '--help', '--version']);
+  throw usageError(`There is no command "${name}".${suggestion || ' See mcpwire --help.'}`);
+}
+
+async function main([first = 'help', ...args]: string[]): Promise<void> {
+  const isHelp = (arg: string): boolean => arg === '--help' || arg === '-h';
+  if (first === '--version' || first === '-v') return print(identity().version);
+  if (first === 'help' || isHelp(first)) return print(args[0] ? HELP[commandNamed(args[0])] : OVERVIEW);
+  const name = commandNamed(first);
+  if (isHelp(args.find((arg) => isHelp(arg) || arg === '--') ?? '')) return print(HELP[name]);
+  await (await COMMANDS[name]()).run(args);
+}
+
+// A failed write rejects `print`, so that the command can end its children before it exits.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+try {
+  await main(process.argv.slice(2));
+} catch (thrown) {
+  const error: NodeJS.ErrnoException = toError(thrown);
+  // The reader, such as `head`, has seen enough.
+  if (error.code !== 'EPIPE') {
+    note(['red', 'mcpwire: '], error.message);
+    process.exitCode = error instanceof Failure ? error.exitCode : EXIT.failed;
+  }
+}
+process.stderr.write('', () => process.exit());

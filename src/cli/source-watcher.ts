@@ -1,0 +1,74 @@
+import { mkdtempSync, readFileSync, rmSync, watchFile, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+
+const POLL_MS = 100;
+/** Longer than a poll, so that files that are saved together cause one reload. */
+const SETTLE_MS = 150;
+
+const asModule = (code: string): string => `data:text/javascript,${encodeURIComponent(code)}`;
+
+/** A module for the server's process, which adds each file that it loads to `list`. */
+function reporter(list: string): string {
+  const hooks = asModule(`
+    import { appendFileSync } from 'node:fs';
+    import { fileURLToPath } from 'node:url';
+    export function report(file) {
+      if (!/[\\\\/]node_modules[\\\\/]/.test(file)) appendFileSync(${JSON.stringify(list)}, file + '\\n');
+    }
+    export function load(url, context, next) {
+      if (url.startsWith('file:')) report(fileURLToPath(url));
+      return next(url, context);
+    }`);
+  return asModule(`
+    import Module from 'node:module';
+    import { load, report } from ${JSON.stringify(hooks)};
+    if (Module.registerHooks) Module.registerHooks({ load });
+    else Module.register(${JSON.stringify(hooks)});
+    const original = Module.prototype.load;
+    Module.prototype.load = function (file) {
+      report(file);
+      return original.call(this, file);
+    };`);
+}
+
+/**
+ * Watches the files that a server has loaded, and none that it merely writes. It polls by path, which also
+ * works when an editor saves by renaming, when a build replaces a folder, and on a container's mounts.
+ */
+export class SourceWatcher {
+  /** Go on the command line of each of the server's processes. */
+  readonly nodeOptions: string[];
+  /** While the server does not start, a new file beside a known one may be the import that it lacks. */
+  broken = false;
+  readonly #onchange: (path: string) => unknown;
+  readonly #watched = new Set<string>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(entry: string, onchange: (path: string) => unknown) {
+    const list = join(mkdtempSync(join(tmpdir(), 'mcpwire-dev-')), 'loaded');
+    process.once('exit', () => rmSync(dirname(list), { recursive: true, force: true }));
+    writeFileSync(list, '');
+    this.nodeOptions = ['--import', reporter(list)];
+    this.#onchange = onchange;
+    this.#add(entry);
+    watchFile(list, { interval: POLL_MS }, () => {
+      for (const file of readFileSync(list, { encoding: 'utf8', flag: 'a+' }).split('\n').slice(0, -1)) this.#add(file);
+    });
+  }
+
+  #add(file: string): void {
+    this.#watch(file, () => true);
+    this.#watch(dirname(file), () => this.broken);
+  }
+
+  #watch(path: string, matters: () => boolean): void {
+    if (this.#watched.has(path)) return;
+    this.#watched.add(path);
+    watchFile(path, { interval: POLL_MS }, (now, before) => {
+      if (!matters() || (now.mtimeMs === before.mtimeMs && now.ino === before.ino && now.size === before.size)) return;
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(this.#onchange, SETTLE_MS, path);
+    });
+  }
+}

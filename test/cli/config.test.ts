@@ -1,0 +1,142 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the files under test have variables in this form
+import { writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { readConfig } from '../../src/cli/config.js';
+import { seeded } from '../support/property.js';
+import { folderWith } from './support.js';
+
+const ENV = { TOKEN: 'secret', EMPTY: '', NESTED: '${TOKEN}' };
+
+function read(text: string | Buffer) {
+  return readConfig(join(folderWith({ 'mcp.json': text }), 'mcp.json'), ENV);
+}
+
+const entry = (server: object) => read(JSON.stringify({ mcpServers: { one: server } })).one;
+
+test("reads a workspace's file of VS Code", () => {
+  const folder = folderWith({
+    '.env': '\ufeffexport KEY="a b"\r\nMODE=file # why\r\n',
+    '.vscode/mcp.json': `\ufeff{
+      // Asked for on first use
+      "inputs": [{ "id": "pat", "type": "promptString" }],
+      "servers": {
+        "local": {
+          "type": "stdio",
+          "command": "node",
+          "args": ["\${workspaceFolder}/server.js", "\${userHome}", 3.10,],
+          "envFile": ".env",
+          "env": { "MODE": "own", "PORT": 8080, "GONE": null },
+        },
+        "off": { "disabled": true, "url": "\${input:pat}" },
+        /* remote */ "docs": { "type": "http", "url": "https://a.example/mcp", "headers": { "X-Key": "\${env:TOKEN}" } },
+      },
+    }`.replaceAll('\n', '\r\n'),
+  });
+  expect(readConfig(join(folder, '.vscode/mcp.json'), ENV)).toEqual({
+    local: {
+      command: 'node',
+      args: [`${folder}/server.js`, homedir(), '3.10'],
+      env: { KEY: 'a b', MODE: 'own', PORT: '8080' },
+      cwd: folder,
+    },
+    docs: { type: 'http', url: 'https://a.example/mcp', headers: { 'X-Key': 'secret' } },
+  });
+});
+
+test.each(['{"a": 1, "a": 2, "mcp": {"servers": %}}', '{"mcp.servers": %}', '{"mcpServers": %}'])(
+  'finds %s',
+  (file) => {
+    expect(Object.keys(read(file.replace('%', '{"one": {"command": "node"}}')))).toEqual(['one']);
+  },
+);
+
+test.each([
+  [{ type: 'streamableHttp', url: 'https://a.example' }, { type: 'http' }],
+  [{ type: 'streamable-http', url: 'https://a.example' }, { type: 'http' }],
+  [
+    { type: 'SSE', serverUrl: 'https://a.example' },
+    { type: 'sse', url: 'https://a.example' },
+  ],
+  [{ command: 'npx -y "a b" ${userHome}' }, { command: 'npx', args: ['-y', 'a b', homedir()] }],
+  [{ command: 'C:\\Program Files\\node.exe' }, { command: 'C:\\Program Files\\node.exe', args: [] }],
+  [{ command: '~/bin/x' }, { command: `${homedir()}/bin/x` }],
+  [
+    { command: 'x', args: ['${NONE:-a:b}', '${EMPTY:-c}', '${env:NONE:-}', '${EMPTY}'] },
+    { args: ['a:b', 'c', '', ''] },
+  ],
+  [{ command: 'x', args: ['${NESTED}', '$TOKEN', '${PWD%/*}'] }, { args: ['${TOKEN}', '$TOKEN', '${PWD%/*}'] }],
+  [
+    { command: 'x', allow: [], disabledTools: ['rm'], prefix: '' },
+    { allow: [], deny: ['rm'], prefix: '' },
+  ],
+])('%j', (server, expected) => {
+  expect(entry(server)).toMatchObject(expected);
+});
+
+test('leaves out the entry that starts this very gateway', () => {
+  const file = join(folderWith({}), 'mcp.json');
+  const gateway = { command: 'npx', args: ['mcpwire', 'gateway', file] };
+  writeFileSync(file, JSON.stringify({ mcpServers: { gateway, one: { command: 'node' } } }));
+  expect(Object.keys(readConfig(file))).toEqual(['one']);
+});
+
+test.each([
+  ['"b": {"command": "x" "args": []}', 'comma expected'],
+  ['"b": {"command": "C:\\Users\\me"}', 'write each \\ of a path as \\\\'],
+  ['"b": {“command”: "x"}', 'straight double quotes'],
+  ['"a": {"command": "y"}', '"a" is already on line 2'],
+  ['"b": {"args": []}', '"b" needs either a "command" or a "url"'],
+  ['"b": {"type": "http", "command": "x"}', '"b" needs a "url"'],
+  ['"b": {"type": "grpc"}', '"type" must be "stdio"'],
+  ['"b": {"command": "x", "args": "-y"}', '"args" must be a list'],
+  ['"b": {"command": "x", "args": [{}]}', 'Each item of "args" must be text'],
+  ['"b": {"command": "x", "disabled": "true"}', 'true or false'],
+  ['"b": {"command": "${env:NONE}"}', 'variable NONE is not set'],
+  ['"b": {"command": "${input:api-key}"}', 'Only VS Code can fill in ${input:api-key}'],
+  ['"b": {"command": "x", "envFile": "none.env"}', 'none.env: no such file'],
+  ['"b": {"url": "localhost:3000"}', 'starts with http://'],
+  ['"b": {"url": "http://a.example", "headers": {"A": "1\\n2"}}', 'on one line'],
+])('names the file, line and cause of %s', (line, cause) => {
+  const attempt = () => read(`{"mcpServers": {\n"a": {"command": "x"},\n${line}\n}}`);
+  expect(attempt).toThrow('mcp.json:3: ');
+  expect(attempt).toThrow(cause);
+});
+
+test('names the cause for an empty file and for UTF-16', () => {
+  expect(() => read('')).toThrow('No server is listed');
+  expect(() => read(Buffer.from('\ufeff{}', 'utf16le'))).toThrow('Save it again as UTF-8');
+});
+
+const text = fc.string({ unit: 'grapheme' }).filter((each) => !each.includes('${'));
+const server = fc.record({ command: fc.constant('node'), args: fc.array(text), env: fc.dictionary(text, text) });
+const servers = fc.dictionary(text, server, { minKeys: 1, maxKeys: 3 });
+
+test('however a file is laid out, it gives the servers that were written', () => {
+  const file = join(folderWith({}), 'mcp.json');
+  const lineEnd = fc.constantFrom('\n', '\r\n', ' // "note", \n', '\n/* } */');
+  const property = fc.property(servers, lineEnd, fc.boolean(), (servers, lineEnd, isUntidy) => {
+    const json = JSON.stringify({ servers }, undefined, '\t');
+    const untidy = `\ufeff${json.replace(/\n(?=\t*[\]}])/g, ',\n')}`;
+    writeFileSync(file, (isUntidy ? untidy : json).replaceAll('\n', lineEnd));
+    expect(JSON.parse(JSON.stringify(readConfig(file, ENV)))).toEqual(JSON.parse(JSON.stringify(servers)));
+  });
+  fc.assert(property, seeded(100));
+});
+
+test('any entry, whole or cut short, is read or refused with its place', () => {
+  const file = join(folderWith({}), 'mcp.json');
+  const key = fc.constantFrom('command', 'args', 'env', 'url', 'type', 'headers', 'cwd', 'disabled', 'allow', 'prefix');
+  const value = fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.constantFrom('node', 'http', 'https://a.example'));
+  const property = fc.property(fc.dictionary(key, value, { maxKeys: 4 }), fc.option(fc.nat(80)), (one, length) => {
+    writeFileSync(file, JSON.stringify({ servers: { one } }, undefined, 1).slice(0, length ?? undefined));
+    try {
+      readConfig(file, ENV);
+    } catch (error) {
+      expect((error as Error).message).toMatch(/mcp\.json:\d+: /);
+    }
+  });
+  fc.assert(property, seeded(500));
+});

@@ -1,0 +1,68 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { expect, onTestFinished, vi } from 'vitest';
+
+export const MCPWIRE = ['--import', 'tsx', resolve('src/cli/main.ts')];
+export const SHOP = ['--', process.execPath, '--import', 'tsx', resolve('test/cli/programs/shop.ts')];
+export const RUDE = ['--', process.execPath, resolve('test/cli/programs/rude.mjs')];
+
+/** Any control character but the newline and the tab. */
+export const CONTROL = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/u;
+
+const AS_TERMINAL = 'data:text/javascript,process.stdin.isTTY=process.stderr.isTTY=true';
+
+interface Options {
+  input?: string | Buffer;
+  env?: Record<string, string>;
+  terminal?: boolean;
+  nodeOptions?: string[];
+}
+
+export function start(args: string[], { input, env, terminal, nodeOptions = [] }: Options = {}) {
+  const preload = terminal ? ['--import', AS_TERMINAL] : [];
+  const child = spawn(process.execPath, [...nodeOptions, ...preload, ...MCPWIRE, ...args], {
+    env: { ...process.env, FORCE_COLOR: undefined, NO_COLOR: '1', TERM: 'xterm', ...env },
+  });
+  onTestFinished(() => void child.kill());
+  const output = { stdout: '', stderr: '' };
+  child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text));
+  if (input !== undefined) child.stdin.end(input);
+  let read = 0;
+  /** Waits for stderr to show something new. */
+  const sees = (pattern: RegExp) =>
+    eventually(() => {
+      expect(output.stderr.slice(read)).toMatch(pattern);
+      const match = pattern.exec(output.stderr.slice(read)) as RegExpExecArray;
+      read += match.index + match[0].length;
+      return match;
+    });
+  const ended = once(child, 'close').then(([code]) => ({ code, ...output }));
+  return { child, output, sees, ended };
+}
+
+export function mcpwire(args: string[], options: Options = {}) {
+  return start(args, { input: '', ...options }).ended;
+}
+
+export function eventually<T>(check: () => T | Promise<T>) {
+  return vi.waitFor(check, { timeout: 30_000, interval: 25 });
+}
+
+export function folderWith(files: Record<string, string | Buffer>) {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'mcpwire-cli-')));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+  return folder;
+}
+
+export function expectGone(pid: string | number | undefined) {
+  expect(Number(pid)).toBeGreaterThan(0);
+  return eventually(() => expect(() => process.kill(Number(pid), 0)).toThrow('ESRCH'));
+}
