@@ -76,12 +76,13 @@ export class TaskRecord {
 
   /** The questions that have no answer yet, by key. */
   get questions(): Map<string, InputRequest> {
-    const open = new Map<string, InputRequest>();
-    for (const [field, json] of Object.entries(this.fields)) {
-      const key = field.slice(QUESTION.length);
-      if (field.startsWith(QUESTION) && !(FIELD.answer(key) in this.fields)) open.set(key, JSON.parse(json));
-    }
-    return open;
+    const asked = Object.keys(this.fields).filter((field) => field.startsWith(QUESTION));
+    const open = asked
+      .map((field) => field.slice(QUESTION.length))
+      .filter((key) => !(FIELD.answer(key) in this.fields));
+    // In the order of asking, which a store need not keep.
+    open.sort((left, right) => left.length - right.length || (left < right ? -1 : 1));
+    return new Map(open.map((key) => [key, JSON.parse(this.fields[FIELD.question(key)] as string)]));
   }
 
   async create(): Promise<void> {

@@ -1,0 +1,146 @@
+import { Redis } from 'ioredis';
+import { type RedisBackendOptions, redisBackend } from 'mcpwire/redis';
+import { McpServer } from 'mcpwire/server';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import * as z from 'zod';
+import { gate, INFO, modern, user } from '../../support/wire.js';
+import { describeContract } from '../../tasks/contract.js';
+import { describeFleet, notesServer, watch } from '../../tasks/fleet-behaviour.js';
+import { instance, soon, textOf, WITH_TASKS } from '../../tasks/support.js';
+import { describeTasks } from '../../tasks/task-behaviour.js';
+import { startRedis } from './processes.js';
+
+let redis: Awaited<ReturnType<typeof startRedis>>;
+beforeAll(async () => {
+  redis = await startRedis();
+});
+afterAll(() => redis.remove());
+
+const NAME = z.object({ name: z.string() });
+const newBackend = (options?: RedisBackendOptions) =>
+  redisBackend(new Redis(redis.url, { lazyConnect: true }), { prefix: crypto.randomUUID(), ...options });
+
+/** Every command that Redis gets from now on. */
+async function spyOnRedis(): Promise<string[]> {
+  const commands: string[] = [];
+  const monitor = await new Redis(redis.url, { lazyConnect: true }).monitor();
+  onTestFinished(() => monitor.disconnect());
+  monitor.on('monitor', (_time, args: string[]) => args[0] === 'ping' || commands.push(args.join(' ')));
+  return commands;
+}
+
+describe('the backend', () => describeContract(newBackend));
+describe('a fleet', () => describeFleet(newBackend));
+describe('tasks', () => describeTasks(newBackend));
+
+test('a plain modern call does not touch Redis', async () => {
+  const { call, handler } = instance(notesServer(), { backend: newBackend() });
+  await call(modern('server/discover'));
+  const commands = await spyOnRedis();
+  expect(textOf((await call(modern('tools/call', { name: 'work' }))).result)).toBe('done');
+  handler.notify.toolsChanged();
+  await soon(() => expect(commands).toEqual([expect.stringContaining('tools_list_changed')]));
+});
+
+test('no bearer token is stored, and the job has format 1', async () => {
+  const server = new McpServer(INFO);
+  server.registerTool('who', { task: { before: () => 7 } }, (ctx) => JSON.stringify(ctx.http?.authInfo));
+  const commands = await spyOnRedis();
+  const { start, reaches } = instance(server, { backend: newBackend() });
+  const ann = { authInfo: { ...user('ann'), extra: { plan: 'gold', raw: 'token of ann' } } };
+  const { result } = await reaches(await start('who', {}, ann), 'completed', ann);
+  expect(JSON.parse(textOf(result))).toEqual({ ...user('ann'), token: '', extra: { plan: 'gold' } });
+  await soon(() => expect(commands.join()).toContain('completed'));
+  expect(commands.join().replaceAll('\\', '')).toMatch(
+    /"server":"test","call":\{"name":"who",.*"prepared":7,"auth":\{"clientId":"app"/,
+  );
+  expect(commands.join()).not.toContain('token of');
+});
+
+test('the concurrency limit holds, and a task that waits for an answer does not count', async () => {
+  let [running, most] = [0, 0];
+  const finish = gate();
+  const busy = async () => {
+    most = Math.max(most, ++running);
+    await finish.opened;
+    return `${running--}`;
+  };
+  const server = new McpServer(INFO);
+  server.registerTool('asks', { task: true }, (ctx) => ctx.ask('Who?', NAME).then(busy));
+  server.registerTool('busy', { task: true }, busy);
+  const { start, reaches, request } = instance(server, { backend: newBackend({ concurrency: 2 }) });
+  const asking = await Promise.all([1, 2, 3].map(() => start('asks')));
+  const questions = await Promise.all(asking.map((taskId) => reaches(taskId, 'input_required')));
+  const working = await Promise.all([1, 2, 3].map(() => start('busy')));
+  await soon(() => expect(running).toBe(2));
+  for (const { taskId, inputRequests } of questions) {
+    await request('tasks/update', {
+      taskId,
+      inputResponses: { [String(Object.keys(inputRequests))]: { action: 'decline' } },
+    });
+  }
+  await new Promise((resolve) => setTimeout(resolve, 300));
+  finish.open();
+  await Promise.all([...asking, ...working].map((taskId) => reaches(taskId, 'completed')));
+  expect(most).toBe(2);
+});
+
+test('a full queue refuses, and a task that was cancelled in it never runs', async () => {
+  const ran: unknown[] = [];
+  const server = new McpServer(INFO);
+  server.registerTool('work', { task: true }, (ctx) => `${ran.push(ctx.taskId)}`);
+  const prefix = crypto.randomUUID();
+  const front = instance(server, { backend: newBackend({ prefix, concurrency: 0, maxQueued: 2 }) });
+  const [cancelled, kept] = [await front.start('work'), await front.start('work')];
+  expect((await front.post(modern('tools/call', { name: 'work' }, WITH_TASKS))).status).toBe(503);
+  await front.request('tasks/cancel', { taskId: cancelled });
+  instance(() => server, { backend: newBackend({ prefix }) });
+  await front.reaches(kept, 'completed');
+  expect(ran).toEqual([kept]);
+});
+
+test('an idempotent task that a shutdown stops runs again, with new question keys', async () => {
+  const server = new McpServer(INFO);
+  server.registerTool('asks', { task: true, annotations: { idempotentHint: true } }, async (ctx) => {
+    return String((await ctx.ask('Who?', NAME)).content?.name);
+  });
+  const backend = newBackend({ leaseMs: 1000 });
+  const a = instance(server, { backend });
+  const taskId = await a.start('asks');
+  const [oldKey] = Object.keys((await a.reaches(taskId, 'input_required')).inputRequests);
+  await a.handler.close({ drainMs: 0 });
+  const b = instance(server, { backend });
+  const newKey = await soon(async () => {
+    const keys = Object.keys((await b.reaches(taskId, 'input_required')).inputRequests);
+    expect(keys).not.toContain(oldKey);
+    return keys[0];
+  });
+  const answer = (name: string) => ({ action: 'accept', content: { name } });
+  await b.request('tasks/update', {
+    taskId,
+    inputResponses: { [`${oldKey}`]: answer('old'), [`${newKey}`]: answer('new') },
+  });
+  expect(textOf((await b.reaches(taskId, 'completed')).result)).toBe('new');
+});
+
+test('servers with different prefixes share nothing, and a mix-up is named', async () => {
+  const named = (name: string) => {
+    const server = new McpServer({ name, version: '1' });
+    server.registerTool('work', { task: true }, () => name);
+    return server;
+  };
+  const a = instance(named('a'), { backend: newBackend({ prefix: 'a', concurrency: 0 }) });
+  const b = instance(named('b'), { backend: newBackend({ prefix: 'b' }) });
+  const filter = { toolsListChanged: true };
+  const { messages } = watch(await b.post(modern('subscriptions/listen', { notifications: filter })));
+  a.handler.notify.toolsChanged();
+  const taskId = await a.start('work');
+  expect((await b.request('tasks/get', { taskId })).error.code).toBe(-32602);
+  instance(named('b'), { backend: newBackend({ prefix: 'a' }) });
+  expect((await a.reaches(taskId, 'failed')).error.message).toMatch(/its own backend prefix/);
+  expect(messages).toHaveLength(1);
+});
+
+test('what is not an ioredis client is refused', () => {
+  expect(() => redisBackend(redis.url as never)).toThrow(/new Redis\(url\)/);
+});
