@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Client } from '../client/client.js';
 import { connectToUrl } from '../client/connect-url.js';
 import { SSEClientTransport } from '../client/http/sse.js';
@@ -5,20 +6,27 @@ import { StdioClientTransport } from '../client/process/transport.js';
 import { killProcessTree } from '../client/process/tree.js';
 import type { ClientTransport } from '../client/transport.js';
 import { type DebugLog, MASK_ERRORS_VARIABLE } from '../protocol/debug.js';
-import type { UpstreamEntry } from './types.js';
+import type { JSONRPCMessage } from '../protocol/types.js';
+import type { CommandEntry, UpstreamEntry } from './types.js';
 
 /** Connects a client to the server of an entry. Nothing of any caller's goes with it. */
 export function dial(client: Client, entry: UpstreamEntry, masked: boolean): Promise<void> {
   const connect = (transport: ClientTransport): Promise<void> => client.connect(tapped(transport, entry.ontraffic));
-  if ('command' in entry) {
-    const { command, args, cwd } = entry;
+  if (isCommand(entry)) {
+    const { command, args, cwd, onstderr } = entry;
     const env = masked ? { ...entry.env, [MASK_ERRORS_VARIABLE]: '1' } : entry.env;
-    return connect(new ChildTransport({ command, args, cwd, env }));
+    const transport = new ChildTransport({ command, args, cwd, env, stderr: onstderr ? 'pipe' : 'inherit' });
+    if (onstderr) transport.stderr?.setEncoding('utf8').on('data', onstderr);
+    return connect(transport);
   }
   const { url, type, headers, authProvider } = entry;
   const options = { authProvider, requestInit: headers && { headers } };
   if (type === 'sse') return connect(new SSEClientTransport(url, options));
   return connectToUrl(type === 'ws' ? String(url).replace(/^http/i, 'ws') : url, options, connect);
+}
+
+export function isCommand(entry: UpstreamEntry): entry is CommandEntry {
+  return Boolean((entry as CommandEntry).command);
 }
 
 function tapped(transport: ClientTransport, ontraffic: DebugLog | undefined): ClientTransport {
@@ -37,33 +45,48 @@ const children = new Map<ChildTransport, number>();
 
 /** A child that does not outlive this process, even if it ignores the end of its input. */
 class ChildTransport extends StdioClientTransport {
-  override async start(): Promise<void> {
+  #turn: Promise<void> | undefined;
+
+  /** Requests arrive on many sockets, each in a tick of its own. Those of one turn of the loop share a write. */
+  override send(message: JSONRPCMessage): Promise<void> {
+    this.#turn ??= nextTurn().then(() => {
+      this.#turn = undefined;
+    });
+    return this.#turn.then(() => super.send(message));
+  }
+
+  override start(): Promise<void> {
     const starting = super.start();
-    if (children.size === 0) watchProcess('prependListener');
     if (this.pid !== null) children.set(this, this.pid);
-    await starting;
+    watchProcess();
+    return starting;
   }
 
   override async close(): Promise<void> {
     await super.close();
     children.delete(this);
-    if (children.size === 0) watchProcess('off');
+    watchProcess();
   }
 }
 
-function watchProcess(how: 'prependListener' | 'off'): void {
-  process[how]('exit', killChildren);
-  for (const signal of SIGNALS) process[how](signal, onsignal);
+/** Listens for the end of this process for as long as it has children. */
+function watchProcess(): void {
+  process.off('exit', killChildren);
+  for (const signal of SIGNALS) process.off(signal, onsignal);
+  if (children.size === 0) return;
+  process.on('exit', killChildren);
+  for (const signal of SIGNALS) process.prependOnceListener(signal, onsignal);
 }
 
 function killChildren(): void {
   for (const pid of children.values()) killProcessTree(pid);
 }
 
-/** A signal that nobody handles ends the process with no `exit` event. */
+/** A signal that nobody handles ends the process with no `exit` event. Other listeners never see this one. */
 function onsignal(signal: NodeJS.Signals): void {
-  if (process.listenerCount(signal) > 1) return;
-  killChildren();
-  watchProcess('off');
-  process.kill(process.pid, signal);
+  if (process.listenerCount(signal) > 0) setImmediate(watchProcess);
+  else {
+    killChildren();
+    process.kill(process.pid, signal);
+  }
 }

@@ -32,7 +32,7 @@ export function mount(server: McpServer | Server, upstream: UpstreamSource, opti
 }
 
 function attach(server: Server, source: UpstreamSource, options: MountOptions): MountHandle {
-  if (source === server || (source as McpServer).server === server) throw new TypeError('A server cannot mount itself');
+  if (source === server || Object(source).server === server) throw new TypeError('A server cannot mount itself');
   const mounts = mountsOf(server);
   const isTaken = (name: string): boolean =>
     [mounts.own, ...mounts.upstreams].some((other) => other.qualifier === qualifierOf(name));
@@ -56,8 +56,8 @@ function attach(server: Server, source: UpstreamSource, options: MountOptions): 
 
 /** An entry carries its own options. */
 function optionsIn(source: UpstreamSource): MountOptions {
-  if (typeof source !== 'object' || source === null) throw new TypeError('An upstream needs a "command" or a "url"');
-  return 'command' in source || 'url' in source ? defined(source) : {};
+  const { command, url } = Object(source);
+  return command || url ? defined(source as MountOptions) : {};
 }
 
 function defined(options: MountOptions): MountOptions {

@@ -1,4 +1,4 @@
-import type { ClientContext } from '../client/answers.js';
+import { type ClientContext, QUESTIONS } from '../client/answers.js';
 import type { Client } from '../client/client.js';
 import type { ClientRequestOptions } from '../client/options.js';
 import { result as anyResult } from '../core/builders.js';
@@ -6,6 +6,7 @@ import { TASKS_EXTENSION_ID } from '../core/ext/task-builders.js';
 import type { OutgoingRequest } from '../protocol/connection.js';
 import { INTERNAL_ERROR } from '../protocol/constants.js';
 import { ProtocolError } from '../protocol/errors.js';
+import { methodNotFound } from '../protocol/protocol.js';
 import type * as Spec from '../protocol/types.js';
 import { put } from '../server/asking/ask.js';
 import { wantsLog } from '../server/caller.js';
@@ -40,7 +41,6 @@ export class Line {
   constructor(client: Client, events: UpstreamEvents) {
     this.client = client;
     this.#events = events;
-    client.acceptResultType('tools/call', 'task');
     client.fallbackRequestHandler ??= (question, asking) => this.#askCertainCaller(question, asking);
   }
 
@@ -63,14 +63,14 @@ export class Line {
       // The caller decides how long it waits.
       timeout: Number.POSITIVE_INFINITY,
       allowInputRequired: true,
+      allowTask: true,
       onquestion: (question, asking) => this.#ask(ctx, question, asking),
       onnotification: (notification) => this.hear(notification, ctx),
     };
     if (ctx.mcpReq._meta?.progressToken !== undefined) {
       options.onprogress = ({ progress, total, message }) => void ctx.progress(progress, total, message);
     }
-    // A modern server says nothing on the side about a request that wants no logs.
-    if (logLevel || !this.isModern) this.callers.enter(ctx);
+    this.callers.enter(ctx);
     return this.#serve(ctx, () => {
       // The result's own schema is applied once, as it leaves the gateway.
       if (this.isModern) return this.client.request(request, anyResult(), options);
@@ -112,6 +112,7 @@ export class Line {
   }
 
   async #askCertainCaller(question: Spec.JSONRPCRequest, asking: ClientContext): Promise<Spec.Result> {
+    if (!QUESTIONS.has(question.method)) throw methodNotFound(question.method);
     // Many servers ask for the roots as soon as they have started. That is no reason to part their callers.
     if (question.method === 'roots/list') await this.callers.arrived;
     else this.onblindquestion?.();
@@ -158,8 +159,7 @@ function capabilitiesOf({ client: { capabilities, era } }: ServerContext): Spec.
 }
 
 /** Tasks are relayed between modern peers only. */
-export function withoutTasks({ tasks, ...capabilities }: Spec.ClientCapabilities): Spec.ClientCapabilities {
-  if (!capabilities.extensions?.[TASKS_EXTENSION_ID]) return capabilities;
-  const { [TASKS_EXTENSION_ID]: _tasks, ...extensions } = capabilities.extensions;
-  return { ...capabilities, extensions };
+export function withoutTasks({ tasks, extensions, ...capabilities }: Spec.ClientCapabilities): Spec.ClientCapabilities {
+  const { [TASKS_EXTENSION_ID]: _tasks, ...others } = extensions ?? {};
+  return Object.keys(others).length > 0 ? { ...capabilities, extensions: others } : capabilities;
 }

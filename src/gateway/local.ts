@@ -1,5 +1,6 @@
 import { abortError, type OutgoingRequest } from '../protocol/connection.js';
 import { ProtocolError } from '../protocol/errors.js';
+import { methodNotFound } from '../protocol/protocol.js';
 import type { JSONRPCRequest, JSONRPCResponse, Result, ServerCapabilities } from '../protocol/types.js';
 import type { Channel } from '../server/channel.js';
 import { exchangeOf, type ServerContext } from '../server/context.js';
@@ -40,15 +41,17 @@ export class OwnHandlers implements Upstream {
     const pages: Result[] = [];
     const _meta = ctx.mcpReq.envelope && { ...ctx.mcpReq.envelope, progressToken: undefined };
     let cursor: unknown;
-    while (this.server.ownHandler(method) && (pages.length === 0 || cursor)) {
+    do {
       pages.push(await this.send({ method, params: { cursor, _meta } }, ctx));
       cursor = pages.at(-1)?.nextCursor;
-    }
+    } while (cursor);
     return { [kind]: pages.flatMap((page) => page[kind]) };
   }
 
   async send(request: OutgoingRequest, ctx: ServerContext): Promise<Result> {
-    return (await this.server.ownHandler(request.method)?.run(toMessage(request, ctx), ctx)) ?? {};
+    const handler = this.server.ownHandler(request.method);
+    if (!handler) throw methodNotFound(request.method);
+    return handler.run(toMessage(request, ctx), ctx);
   }
 
   async watch(_uri: string, _ctx?: ServerContext): Promise<unknown> {
@@ -79,9 +82,9 @@ export class LocalServer extends OwnHandlers {
   }
 
   override watch(uri: string, ctx?: ServerContext): Promise<unknown> {
-    const { authInfo, remote, http } = ctx ? exchangeOf(ctx).channel : ({} as Partial<Channel>);
+    const { authInfo, remote, http }: Partial<Channel> = ctx ? exchangeOf(ctx).channel : {};
     const request = toMessage({ method: 'resources/subscribe', params: { uri } }, ctx);
-    return this.#dispatch(request, { hub: this.hub, authInfo: ctx?.http?.authInfo ?? authInfo, remote, http });
+    return this.#dispatch(request, { hub: this.hub, authInfo, remote, http });
   }
 
   override unwatch(uri: string): void {

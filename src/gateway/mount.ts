@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '../client/client.js';
 import { settlesWithin } from '../client/lifetime.js';
 import type { OutgoingRequest } from '../protocol/connection.js';
@@ -11,8 +12,8 @@ import { serverOf } from '../server/source.js';
 import { LocalServer, OwnHandlers } from './local.js';
 import { Naming } from './naming.js';
 import { Pool, reported } from './pool.js';
-import { BorrowedClient, RemoteServer } from './remote.js';
-import type { MountOptions, UpstreamSource } from './types.js';
+import { borrow, RemoteServer } from './remote.js';
+import type { MountOptions, UpstreamEntry, UpstreamSource } from './types.js';
 import { KINDS, type Kind, type Needs, needsOf, type Upstream, type UpstreamEvents } from './upstream.js';
 import { qualifierOf } from './uris.js';
 import { Views } from './view.js';
@@ -177,7 +178,7 @@ export class Mount {
 
   #create(source: UpstreamSource): Generation {
     const id = ++this.#lastId;
-    const isCurrent = (): boolean => this.current?.id === id;
+    const isCurrent = (): boolean => this.current?.id === id && !this.#closed;
     let starts = 0;
     const events: UpstreamEvents = {
       // Nobody is told of a first start that they have waited for.
@@ -186,7 +187,8 @@ export class Mount {
       // What keeps a replacement from starting goes to whoever asked for it.
       onerror: (error) => isCurrent() && this.report(error),
     };
-    const generation = { id, source, upstream: upstreamFor(source, this.#server, events), calls: 0, rounds: 0 };
+    const upstream = upstreamFor(this.name, source, this.#server, events);
+    const generation = { id, source, upstream, calls: 0, rounds: 0 };
     this.generations.set(id, generation);
     return generation;
   }
@@ -194,7 +196,7 @@ export class Mount {
   async #retire(generation: Generation): Promise<void> {
     const deadline = performance.now() + RETIREMENT_MS;
     while (generation.calls + generation.rounds > 0 && performance.now() < deadline) {
-      await new Promise((resolve) => setTimeout(resolve, POLL_MS).unref());
+      await sleep(POLL_MS, undefined, { ref: false });
     }
     await generation.upstream.close();
     this.generations.delete(generation.id);
@@ -213,11 +215,13 @@ export class Mount {
   }
 }
 
-function upstreamFor(source: UpstreamSource, server: Server, events: UpstreamEvents): Upstream {
+function upstreamFor(name: string, source: UpstreamSource, server: Server, events: UpstreamEvents): Upstream {
+  const { command, url, handleMessage } = Object(source);
   if (source === server) return new OwnHandlers(server, events);
-  if (source instanceof Client) return new BorrowedClient(source, events);
-  if ('handleMessage' in source) return new LocalServer(serverOf(source), events);
-  const isEntry = 'command' in source ? typeof source.command === 'string' : URL.canParse(String(source.url));
-  if (!isEntry) throw new TypeError('An upstream is a server or a client from mcpwire, or has a "command" or a "url"');
-  return new RemoteServer(new Pool(source, server.info, events), events);
+  if (source instanceof Client) return new RemoteServer(borrow(source, events));
+  if (handleMessage) return new LocalServer(serverOf(source as Server), events);
+  if (command ? typeof command === 'string' : URL.canParse(url)) {
+    return new RemoteServer(new Pool(source as UpstreamEntry, server.info, events));
+  }
+  throw new TypeError(`The upstream "${name}" needs a "command" or a "url", or to be a server or client of mcpwire`);
 }

@@ -7,7 +7,7 @@ import type { Server } from '../server/server.js';
 import { Mount } from './mount.js';
 import { KINDS, type Kind } from './upstream.js';
 import { type Place, UriMap } from './uris.js';
-import type { Item } from './view.js';
+import type { Item, View } from './view.js';
 
 export interface Found extends Place {
   /** As the upstream lists it, if it does. */
@@ -28,7 +28,9 @@ export class Mounts {
   /** Those that exist for this caller. One that lacks a scope still finds them, and is challenged. */
   offering(capability: Parameters<Mount['mayOffer']>[0], ctx: ServerContext): MaybePromise<Mount[]> {
     const mounts = [this.own, ...this.upstreams].filter((mount) => mount.mayOffer(capability));
-    const verdicts = all(mounts.map(({ options }) => options.visible?.(ctx) ?? !options.visible));
+    if (!mounts.some(({ options }) => isGuarded(options))) return mounts;
+    exchangeOf(ctx).personal = true;
+    const verdicts = all(mounts.map(({ options }) => isShown({ visible: options.visible }, ctx)));
     return andThen(verdicts, (isVisible) => mounts.filter((_mount, index) => isVisible[index]));
   }
 
@@ -36,12 +38,11 @@ export class Mounts {
     const exchange = exchangeOf(ctx);
     const { capability, key: field } = KINDS[kind];
     const mounts = await this.offering(capability, ctx);
-    const viewOf = async (mount: Mount): ReturnType<Mount['views'][Kind]['toShow']> =>
+    const viewOf = async (mount: Mount): Promise<View | undefined> =>
       (await isShown({ scopes: mount.options.scopes }, ctx)) ? mount.views[kind].toShow(ctx) : undefined;
     const views = await Promise.all(mounts.map(viewOf));
     const uris = field === 'name' || mounts.length === 1 ? undefined : await UriMap.load(mounts, ctx);
-    exchange.personal ||=
-      views.some((view) => view?.isPrivate) || this.upstreams.some(({ options }) => isGuarded(options));
+    exchange.personal ||= views.some((view) => view?.isPrivate);
 
     const holders = new Map<string, Mount>();
     const items: string[] = [];
@@ -60,7 +61,7 @@ export class Mounts {
   /** A name that is in no list still goes to the upstream whose prefix it has, which may serve more than it lists. */
   async byName(kind: 'tools' | 'prompts', name: string, ctx: ServerContext): Promise<Found | undefined> {
     const mounts = (await this.offering(kind, ctx)).filter(({ naming }) => name.startsWith(naming.prefix));
-    for (const effort of ['known', 'recent'] as const) {
+    for (const effort of [mounts.length === 1 ? 'any' : 'known', 'recent'] as const) {
       for (const mount of mounts) {
         const item = (await mount.views[kind].toRoute(ctx, effort))?.items.get(name);
         if (item) return { mount, key: item.name, item };

@@ -30,7 +30,13 @@ export function mountsOf(server: Server): Mounts {
   server.registerCapabilities({ tools: changes, prompts: changes, resources, completions: {}, logging: {} });
 
   const verify = server.options.requestState?.verify;
-  if (verify) server.options.requestState = { verify: (state, ctx) => (isSealed(state) ? state : verify(state, ctx)) };
+  if (verify) {
+    const requestState = {
+      verify: (state: string, ctx: ServerContext) => (isSealed(state) ? state : verify(state, ctx)),
+    };
+    // A copy, since other servers may have been given the same options.
+    Object.assign(server, { options: { ...server.options, requestState } });
+  }
   if (!server.handlesNotification('notifications/roots/list_changed')) {
     server.setNotificationHandler('notifications/roots/list_changed', (_notification, ctx) => {
       for (const { upstream } of mounts.upstreams) upstream.rootsChanged?.(ctx);

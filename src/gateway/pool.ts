@@ -6,7 +6,7 @@ import { connectionClosed, SdkError, SdkErrorCode } from '../protocol/sdk-errors
 import { startIdleTimer, type Timer } from '../protocol/timers.js';
 import type { ClientCapabilities, Implementation } from '../protocol/types.js';
 import { Exchange } from '../server/exchange.js';
-import { dial } from './dial.js';
+import { dial, isCommand } from './dial.js';
 import { Line, withoutTasks } from './line.js';
 import type { UpstreamEntry } from './types.js';
 import type { Needs, UpstreamEvents } from './upstream.js';
@@ -26,14 +26,15 @@ export const reported = new WeakSet<object>();
  */
 export class Pool {
   readonly lines = new Map<Line, { declared: string; masked: boolean }>();
-  /** Runs for each new connection, before any request uses it. */
-  onopen: ((line: Line) => Promise<unknown>) | undefined;
+  /** The URIs that each new line subscribes to, before any request uses it. */
+  readonly watched = new Set<string>();
+  /** The client that connected last. It remembers what the server said of itself. */
+  introduced: Client | undefined;
   readonly #entry: UpstreamEntry;
   readonly #info: Implementation;
   readonly #events: UpstreamEvents;
   readonly #backoff = new Backoff({ ...DEFAULT_RECONNECTION, maxRetries: Number.POSITIVE_INFINITY });
   readonly #closing = new Set<Promise<unknown>>();
-  #era: 'modern' | 'legacy' | undefined;
   #asksBlindly = false;
   #failure: { error: Error; retryAt: number } | undefined;
   #restart: Timer | undefined;
@@ -49,7 +50,7 @@ export class Pool {
   take<T>(needs: Needs, caller: unknown, mayBeAsked: boolean, use: (line: Line) => Promise<T>): Promise<T> {
     const again = (): Promise<T> => this.take(needs, caller, mayBeAsked, use);
     const [first] = this.lines.keys();
-    if (first?.opening && !this.#era) return first.opening.then(again);
+    if (first?.opening && !this.introduced) return first.opening.then(again);
     const line = this.#choose(needs, caller, mayBeAsked);
     if (line) return use(line);
     if (this.#closed) return Promise.reject(connectionClosed('The gateway has closed its connection'));
@@ -72,11 +73,12 @@ export class Pool {
   }
 
   #choose({ capabilities, masked }: Needs, caller: unknown, mayBeAsked: boolean): Line | undefined {
-    const declared = this.#era === 'modern' ? undefined : JSON.stringify(toDeclare(capabilities));
     const mustBeFree = mayBeAsked && this.#asksBlindly && (capabilities.elicitation || capabilities.sampling);
     let shared: Line | undefined;
     for (const [line, traits] of this.lines) {
-      if ((masked && !traits.masked) || (declared && declared !== traits.declared)) continue;
+      const isModern = (line.opening ? this.introduced : line.client)?.getProtocolEra() === 'modern';
+      if (masked && !traits.masked) continue;
+      if (!isModern && traits.declared !== JSON.stringify(toDeclare(capabilities))) continue;
       if (line.tenant === undefined) shared ??= !mustBeFree || line.callers.isFreeFor(caller) ? line : undefined;
       else if (line.tenant === caller) return line;
     }
@@ -96,10 +98,9 @@ export class Pool {
 
   #open(needs: Needs): Line {
     const capabilities = toDeclare(needs.capabilities);
-    const warn = (text: unknown): void => this.#events.onerror(text);
-    const client = new Client(this.#info, { capabilities, logger: { warn } });
+    const client = new Client(this.#info, { capabilities, logger: { warn: this.#events.onerror } });
     const line = new Line(client, this.#events);
-    const masked = needs.masked || !('command' in this.#entry);
+    const masked = needs.masked || !isCommand(this.#entry);
     const startedAt = performance.now();
     const lose = (cause: unknown): void => {
       if (!line.opening && performance.now() - startedAt > STEADY_AFTER_MS) this.#backoff.reset();
@@ -125,8 +126,8 @@ export class Pool {
     void client.autoOpenedSubscription?.closed.then((how) => {
       if (how === 'remote' && line.load === 0) lose(transport.closeReason ?? connectionClosed());
     });
-    this.#era = client.getProtocolEra();
-    await this.onopen?.(line);
+    this.introduced = client;
+    await Promise.all([...this.watched].map((uri) => client.subscribeResource({ uri }).catch(this.#events.onerror)));
     line.opening = undefined;
     if (this.lines.size === 1 || this.#failure) this.#events.onstart();
     this.#failure = undefined;
@@ -145,7 +146,7 @@ export class Pool {
 
   /** Nothing but a request tries a failed login again, since that may open a browser. */
   #mayRestart(error: Error): boolean {
-    if ('command' in this.#entry) return this.#era !== undefined || this.#backoff.attempts <= FIRST_START_RETRIES;
+    if (isCommand(this.#entry)) return this.introduced !== undefined || this.#backoff.attempts <= FIRST_START_RETRIES;
     return (
       !this.#entry.authProvider || (error instanceof SdkError && error.code !== SdkErrorCode.ClientHttpAuthentication)
     );
@@ -163,13 +164,11 @@ export class Pool {
 function toDeclare(capabilities: ClientCapabilities): ClientCapabilities {
   const { elicitation, sampling, roots, extensions, experimental } = withoutTasks(capabilities);
   const { supportsFormMode, supportsUrlMode } = getSupportedElicitationModes(elicitation);
-  const filled = <T extends object>(settings: T | undefined): T | undefined =>
-    Object.keys(settings ?? {}).length > 0 ? settings : undefined;
   return {
     elicitation: elicitation && { ...(supportsFormMode && { form: {} }), ...(supportsUrlMode && { url: {} }) },
     sampling: sampling && { tools: sampling.tools && {}, context: sampling.context && {} },
     roots: roots && { listChanged: true },
-    extensions: filled(extensions),
-    experimental: filled(experimental),
+    extensions,
+    experimental,
   };
 }

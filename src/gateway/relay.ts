@@ -1,7 +1,7 @@
 import { TASKS_EXTENSION_ID } from '../core/ext/task-builders.js';
 import { paramsOf } from '../protocol/check.js';
 import { INVALID_PARAMS, SERVER_INFO_META_KEY } from '../protocol/constants.js';
-import { MissingRequiredClientCapabilityError, ProtocolError, ResourceNotFoundError } from '../protocol/errors.js';
+import { ProtocolError, ResourceNotFoundError } from '../protocol/errors.js';
 import { encodeHeaderValue, headerParameters, parameterValue } from '../protocol/headers.js';
 import { type Handler, methodNotFound } from '../protocol/protocol.js';
 import type { CompleteRequest, JSONRPCRequest, Result, Tool } from '../protocol/types.js';
@@ -9,7 +9,8 @@ import { admit } from '../server/catalog/access.js';
 import { promptNotFound } from '../server/catalog/prompts.js';
 import { exchangeOf, type ServerContext } from '../server/context.js';
 import { checkParameterHeaders } from '../server/http/mirrored-headers.js';
-import type { Generation, Mount } from './mount.js';
+import { takesTasks, tasksRequired } from '../server/tasks/offer.js';
+import type { Mount } from './mount.js';
 import type { Found, Mounts } from './mounts.js';
 import { isSealed, seal, unseal } from './seals.js';
 import { linksIn, UriMap } from './uris.js';
@@ -146,17 +147,13 @@ export const followTask: Relay = async (mounts, request, ctx, own) => {
   const offersTasks = ({ upstream }: Mount): unknown => upstream.capabilities?.extensions?.[TASKS_EXTENSION_ID];
   if (ctx.client.era === 'legacy' || !(isSealed(taskId) || mounts.upstreams.some(offersTasks)))
     throw methodNotFound(method);
-  if (!ctx.client.capabilities.extensions?.[TASKS_EXTENSION_ID]) {
-    throw new MissingRequiredClientCapabilityError({
-      requiredCapabilities: { extensions: { [TASKS_EXTENSION_ID]: {} } },
-    });
-  }
+  if (!takesTasks(exchangeOf(ctx))) throw tasksRequired();
   const notFound = (): Error => new ProtocolError(INVALID_PARAMS, 'Task not found');
   const task = await unseal(taskId, TASK, ctx);
   const mount = mounts.upstreams.find(({ name }) => name === task?.mount);
   if (!task || !mount) throw notFound();
   await admit(mount.options, request, ctx, notFound);
-  const generation: Generation | undefined = mount.generations.get(task.generation);
+  const generation = mount.generations.get(task.generation);
   const result = await mount.send({ method, params: { ...params, taskId: task.value } }, ctx, generation);
   const outcome = result.result && { result: await finish(mounts, mount, result.result as Result, ctx) };
   return { ...result, ...('taskId' in result && { taskId }), ...(outcome as object) };

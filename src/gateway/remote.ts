@@ -7,26 +7,28 @@ import { Line } from './line.js';
 import type { Pool } from './pool.js';
 import { type Kind, type Needs, needsOf, type Upstream, type UpstreamEvents } from './upstream.js';
 
-/** A server that the gateway connects to by itself. */
+type Lines = Pick<Pool, 'watched' | 'introduced' | 'take' | 'stop' | 'close'> & { lines: Map<Line, unknown> };
+
+/** A server in another process, reached through clients. */
 export class RemoteServer implements Upstream {
   readonly isLocal = false;
-  capabilities: ServerCapabilities | undefined;
-  instructions: string | undefined;
-  readonly #pool: Pool;
-  readonly #watched = new Set<string>();
+  readonly #pool: Lines;
 
-  constructor(pool: Pool, events: UpstreamEvents) {
+  constructor(pool: Lines) {
     this.#pool = pool;
-    pool.onopen = (line) => {
-      this.capabilities = line.client.getServerCapabilities();
-      this.instructions = line.client.getInstructions();
-      return Promise.all([...this.#watched].map((uri) => line.client.subscribeResource({ uri }).catch(events.onerror)));
-    };
+  }
+
+  get capabilities(): ServerCapabilities | undefined {
+    return this.#pool.introduced?.getServerCapabilities();
+  }
+
+  get instructions(): string | undefined {
+    return this.#pool.introduced?.getInstructions();
   }
 
   start(needs: Needs): Promise<unknown> {
     // Once the server is known, a handshake alone is no reason for another process.
-    if (this.capabilities) return Promise.resolve();
+    if (this.#pool.introduced) return Promise.resolve();
     return this.#pool.take(needs, undefined, false, async (line) => line.opening);
   }
 
@@ -41,13 +43,13 @@ export class RemoteServer implements Upstream {
   /** Every line subscribes, since each may be a process with resources of its own. */
   async watch(uri: string, ctx?: ServerContext): Promise<void> {
     if (ctx) await this.#pool.take(needsOf(ctx), callerOf(ctx), false, async (line) => line.opening);
-    if (this.#watched.has(uri)) return;
+    if (this.#pool.watched.has(uri)) return;
     await Promise.all([...this.#pool.lines.keys()].map((line) => line.watch(uri)));
-    this.#watched.add(uri);
+    this.#pool.watched.add(uri);
   }
 
   unwatch(uri: string): void {
-    this.#watched.delete(uri);
+    this.#pool.watched.delete(uri);
     for (const line of this.#pool.lines.keys()) line.unwatch(uri);
   }
 
@@ -67,56 +69,25 @@ export class RemoteServer implements Upstream {
 }
 
 /** A client that the application has connected: one line, which is neither restarted nor closed here. */
-export class BorrowedClient implements Upstream {
-  readonly isLocal = false;
-  readonly #line: Line;
-  readonly #listening: Promise<{ close(): Promise<void> } | undefined>;
-
-  constructor(client: Client, events: UpstreamEvents) {
-    if (!client.transport) throw new TypeError('Connect the client before you mount it');
-    const line = new Line(client, events);
-    this.#line = line;
-    // All callers share it, so none of them may give it roots.
-    line.tenant = client;
-    // The application's own handlers keep running.
-    const runOwn = client.runNotification.bind(client);
-    client.runNotification = (notification, ctx) => {
-      line.hear(notification);
-      return runOwn(notification, ctx);
-    };
-    const lists = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
-    this.#listening = client.listen(lists).catch((error) => void events.onerror(error));
-  }
-
-  get capabilities(): ServerCapabilities {
-    return this.#line.client.getServerCapabilities() ?? {};
-  }
-
-  get instructions(): string | undefined {
-    return this.#line.client.getInstructions();
-  }
-
-  start(): Promise<unknown> {
-    return this.#listening;
-  }
-
-  list(kind: Kind, ctx: ServerContext): Promise<Result> {
-    return this.#line.list(kind, ctx);
-  }
-
-  send(request: OutgoingRequest, ctx: ServerContext, headers?: Record<string, string>): Promise<Result> {
-    return this.#line.send(request, ctx, headers);
-  }
-
-  watch(uri: string): Promise<void> {
-    return this.#line.watch(uri);
-  }
-
-  unwatch(uri: string): void {
-    this.#line.unwatch(uri);
-  }
-
-  async close(): Promise<void> {
-    await (await this.#listening)?.close();
-  }
+export function borrow(client: Client, events: UpstreamEvents): Lines {
+  if (!client.transport) throw new TypeError('Connect the client before you mount it');
+  const line = new Line(client, events);
+  // All callers share it, so none of them may give it roots.
+  line.tenant = client;
+  // The application's own handlers keep running.
+  const runOwn = client.runNotification.bind(client);
+  client.runNotification = (notification, ctx) => {
+    line.hear(notification);
+    return runOwn(notification, ctx);
+  };
+  const lists = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
+  const listening = client.listen(lists).catch(events.onerror);
+  return {
+    lines: new Map([[line, undefined]]),
+    watched: new Set(),
+    introduced: client,
+    take: (_needs, _caller, _mayBeAsked, use) => use(line),
+    stop: async () => undefined,
+    close: async () => (await listening)?.close(),
+  };
 }

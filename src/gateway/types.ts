@@ -29,6 +29,8 @@ export interface CommandEntry extends MountOptions {
   /** Added to the few variables that every child inherits. */
   env?: Record<string, string>;
   cwd?: string;
+  /** Takes what the child writes to stderr, which it otherwise inherits. */
+  onstderr?: (text: string) => void;
 }
 
 /** A server to reach over a network. */

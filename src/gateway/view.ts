@@ -6,6 +6,7 @@ import type { Result, Tool } from '../protocol/types.js';
 import { UriTemplate, UriTemplateIndex } from '../protocol/uri-template.js';
 import type { ServerContext } from '../server/context.js';
 import { listChanged } from '../server/events.js';
+import { withoutTasks } from './line.js';
 import type { Mount } from './mount.js';
 import { KINDS, type Kind } from './upstream.js';
 
@@ -79,8 +80,8 @@ const MAX_VIEWS = 256;
 /** A name that is not found makes the list be fetched again, but not more often than this. */
 const RECHECK_MS = 1000;
 
-/** How hard a lookup tries: what is known, a list that is recent, or that and with no limit on the wait. */
-export type Effort = 'known' | 'recent' | 'patient';
+/** The list that a lookup settles for: anyone's, the caller's, a recent one of the caller's, or that however slow. */
+export type Effort = 'any' | 'known' | 'recent' | 'patient';
 
 /** What is known of one list of one upstream. */
 export class Views {
@@ -111,9 +112,10 @@ export class Views {
   }
 
   toRoute(ctx: ServerContext, effort: Effort): MaybePromise<View | undefined> {
-    const kept = effort === 'known' && !this.#mount.upstream.isLocal ? this.#latest : this.#kept(ctx);
+    const takesAny = effort === 'any' || (effort === 'known' && !this.#mount.upstream.isLocal);
+    const kept = takesAny ? this.#latest : this.#kept(ctx);
     const isCurrent = kept?.version === this.#version;
-    if (isCurrent && (effort === 'known' || performance.now() - kept.fetchedAt < RECHECK_MS)) return kept;
+    if (isCurrent && (takesAny || effort === 'known' || performance.now() - kept.fetchedAt < RECHECK_MS)) return kept;
     return effort === 'patient' ? this.#fetchOnce(ctx) : this.#refresh(ctx, kept);
   }
 
@@ -156,5 +158,5 @@ export class Views {
 
 /** Who is given the same list. A private one stays with its token, which is narrower than its user. */
 function audienceOf({ client, http }: ServerContext, isPrivate: boolean): string {
-  return JSON.stringify([client.era, client.capabilities, isPrivate && (http?.authInfo?.token ?? '')]);
+  return JSON.stringify([client.era, withoutTasks(client.capabilities), isPrivate && (http?.authInfo?.token ?? '')]);
 }

@@ -1,0 +1,236 @@
+import { McpServer, Server } from 'mcpwire/server';
+import { describe, expect, it, vi } from 'vitest';
+import { gate, INFO, listen, modern, user } from '../support/wire.js';
+import { ERAS, fixture, gatewayOf, heard, json, local, remote, SOON, text, toolNames } from './support.js';
+
+describe.each(ERAS)('a %s caller over HTTP', (era) => {
+  it('gets progress, logs, questions, changes and errors of a modern child, and can cancel', async () => {
+    const gateway = gatewayOf({ up: { ...fixture('modern'), onstderr: () => undefined } });
+    const { url } = await listen(gateway);
+    const answers = [{ size: 'large' }, { count: 3 }];
+    const client = await remote(url, era, (each) =>
+      each.setRequestHandler('elicitation/create', () => ({ action: 'accept', content: answers.shift() })),
+    );
+    const [logs, changes] = [heard(client, 'message'), heard(client, 'tools/list_changed')];
+
+    const progress: unknown[] = [];
+    await client.setLoggingLevel('warning');
+    await client.callTool(
+      { name: 'report', arguments: { text: 'loud' } },
+      { onprogress: (each) => progress.push(each) },
+    );
+    expect([progress, logs]).toEqual([
+      [{ progress: 1, total: 2, message: 'half' }],
+      [{ level: 'error', data: 'loud' }],
+    ]);
+    expect(await json(client, 'meta')).toMatchObject({
+      'io.modelcontextprotocol/logLevel': 'warning',
+      'io.modelcontextprotocol/clientCapabilities': { elicitation: {} },
+    });
+
+    expect([await text(client, 'order'), await text(client, 'effects')]).toEqual(['3 large', '1']);
+    const refusal = { code: 4711, message: 'Refused', data: { why: 'because' } };
+    await expect(client.getPrompt({ name: 'refused' })).rejects.toMatchObject(refusal);
+    expect(await text(client, 'crash')).toMatch(/^Internal error \(reference/);
+
+    await text(client, 'grow');
+    await vi.waitFor(() => expect(changes).not.toEqual([]), SOON);
+    expect(await text(client, 'grown')).toBe('grown');
+
+    const controller = new AbortController();
+    const hanging = client.callTool(
+      { name: 'hang' },
+      { signal: controller.signal, onprogress: () => controller.abort() },
+    );
+    await expect(hanging).rejects.toThrow('abort');
+    await vi.waitFor(async () => expect(await json(client, 'seen')).toContain('aborted'), SOON);
+    expect(gateway.errors).toEqual([]);
+  });
+
+  it("gets a legacy child's schemas and results as they are, and gives it arguments as they came", async () => {
+    const client = await remote((await listen(gatewayOf({ up: fixture('legacy') }))).url, era);
+    expect(client.getInstructions()).toBe('Ask politely.');
+    expect((await client.listTools()).tools[0]).toEqual({
+      name: 'pids',
+      inputSchema: { type: 'object', properties: { n: { $ref: '#/$defs/n' } }, $defs: { n: { type: 'number' } } },
+      'x-listed': true,
+    });
+    const result = await client.callTool({ name: 'echo', arguments: { n: '7' } });
+    expect(result).toMatchObject({ content: [{ text: '{"n":"7"}' }], 'x-extra': 1 });
+  });
+
+  it.each(ERAS)('shares a %s HTTP upstream with another, and each hears only its own', async (upstreamEra) => {
+    const both = gate();
+    let waiting = 0;
+    const supportedProtocolVersions = upstreamEra === 'legacy' ? ['2025-11-25'] : undefined;
+    const server = new McpServer(INFO, { supportedProtocolVersions });
+    server.registerTool('ask', { inputSchema: { type: 'object' } }, async ({ name }, ctx) => {
+      if (++waiting === 2) both.open();
+      await both.opened;
+      await ctx.mcpReq.log('info', name);
+      return (await ctx.ask(String(name), { type: 'object', properties: {} })).action;
+    });
+    const { url } = await listen(gatewayOf({ up: { url: (await listen(server)).url } }));
+    const call = async (name: string) => {
+      const told: unknown[] = [];
+      const client = await remote(url, era, (each) => {
+        each.setNotificationHandler('notifications/message', ({ params }) => told.push(params.data));
+        each.setRequestHandler('elicitation/create', ({ params }) => ({
+          action: 'decline',
+          n: told.push(params.message),
+        }));
+      });
+      return [await text(client, 'ask', { name }), ...told];
+    };
+    expect(await Promise.all([call('ada'), call('bob')])).toEqual([
+      ['decline', 'ada', 'ada'],
+      ['decline', 'bob', 'bob'],
+    ]);
+  });
+});
+
+it("lets a local caller read the text of a child's exception, but never a remote one", async () => {
+  let stderr = '';
+  const gateway = gatewayOf({ up: { ...fixture('modern'), onstderr: (more) => (stderr += more) } });
+  expect(await text(await local(gateway), 'crash')).toContain('db-7.internal');
+  await vi.waitFor(() => expect(stderr).toContain('db-7.internal'));
+  expect(await text(await remote((await listen(gateway)).url, 'modern'), 'crash')).not.toContain('db-7');
+});
+
+it("checks and forwards Mcp-Param headers, and forwards no header of the caller's", async () => {
+  const server = new McpServer(INFO);
+  const inputSchema = { type: 'object', properties: { region: { type: 'string', 'x-mcp-header': 'Region' } } };
+  server.registerTool('where', { inputSchema }, (_args, ctx) => JSON.stringify([...(ctx.http?.req?.headers ?? [])]));
+  const up = { url: (await listen(server)).url, headers: { 'x-key': 'ours' }, prefix: 'up' };
+  const { call } = await listen(gatewayOf({ up }));
+  const request = modern('tools/call', { name: 'up_where', arguments: { region: 'eu' } });
+
+  expect((await call(request, { 'mcp-param-region': 'us' })).error.code).toBe(-32020);
+  const { result } = await call(request, {
+    'mcp-param-region': 'eu',
+    authorization: 'Bearer theirs',
+    cookie: 'theirs',
+  });
+  expect(Object.fromEntries(JSON.parse(result.content[0].text))).toMatchObject({
+    'mcp-param-region': 'eu',
+    'x-key': 'ours',
+  });
+  expect(result.content[0].text).not.toContain('theirs');
+});
+
+it.each([
+  ['public', ['list-1', 'list-1', 'list-1']],
+  ['private', ['list-1', 'list-2', 'list-1']],
+])('keeps a %s list for those who may share it', async (cacheScope, expected) => {
+  const server = new Server(INFO);
+  let lists = 0;
+  server.setRequestHandler('tools/list', () => ({
+    tools: [{ name: `list-${++lists}`, inputSchema: { type: 'object' } }],
+    ttlMs: 60_000,
+    cacheScope,
+  }));
+  const gateway = gatewayOf({ up: { url: (await listen(server)).url } });
+  const names: string[] = [];
+  for (const name of ['ada', 'bob', 'ada'])
+    names.push(...(await toolNames(await local(gateway, { authInfo: user(name) }))));
+  expect(names).toEqual(expected);
+});
+
+it('relays a task, which is as if it did not exist for another user', async () => {
+  const gateway = gatewayOf({ up: fixture('modern') });
+  const ada = await local(gateway, { authInfo: user('ada'), answers: { elicitation: { name: 'Ada' } } });
+  const bob = await local(gateway, { authInfo: user('bob') });
+  const { task } = await ada.tasks.start({ name: 'job' });
+
+  await expect(bob.tasks.get(task.taskId)).rejects.toMatchObject({ code: -32602 });
+  await expect(bob.tasks.cancel(task.taskId)).rejects.toMatchObject({ code: -32602 });
+  expect((await ada.tasks.get(task.taskId)).taskId).toBe(task.taskId);
+  expect(await ada.tasks.wait(task.taskId)).toMatchObject({ content: [{ text: 'job for Ada' }] });
+  expect(await text(await local(gateway, { era: 'legacy', answers: [{ name: 'Old' }] }), 'job')).toBe('job for Old');
+});
+
+it('subscribes upstream once for all callers, until the last has gone', async () => {
+  const gateway = gatewayOf({ up: fixture('modern') });
+  const [first, second, third] = [await local(gateway, { era: 'legacy' }), await local(gateway), await local(gateway)];
+  const marks = async () => (await json(third, 'seen')).filter((each) => each.length === 1).join('');
+  const updates = [first, second, third].map((client) => heard(client, 'resources/updated'));
+  for (const client of [first, second]) await client.subscribeResource({ uri: 'note://n/1' });
+
+  await text(third, 'touch');
+  await vi.waitFor(() => expect(updates.map(({ length }) => length)).toEqual([1, 1, 0]), SOON);
+  await second.unsubscribeResource({ uri: 'note://n/1' });
+  expect(await marks()).toBe('+');
+  await first.close();
+  await vi.waitFor(async () => expect(await marks()).toBe('+-'), SOON);
+});
+
+describe('a shared stdio upstream', () => {
+  async function asker(url: URL, era: string, word: string, asked: string[], before?: Promise<unknown>) {
+    return remote(url, era, (client) =>
+      client.setRequestHandler('elicitation/create', async ({ params }) => {
+        asked.push(`${word} got ${params.message}`);
+        await before;
+        return { action: 'accept', content: { word } };
+      }),
+    );
+  }
+
+  it.each(ERAS)('has a question refused when two %s callers overlap, and then keeps them apart', async (era) => {
+    const { url } = await listen(gatewayOf({ up: fixture('legacy') }));
+    const asked: string[] = [];
+    const [ada, bob] = [await asker(url, era, 'ada', asked), await asker(url, era, 'bob', asked)];
+    await toolNames(ada);
+    const overlap = () =>
+      Promise.allSettled([json(ada, 'ask', { secret: 'ada', ms: 500 }), json(bob, 'ask', { secret: 'bob', ms: 500 })]);
+
+    expect(await overlap()).toContainEqual({ status: 'rejected', reason: expect.objectContaining({ code: -32603 }) });
+    expect(await overlap()).toMatchObject([{ value: { word: 'ada' } }, { value: { word: 'bob' } }]);
+    expect(new Set(asked)).toEqual(new Set(['ada got ada', 'bob got bob']));
+  });
+
+  it('does not put the question of a cancelled call to the next caller', async () => {
+    const { url } = await listen(gatewayOf({ up: fixture('legacy') }));
+    const asked: string[] = [];
+    const [ada, bob] = [await asker(url, 'legacy', 'ada', asked), await asker(url, 'legacy', 'bob', asked)];
+    await text(ada, 'pids');
+    await ada.callTool({ name: 'ask', arguments: { secret: 'ada', ms: 600 } }, { timeout: 200 }).catch(() => undefined);
+    await text(bob, 'log', { secret: 'bob', ms: 1000 });
+    expect(asked).toEqual([]);
+  });
+
+  it("tells a legacy server each caller's capabilities and roots, on a connection of their own", async () => {
+    const gateway = gatewayOf({ up: fixture('legacy') });
+    const connect = (answers) => local(gateway, { era: 'legacy', answers });
+    const [plain, alike, sampler] = [await connect({}), await connect({}), await connect({ sampling: 'Hi' })];
+    expect(await json(plain, 'capabilities')).toEqual({});
+    expect(await json(alike, 'pids')).toEqual(await json(plain, 'pids'));
+    expect(await json(sampler, 'sample')).toEqual({ type: 'text', text: 'Hi' });
+
+    const roots = [[{ uri: 'file:///ada' }], [{ uri: 'file:///bob' }]];
+    const rooted = [await connect({ roots: roots[0] }), await connect({ roots: roots[1] })];
+    for (const index of [0, 1, 0]) expect(await json(rooted[index], 'roots')).toEqual({ roots: roots[index] });
+  });
+
+  it("drops a legacy server's log line that may be another caller's", async () => {
+    const gateway = gatewayOf({ up: fixture('legacy') });
+    const [ada, bob] = [await local(gateway, { era: 'legacy' }), await local(gateway, { era: 'legacy' })];
+    const [adas, bobs] = [heard(ada, 'message'), heard(bob, 'message')];
+    await text(ada, 'log', { secret: 'first' });
+    await vi.waitFor(() => expect(adas.map(({ data }) => data)).toEqual(['first', 'first, later']), SOON);
+    await text(ada, 'log', { secret: 'ada' });
+    await text(bob, 'log', { secret: 'bob', ms: 600 });
+    expect(JSON.stringify(bobs)).not.toContain('ada');
+    expect(JSON.stringify(adas)).not.toContain('bob');
+  });
+
+  it("drops a modern server's log line while two callers want logs", async () => {
+    const gateway = gatewayOf({ up: fixture('modern') });
+    const clients = [await local(gateway), await local(gateway)];
+    const logs = clients.map((client) => heard(client, 'message'));
+    await toolNames(clients[0]);
+    await Promise.all(clients.map((client, index) => text(client, 'report', { text: index, ms: 400 })));
+    expect(logs).toEqual([[], []]);
+    await text(clients[1], 'report', { text: 'alone' });
+    expect(logs).toMatchObject([[], [{ data: 'detail' }, { data: 'alone' }]]);
+  });
+});
