@@ -1,10 +1,11 @@
-import type { RequestHandler } from 'express';
+import type { Request, RequestHandler } from 'express';
 import type { AuthInfo } from '../protocol/auth-info.js';
 import {
   type AuthMetadataOptions,
-  bearerCheck,
+  requireBearerAuth as bearerCheck,
   buildOAuthProtectedResourceMetadata,
-  metadataResponse,
+  oauthMetadataResponse,
+  type RequestHead,
   type VerifyBearerTokenOptions,
 } from '../server/auth/helpers.js';
 import { writeWebResponse } from './node/handler.js';
@@ -22,11 +23,15 @@ declare module 'express-serve-static-core' {
   }
 }
 
+function headOf({ url, method, headers }: Request): RequestHead {
+  return { url, method, headers: { get: (name) => headers[name]?.toString() } };
+}
+
 /** Middleware that refuses a request without a good token, and otherwise sets `req.auth`. */
 export function requireBearerAuth(options: BearerAuthMiddlewareOptions): RequestHandler {
   const check = bearerCheck(options);
   return async (req, res, next) => {
-    const outcome = await check(req.headers.authorization);
+    const outcome = await check(headOf(req));
     if (outcome instanceof Response) return writeWebResponse(outcome, res).catch(next);
     req.auth = outcome;
     next();
@@ -38,7 +43,7 @@ export function mcpAuthMetadataRouter(options: AuthMetadataOptions): RequestHand
   // A bad issuer shows at start-up, not at the first login.
   buildOAuthProtectedResourceMetadata(options);
   return (req, res, next) => {
-    const response = metadataResponse(req.url, req.method, req.headers['access-control-request-headers'], options);
+    const response = oauthMetadataResponse(headOf(req), options);
     if (response) writeWebResponse(response, res).catch(next);
     else next();
   };

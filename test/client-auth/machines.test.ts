@@ -1,21 +1,18 @@
-import { generateKeyPairSync } from 'node:crypto';
+import { createHash, generateKeyPairSync } from 'node:crypto';
 import { decodeJwt, EmbeddedJWK, jwtVerify } from 'jose';
 import {
   AuthorizationServerMismatchError,
-  accessTokenHash,
+  auth,
   ClientCredentialsProvider,
   CrossAppAccessProvider,
-  DpopSession,
   discoverAndRequestJwtAuthGrant,
   exchangeJwtAuthGrant,
-  fetchToken,
   PrivateKeyJwtProvider,
   StaticPrivateKeyJwtProvider,
   WorkloadIdentityProvider,
-  withDpop,
 } from 'mcpwire/client';
 import { describe, expect, test } from 'vitest';
-import { call, json, memoryProvider, site, startIssuer, startWorld } from './world.js';
+import { call, json, memoryProvider, startIssuer, startWorld } from './world.js';
 
 const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
 const client = { clientId: 'my-robot', clientSecret: 'secret' };
@@ -37,11 +34,12 @@ describe('client credentials', () => {
   });
 
   test('a secret survives form decoding, and goes in the body where the issuer wants that', async () => {
-    const { origin, metadata, at } = await startIssuer();
+    const { url: serverUrl, issuer } = await startWorld();
+    const { metadata, at } = issuer;
     const provider = new ClientCredentialsProvider({ ...client, clientSecret: 'a+b:ü %' });
-    await fetchToken(provider, origin, { metadata });
+    await auth(provider, { serverUrl });
     metadata.token_endpoint_auth_methods_supported = ['client_secret_post'];
-    await fetchToken(provider, origin, { metadata });
+    await auth(provider, { serverUrl });
     expect(basicOf(at('/token')[0])).toBe('my-robot:a%2Bb%3A%C3%BC%20%25');
     expect(at('/token')[1].form).toMatchObject({ client_id: 'my-robot', client_secret: 'a+b:ü %' });
   });
@@ -157,7 +155,11 @@ describe('DPoP', () => {
     );
     const token = provider.tokens().access_token;
     expect(new Set(proofs.map(({ payload }) => payload.jti)).size).toBe(3);
-    expect(proofs[1].payload).toMatchObject({ htm: 'POST', htu: url, ath: await accessTokenHash(token) });
+    expect(proofs[1].payload).toMatchObject({
+      htm: 'POST',
+      htu: url,
+      ath: createHash('sha256').update(token).digest('base64url'),
+    });
     expect(server.requests.at(-1).headers.authorization).toBe(`DPoP ${token}`);
   });
 
@@ -174,11 +176,5 @@ describe('DPoP', () => {
     resourceMetadata.dpop_bound_access_tokens_required = true;
     await expect(call(url, new ClientCredentialsProvider(client))).rejects.toThrow(/provider's dpop/);
     expect(await call(url, new ClientCredentialsProvider({ ...client, dpop: true }))).toBe(200);
-  });
-
-  test('withDpop presents a token of your own', async () => {
-    const { origin, requests } = await site({ '/': requiring('n', 401, () => json({})) });
-    expect((await withDpop(await DpopSession.create(), () => 'mine')(fetch)(origin)).status).toBe(200);
-    expect(requests.map(({ headers }) => headers.authorization)).toEqual(['DPoP mine', 'DPoP mine']);
   });
 });

@@ -33,9 +33,11 @@ describe("finding the issuer's keys", () => {
 
   it.each<[Json, string]>([
     [{ issuer: 'https://other.test' }, 'names another issuer'],
+    [{ issuer: 7 }, 'not valid: issuer'],
+    [{ padding: 'x'.repeat(2 ** 20) }, 'larger than 1 MiB'],
     [{ jwks_uri: undefined }, 'jwks_uri'],
     [{ jwks_uri: 'ftp://127.0.0.1/keys' }, 'https'],
-  ])('trusts no metadata with %j, and tells the operator', async (change, cause) => {
+  ])('trusts no faulty metadata (%#), and tells the operator', async (change, cause) => {
     const { issuer, token, status, errors } = await setUp();
     Object.assign(issuer.metadata, change);
     expect([await status(token()), errors.map(String)]).toEqual([503, [expect.stringContaining(cause)]]);
@@ -48,6 +50,14 @@ describe("finding the issuer's keys", () => {
     expect(await Promise.all([status(token()), status(token())])).toEqual([200, 200]);
     expect(await status(token({}, { kid: undefined }))).toBe(200);
     expect(count(issuer.requests, '/keys')).toBe(2);
+  });
+
+  it('takes Ed25519 under both of its names', async () => {
+    for (const alg of ['EdDSA', 'Ed25519']) {
+      const { issuer, token, status } = await setUp();
+      await issuer.rotate(alg);
+      expect(await status(token())).toBe(200);
+    }
   });
 
   it('does not ask again for every unknown key', async () => {

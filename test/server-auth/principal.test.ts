@@ -1,7 +1,7 @@
 import { completable, createRequestStateCodec, inputRequired, ResourceTemplate } from 'mcpwire/server';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
-import { collect, initialize, type Json, legacy, messagesOf, modern } from '../support/wire.js';
+import { collect, gate, initialize, type Json, legacy, messagesOf, modern } from '../support/wire.js';
 import { bearer, callOf, METADATA_URL, setUp } from './set-up.js';
 
 /** Two users of one client, and the first again with a refreshed token. */
@@ -38,6 +38,28 @@ describe("what is one user's", () => {
     expect(await retry(bob)).toEqual(await retry(bob, `${requestState}x`));
     expect((await retry(bob)).error.code).toBe(-32602);
     expect((await retry(refreshed)).result.content[0].text).toBe('decline');
+  });
+
+  it('a task does not exist for another', async () => {
+    const { server, send, alice, refreshed, bob } = await withUsers();
+    const work = gate();
+    server.registerTool('slow', { task: 'required' }, () => work.opened.then(() => 'of alice'));
+    const capabilities = { extensions: { 'io.modelcontextprotocol/tasks': {} } };
+    const { taskId } = (await send(alice, modern('tools/call', { name: 'slow' }, capabilities))).body.result;
+    const ask = async (user: Json, method: string, id: string) => {
+      const request = modern(method, { taskId: id, inputResponses: {} }, capabilities);
+      return (await send({ ...user, 'mcp-name': id }, request)).body;
+    };
+    const unknown = [...taskId].reverse().join('');
+    for (const method of ['tasks/get', 'tasks/update', 'tasks/cancel']) {
+      const { error } = await ask(bob, method, taskId);
+      expect(error.code).toBe(-32602);
+      expect(JSON.stringify(error).replaceAll(taskId, unknown)).toBe(
+        JSON.stringify((await ask(alice, method, unknown)).error),
+      );
+    }
+    work.open();
+    await expect.poll(async () => JSON.stringify(await ask(refreshed, 'tasks/get', taskId))).toContain('of alice');
   });
 
   it('request state does not open for another', async () => {
@@ -136,6 +158,12 @@ describe('an item with scopes', () => {
       });
       expect((await send({ ...writer, ...headers }, request)).body).toHaveProperty('result');
     }
+  });
+
+  it('names requiredScopes in that challenge too, since older clients ask for nothing else', async () => {
+    const { send, token } = await setUp({ requiredScopes: ['read'] });
+    const { challenge } = await send(bearer(await token({ scope: 'read' })), callOf('erase'));
+    expect(challenge).toContain('scope="read write"');
   });
 
   it('cannot be watched', async () => {

@@ -1,6 +1,8 @@
+import { once } from 'node:events';
+import { get } from 'node:http';
 import { SignJWT, UnsecuredJWT } from 'jose';
 import { createMcpHandler, McpServer } from 'mcpwire/server';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { INFO, type Json } from '../support/wire.js';
 import { advance, bearer, callOf, issuerForTest, METADATA_URL, now, RESOURCE, setUp } from './set-up.js';
 
@@ -8,22 +10,33 @@ describe('setting up', () => {
   const issuer = 'https://issuer.test';
   const verifier = { verifyAccessToken: () => Promise.reject(new Error('unused')) };
   it.each<[Json, string]>([
-    [{ resource: undefined }, 'audience'],
     [{ resource: 'mcp.test' }, 'auth.resource'],
     [{ resource: `${RESOURCE}#part` }, 'fragment'],
-    [{ resource: undefined, verifier }, 'audience'],
     [{ audience: [] }, 'audience is empty'],
     [{ audience: '' }, 'audience is empty'],
-    [{ issuer: undefined }, 'auth.issuer'],
     [{ issuer: 'http://issuer.test' }, 'https'],
     [{ issuer: `${issuer}?realm=a` }, 'query'],
     [{ jwksUri: 'http://issuer.test/keys' }, 'auth.jwksUri'],
-    [{ algorithms: ['HS256'] }, 'algorithms'],
     [{ introspection: { clientId: 'a' } }, 'clientSecret'],
     [{ introspection: { clientId: 'a', clientSecret: 'b' }, verifier }, 'give one'],
     [{ verifier: () => undefined }, 'verifyAccessToken'],
     [{ requiredScopes: 'read' }, 'arrays'],
     [{ requiredScopes: ['read write'] }, 'single scopes'],
+  ])('reports %j unasked, and lets nobody in', async (mistake, named) => {
+    const onerror = vi.fn();
+    const handler = createMcpHandler(new McpServer(INFO), {
+      auth: { issuer, resource: RESOURCE, ...mistake },
+      onerror,
+    });
+    await expect.poll(() => String(onerror.mock.lastCall)).toContain(named);
+    const requests = [new Request(METADATA_URL), new Request(RESOURCE, { method: 'POST', headers: bearer('t') })];
+    for (const request of requests) expect((await handler.fetch(request)).status).toBe(500);
+  });
+
+  it.each<[Json, string]>([
+    [{ resource: undefined }, 'audience'],
+    [{ resource: undefined, verifier }, 'audience'],
+    [{ issuer: undefined }, 'auth.issuer'],
   ])('throws at once for %j', (mistake, named) => {
     const auth = { issuer, resource: RESOURCE, ...mistake };
     expect(() => createMcpHandler(new McpServer(INFO), { auth })).toThrow(named);
@@ -102,8 +115,8 @@ describe('a signed token', () => {
     expect(await status(token({ iat: now() + 30, nbf: now() + 30 }))).toBe(200);
   });
 
-  it('needs a signature of the issuer, in an allowed algorithm', async () => {
-    const { issuer, token, status } = await setUp({ algorithms: ['ES256'] });
+  it('needs a signature of the issuer, made with a private key', async () => {
+    const { issuer, token, status } = await setUp();
     const claims = { iss: issuer.url, aud: RESOURCE, sub: 'alice', exp: now() + 60 };
     const publicKey = new TextEncoder().encode(JSON.stringify(issuer.keys[0]));
     const stranger = await issuerForTest();
@@ -119,9 +132,6 @@ describe('a signed token', () => {
     ];
     for (const text of refused) expect(await status(text)).toBe(401);
     expect([await status(token()), stranger.requests]).toEqual([200, []]);
-    await issuer.rotate('ES384');
-    advance(600);
-    expect(await status(token())).toBe(401);
   });
 
   it('stops working when it expires, although it was seen before', async () => {
@@ -210,6 +220,15 @@ describe('challenges and metadata', () => {
       401,
       expect.stringContaining('www-authenticate'),
     ]);
+  });
+
+  it('takes the host of its resource from a proxy on the same machine, and no other', async () => {
+    const { url } = await setUp();
+    const statusFor = async (host: string) => {
+      const [response] = await once(get(url, { headers: { host } }), 'response');
+      return response.resume().statusCode;
+    };
+    expect([await statusFor('mcp.test'), await statusFor('other.test')]).toEqual([401, 403]);
   });
 
   it('takes no AuthInfo from outside in place of a token', async () => {

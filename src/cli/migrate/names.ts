@@ -76,7 +76,8 @@ export const LEFT_OUT = `COMPLETABLE_SYMBOL CompletableDef CompletableMeta getCo
   InboundModernRoute InboundValidationRung IsLegacyRequestOptions LegacyStatelessFallbackOptions RequestStateAccessor
   PerRequestHTTPServerTransport PerRequestHTTPServerTransportOptions PerRequestMessageExtra PerRequestResponseMode
   ToolErrorResult ToolResultFor ToolResultWithStructuredContent ToolStructuredContent FetchLikeMcpHandler
-  NodeIncomingMessageLike NodeServerResponseLike ToWebRequestOptions MaybePromise`.split(/\s+/);
+  NodeIncomingMessageLike NodeServerResponseLike ToWebRequestOptions MaybePromise
+  fetchToken withDpop withDpopFromProvider DpopTokenSource DpopSessionSource isDpopNonceChallenge accessTokenHash`.split(/\s+/);
 
 /** The short name of an official module (`sdk/server/mcp`, `server/stdio`), however its specifier is spelt. */
 export function officialModule(specifier: string | undefined): string | undefined {

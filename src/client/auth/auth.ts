@@ -1,6 +1,5 @@
+import { toError } from '../../protocol/errors.js';
 import type { FetchLike } from '../../protocol/transport.js';
-import type { AuthorizationServerMetadata, OAuthTokens } from '../../protocol/types.js';
-import { assertCallbackIssuer, prepareAuthorizationCodeRequest } from './authorization-code.js';
 import { loadClient, loadTokens, obtainClient, saveClient, saveTokens } from './credentials.js';
 import { OAuthClientFlowError } from './errors.js';
 import { type Flow, type FlowOptions, openFlow, tokenRequestOptions } from './flow.js';
@@ -9,7 +8,7 @@ import { memoryOf } from './memory.js';
 import { isInteractive, type OAuthClientProvider, type PerServerProvider } from './provider.js';
 import { type Renewal, refresh } from './refresh.js';
 import { computeScopeUnion } from './scopes.js';
-import { requestTokens, tokenEndpointOf } from './token-endpoint.js';
+import { requestTokens } from './token-endpoint.js';
 
 export type AuthResult = 'AUTHORIZED' | 'REDIRECT';
 
@@ -60,62 +59,40 @@ export async function renew(
 
 async function chooseScope(flow: Flow, challenged: string | undefined): Promise<string | undefined> {
   const { provider, issuer, resourceMetadata } = flow;
-  const { requested } = memoryOf(provider);
+  const { grant } = memoryOf(provider);
   const needed =
     computeScopeUnion(provider.baseScope, challenged) ??
     computeScopeUnion(...(resourceMetadata?.scopes_supported ?? [])) ??
     provider.clientMetadata.scope;
-  const asked = requested?.issuer === issuer ? requested.scope : undefined;
+  const asked = grant?.flow.issuer === issuer ? grant.scope : undefined;
   return computeScopeUnion(asked, (await loadTokens(flow))?.scope, needed);
 }
 
 async function useOwnGrant(flow: Flow, scope: string | undefined): Promise<void> {
+  const { provider, issuer, resource = '', fetchFn = (url, init) => fetch(url, init) } = flow;
   const stored = await loadClient(flow);
   const client = await obtainClient(flow, stored, scope);
   if (client !== stored) await saveClient(flow, client);
-  const grant = await ownGrant(flow, scope);
-  await saveTokens(
-    flow,
-    await requestTokens(flow.tokenEndpoint, grant, await tokenRequestOptions(flow, client)),
-    scope,
-  );
-}
-
-async function ownGrant(
-  { provider, issuer, resource = '', fetchFn = (url, init) => fetch(url, init) }: GrantTarget,
-  scope: string | undefined,
-): Promise<URLSearchParams> {
   const context = { authorizationServerUrl: issuer, resourceUrl: resource, scope, fetchFn };
-  const grant = await provider.prepareTokenRequest?.(scope, context);
-  if (grant) return grant;
-  if (provider.clientMetadata.grant_types?.includes('client_credentials')) {
-    return new URLSearchParams({ grant_type: 'client_credentials', ...(scope && { scope }) });
+  const prepared = await provider.prepareTokenRequest?.(scope, context);
+  if (!prepared && !provider.clientMetadata.grant_types?.includes('client_credentials')) {
+    throw new OAuthClientFlowError('The provider needs a redirectUrl for a login, or else prepareTokenRequest()');
   }
-  throw new OAuthClientFlowError('The provider needs a redirectUrl for a login, or else prepareTokenRequest()');
+  const grant = prepared ?? { grant_type: 'client_credentials', ...(scope && { scope }) };
+  const tokens = await requestTokens(flow.tokenEndpoint, grant, await tokenRequestOptions(flow, client));
+  await saveTokens({ flow, client, scope }, tokens);
 }
 
-type GrantTarget = Pick<Flow, 'provider' | 'issuer' | 'resource' | 'fetchFn'>;
-
-/** Makes one token request for a provider: with the code of a login, or with its own grant. Saves nothing. */
-export async function fetchToken(
-  provider: OAuthClientProvider,
-  authorizationServerUrl: string | URL,
-  options: {
-    metadata?: AuthorizationServerMetadata;
-    resource?: string | URL;
-    authorizationCode?: string;
-    iss?: string;
-    scope?: string;
-    fetchFn?: FetchLike;
-  } = {},
-): Promise<OAuthTokens> {
-  const { metadata, authorizationCode: code, fetchFn } = options;
-  const issuer = metadata?.issuer ?? String(authorizationServerUrl);
-  const target = { provider, issuer, metadata, resource: options.resource?.toString(), fetchFn };
-  const client = await loadClient(target, false);
-  if (code) assertCallbackIssuer(options.iss, metadata);
-  const grant = code
-    ? prepareAuthorizationCodeRequest(code, await provider.codeVerifier(), provider.redirectUrl ?? '')
-    : await ownGrant(target, options.scope ?? provider.clientMetadata.scope);
-  return requestTokens(tokenEndpointOf(issuer, metadata), grant, await tokenRequestOptions(target, client));
+/**
+ * Replaces a token that this process obtained and that is about to expire, with one try and no login.
+ * After a failure the token serves on, and the server's refusal then leads to the usual steps.
+ */
+export function renewIfDue(provider: OAuthClientProvider, fetchFn: FetchLike): Promise<unknown> | undefined {
+  const { grant } = memoryOf(provider);
+  if (!grant || Date.now() < grant.dueAt) return undefined;
+  const flow = { ...grant.flow, fetchFn };
+  grant.renewal ??= refresh(flow, grant.accessToken, true)
+    .then((renewal) => (renewal || isInteractive(provider) ? undefined : useOwnGrant(flow, grant.scope)))
+    .catch((error) => provider.sdkLogger?.warn?.(`The tokens could not be renewed early: ${toError(error).message}`));
+  return grant.renewal;
 }

@@ -2,9 +2,9 @@ import { digest } from '../../protocol/bytes.js';
 import { OAuthErrorCode } from '../../protocol/oauth.js';
 import type { FetchLike } from '../../protocol/transport.js';
 import type { StoredOAuthTokens } from '../../protocol/types.js';
-import { renew } from './auth.js';
+import { renew, renewIfDue } from './auth.js';
 import { type Challenge, parseChallenge } from './challenge.js';
-import { isDpopBound, isForServer } from './credentials.js';
+import { isForServer } from './credentials.js';
 import type { DpopSession } from './dpop.js';
 import { InsufficientScopeError, UnauthorizedError } from './errors.js';
 import { type FlowOptions, openFlow } from './flow.js';
@@ -40,19 +40,6 @@ export interface Attempt {
   history: object;
 }
 
-/** All that a transport needs of auth. */
-export interface Authorizer {
-  /** The credentials of one request, under lower-case names. */
-  headers(method: string, url: string | URL): Promise<Record<string, string>>;
-  /** Answers a 401 or 403, and says whether to send the request again. */
-  recover(response: ResponseHead, attempt: Attempt): Promise<boolean>;
-  /** Takes the DPoP nonce of any other response. */
-  observe(response: ResponseHead): void;
-  finishAuth(callback: URLSearchParams | string, iss?: string): Promise<void>;
-  /** Differs between users, and reveals no token. Undefined while there is none. */
-  principalKey(): Promise<string | undefined>;
-}
-
 export function createAuthorizer(provider: AuthProviderOption, options: AuthorizerOptions): Authorizer {
   if ('forServer' in provider) return new OAuthAuthorizer(provider.forServer(options.serverUrl), options);
   if ('tokens' in provider && 'clientInformation' in provider) return new OAuthAuthorizer(provider, options);
@@ -73,7 +60,8 @@ interface Retries {
   free: number;
 }
 
-abstract class BaseAuthorizer {
+/** All that a transport needs of auth. */
+export abstract class Authorizer {
   protected readonly options: AuthorizerOptions;
   protected readonly serverUrl: URL;
   readonly #retries = new WeakMap<object, Retries>();
@@ -86,7 +74,20 @@ abstract class BaseAuthorizer {
 
   protected abstract token(): Promise<string | undefined>;
 
-  // The key is never read from the token's claims: a client cannot verify them, so they could name anyone.
+  /** The credentials of one request, under lower-case names. */
+  abstract headers(method: string, url: string | URL): Promise<Record<string, string>>;
+
+  /** Answers a 401 or 403, and says whether to send the request again. */
+  abstract recover(response: ResponseHead, attempt: Attempt): Promise<boolean>;
+
+  /** Takes the DPoP nonce of any other response. */
+  observe(_response: ResponseHead): void {}
+
+  async finishAuth(_callback: URLSearchParams | string, _iss?: string): Promise<void> {
+    throw new UnauthorizedError('finishAuth needs an OAuthClientProvider');
+  }
+
+  /** Differs between users. It is not read from the token's claims, which a client cannot verify. */
   async principalKey(): Promise<string | undefined> {
     const token = await this.token();
     if (!token) return undefined;
@@ -105,7 +106,7 @@ function tokenOf({ sent }: Attempt): string | undefined {
   return sent.authorization?.replace(/^\S+ /, '');
 }
 
-class TokenAuthorizer extends BaseAuthorizer implements Authorizer {
+class TokenAuthorizer extends Authorizer {
   readonly #provider: AuthProvider;
   #renewal?: Promise<void>;
   /** The token that `onUnauthorized` has last been called for, and has replaced. */
@@ -130,11 +131,19 @@ class TokenAuthorizer extends BaseAuthorizer implements Authorizer {
     const insufficient = challengeError(response);
     if (insufficient) throw insufficient;
     if (response.status !== 401) return false;
-    if (!this.#provider.onUnauthorized) {
-      throw new UnauthorizedError(`${this.serverUrl.origin} refused the token that the authProvider gave`);
-    }
-    if (this.retriesOf(attempt).renewals++ > 0) return false;
     const stale = tokenOf(attempt);
+    const isFirst = this.retriesOf(attempt).renewals++ === 0;
+    if (!this.#provider.onUnauthorized) {
+      if (isFirst && ((await this.token()) || undefined) !== stale) return true;
+      const { errorDescription } = parseChallenge(response.header('www-authenticate'));
+      const fault = stale
+        ? 'refused the token that the authProvider gave'
+        : 'needs a token: the authProvider gave none';
+      throw new UnauthorizedError(
+        `${this.serverUrl.origin} ${fault}${errorDescription ? ` (${errorDescription})` : ''}`,
+      );
+    }
+    if (!isFirst) return false;
     if (this.#replaced && this.#replaced.token === stale && (await this.token()) !== stale) return true;
     this.#renewal ??= this.#renew(response, stale).finally(() => {
       this.#renewal = undefined;
@@ -149,12 +158,6 @@ class TokenAuthorizer extends BaseAuthorizer implements Authorizer {
     await this.#provider.onUnauthorized?.({ response, serverUrl: this.serverUrl, fetchFn: this.options.fetch });
     this.#replaced = { token: stale };
   }
-
-  observe(): void {}
-
-  async finishAuth(): Promise<void> {
-    throw new UnauthorizedError('finishAuth needs an OAuthClientProvider');
-  }
 }
 
 /** The requests sent between two failed attempts to get tokens. A late refusal shares the failure of its round. */
@@ -162,7 +165,7 @@ interface Round {
   failure?: { status: number; error: unknown };
 }
 
-class OAuthAuthorizer extends BaseAuthorizer implements Authorizer {
+class OAuthAuthorizer extends Authorizer {
   readonly #provider: OAuthClientProvider;
   readonly #rounds = new WeakMap<object, Round>();
   #round: Round = {};
@@ -186,16 +189,17 @@ class OAuthAuthorizer extends BaseAuthorizer implements Authorizer {
   async headers(method: string, url: string | URL): Promise<Record<string, string>> {
     const headers: Record<string, string> = {};
     this.#rounds.set(headers, this.#round);
+    await renewIfDue(this.#provider, this.options.fetch);
     const tokens = await this.#tokens();
     if (!tokens) return headers;
     const accessToken = tokens.access_token;
-    this.#dpop = isDpopBound(tokens) ? await this.#provider.dpop?.() : undefined;
+    this.#dpop = /^dpop$/i.test(tokens.token_type) ? await this.#provider.dpop?.() : undefined;
     headers.authorization = `${this.#dpop ? 'DPoP' : 'Bearer'} ${accessToken}`;
     if (this.#dpop) headers.dpop = await this.#dpop.buildProof({ htm: method, htu: url, accessToken });
     return headers;
   }
 
-  observe(response: ResponseHead): void {
+  override observe(response: ResponseHead): void {
     const nonce = this.#dpop && response.header('dpop-nonce');
     if (nonce) this.#dpop?.rememberNonce(this.serverUrl, nonce);
   }
@@ -253,7 +257,7 @@ class OAuthAuthorizer extends BaseAuthorizer implements Authorizer {
     return stepUp && flight.scope !== scope ? 'adopted' : flight.outcome;
   }
 
-  finishAuth(callback: URLSearchParams | string, iss?: string): Promise<void> {
+  override finishAuth(callback: URLSearchParams | string, iss?: string): Promise<void> {
     const params = typeof callback === 'string' ? callbackOf(callback, iss) : callback;
     return finishLogin(this.#provider, this.#flowOptions(), params);
   }

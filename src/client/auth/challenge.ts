@@ -40,8 +40,3 @@ export function extractWWWAuthenticateParams(response: Response): Challenge {
 export function extractResourceMetadataUrl(response: Response): URL | undefined {
   return extractWWWAuthenticateParams(response).resourceMetadataUrl;
 }
-
-/** Whether a server asks for the request again, with its nonce in the DPoP proof. */
-export function isDpopNonceChallenge(response: Response): boolean {
-  return response.status === 401 && extractWWWAuthenticateParams(response).error === 'use_dpop_nonce';
-}

@@ -1,10 +1,10 @@
 import { idJagTokenExchangeResponse } from '../../core/builders.js';
+import { parseReply } from '../../protocol/oauth-request.js';
 import type { FetchLike } from '../../protocol/transport.js';
 import type { OAuthTokens } from '../../protocol/types.js';
 import { discoverAuthorizationServerMetadata } from './discovery.js';
 import { OAuthClientFlowError } from './errors.js';
 import { assertSecureTokenEndpoint } from './guard.js';
-import { parseReply } from './request.js';
 import { type ClientAuthMethod, postGrant, requestTokens, type TokenRequestOptions } from './token-endpoint.js';
 
 export const JWT_BEARER_GRANT = 'urn:ietf:params:oauth:grant-type:jwt-bearer';

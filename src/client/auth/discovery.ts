@@ -1,14 +1,12 @@
 import { oauthMetadata, oauthProtectedResourceMetadata } from '../../core/builders.js';
 import { once } from '../../core/once.js';
-import { toError } from '../../protocol/errors.js';
 import { buildDiscoveryUrls, isSameIssuer, withoutTrailingSlash } from '../../protocol/oauth.js';
-import { LATEST_PROTOCOL_VERSION } from '../../protocol/revisions.js';
+import { findDocument, type Reply, request } from '../../protocol/oauth-request.js';
 import type { FetchLike } from '../../protocol/transport.js';
 import type { AuthorizationServerMetadata, OAuthProtectedResourceMetadata } from '../../protocol/types.js';
 import { IssuerMismatchError, OAuthClientFlowError } from './errors.js';
 import { assertMayReferTo } from './guard.js';
 import type { OAuthServerInfo } from './provider.js';
-import { parseReply, type Reply, request } from './request.js';
 
 /** An issuer for machines alone has no login page, and leaves out the members that describe one. */
 const issuerMetadata = /* @__PURE__ */ once(() =>
@@ -17,6 +15,7 @@ const issuerMetadata = /* @__PURE__ */ once(() =>
 
 interface LookupOptions {
   fetchFn?: FetchLike;
+  /** Sent as a header. In a browser that needs a preflight, which many issuers fail. */
   protocolVersion?: string;
 }
 
@@ -41,17 +40,18 @@ export async function discoverOAuthProtectedResourceMetadata(
 }
 
 /** Reads an issuer's OAuth or OpenID Connect metadata. Undefined if it publishes none. */
-export function discoverAuthorizationServerMetadata(
+export async function discoverAuthorizationServerMetadata(
   authorizationServerUrl: string | URL,
   options: LookupOptions & { skipIssuerValidation?: boolean } = {},
 ): Promise<AuthorizationServerMetadata | undefined> {
   const issuer = String(authorizationServerUrl);
   const urls = buildDiscoveryUrls(issuer).map(({ url }) => url);
-  return findDocument(urls, 'issuer', options, (json, url) => {
-    const metadata = parseReply(issuerMetadata, json, `The metadata at ${url}`) as AuthorizationServerMetadata;
-    if (options.skipIssuerValidation || isSameIssuer(metadata.issuer, issuer)) return metadata;
-    throw new IssuerMismatchError('metadata', issuer, metadata.issuer);
-  });
+  const check = ({ issuer: named }: { issuer: string }): void => {
+    if (!options.skipIssuerValidation && !isSameIssuer(named, issuer))
+      throw new IssuerMismatchError('metadata', issuer, named);
+  };
+  const found = await findDocument(urls, getter(options), { schema: issuerMetadata, telltale: 'issuer', check });
+  return found as AuthorizationServerMetadata | undefined;
 }
 
 /** The older form of `discoverAuthorizationServerMetadata`. */
@@ -101,42 +101,10 @@ function findResourceMetadata(
   urls: URL[],
   options: LookupOptions,
 ): Promise<OAuthProtectedResourceMetadata | undefined> {
-  return findDocument(urls, 'resource', options, (json, url) =>
-    parseReply(oauthProtectedResourceMetadata, json, `The metadata at ${url.origin}${url.pathname}`),
-  );
+  return findDocument(urls, getter(options), { schema: oauthProtectedResourceMetadata, telltale: 'resource' });
 }
 
-/**
- * The first good document among `urls`. A refusal or a catch-all page means "not here". An outage or a faulty
- * document is thrown if no other place has a good one, so that it is not taken for a lack of metadata.
- */
-async function findDocument<T>(
-  urls: URL[],
-  telltale: string,
-  options: LookupOptions,
-  read: (json: unknown, url: URL) => T,
-): Promise<T | undefined> {
-  let fault: unknown;
-  for (const url of urls) {
-    try {
-      const { ok, status, json } = await get(url, options);
-      if (ok && json && telltale in json) return read(json, url);
-      if (status >= 500 || status === 429) {
-        throw new OAuthClientFlowError(`${url.origin}${url.pathname} answered HTTP ${status}`);
-      }
-    } catch (error) {
-      fault ??= error;
-    }
-  }
-  if (fault) throw fault;
-  return undefined;
-}
-
-function get(url: URL, { fetchFn, protocolVersion = LATEST_PROTOCOL_VERSION }: LookupOptions): Promise<Reply> {
-  const headers = { accept: 'application/json' };
-  return request(url, { headers: { ...headers, 'mcp-protocol-version': protocolVersion } }, fetchFn).catch((error) => {
-    // In a browser the version header needs a preflight, which many issuers fail; fetch reports that as a TypeError.
-    if (toError(error).cause instanceof TypeError) return request(url, { headers }, fetchFn);
-    throw error;
-  });
+function getter({ fetchFn, protocolVersion }: LookupOptions): (url: URL) => Promise<Reply> {
+  return (url) =>
+    request(url, { headers: protocolVersion ? { 'mcp-protocol-version': protocolVersion } : {} }, fetchFn);
 }

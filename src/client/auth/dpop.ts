@@ -42,11 +42,6 @@ export async function generateDpopKeyPair(options: GenerateDpopKeyPairOptions = 
   return { privateKey, publicKey, publicJwk, thumbprint: await calculateJwkThumbprint(publicJwk), alg };
 }
 
-/** The `ath` claim that ties a proof to an access token. */
-export function accessTokenHash(accessToken: string): Promise<string> {
-  return digest(accessToken);
-}
-
 /** A DPoP key, and the nonce that each origin gave last. */
 export class DpopSession {
   readonly thumbprint: string;
@@ -84,7 +79,7 @@ export class DpopSession {
   async buildProof({ htm, htu, accessToken, nonce = this.nonceFor(htu) }: DpopProofRequest): Promise<string> {
     const { SignJWT } = await import('jose');
     const { origin, pathname } = new URL(htu);
-    const ath = accessToken === undefined ? undefined : await accessTokenHash(accessToken);
+    const ath = accessToken === undefined ? undefined : await digest(accessToken);
     return new SignJWT({ htm: htm.toUpperCase(), htu: origin + pathname, jti: randomId(), ath, nonce })
       .setProtectedHeader({ typ: 'dpop+jwt', alg: this.alg, jwk: this.publicJwk })
       .setIssuedAt()

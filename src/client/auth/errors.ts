@@ -1,5 +1,8 @@
 import { BrandedError } from '../../protocol/errors.js';
+import { OAuthClientFlowError } from '../../protocol/oauth-request.js';
 import type { OAuthClientMetadata } from '../../protocol/types.js';
+
+export { OAuthClientFlowError };
 
 /** The server wants a login that has not been completed. */
 export class UnauthorizedError extends BrandedError {
@@ -8,11 +11,6 @@ export class UnauthorizedError extends BrandedError {
   constructor(message = 'Unauthorized') {
     super(message);
   }
-}
-
-/** The client stopped the flow itself. What an issuer refuses is an `OAuthError` instead. */
-export class OAuthClientFlowError extends BrandedError {
-  static override readonly brand: string = 'OAuthClientFlowError';
 }
 
 /** Metadata, or a login's callback, came from another issuer than the expected one. */

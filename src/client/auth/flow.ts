@@ -135,8 +135,8 @@ export async function selectResourceURL(
 
 /** What a provider adds to each of its token requests. */
 export async function tokenRequestOptions(
-  { provider, metadata, resource, fetchFn }: Pick<Flow, 'provider' | 'metadata' | 'resource' | 'fetchFn'>,
-  clientInformation: StoredOAuthClientInformation | undefined,
+  { provider, metadata, resource, fetchFn }: Flow,
+  clientInformation: StoredOAuthClientInformation,
 ): Promise<TokenRequestOptions> {
   return {
     metadata,

@@ -1,4 +1,4 @@
-import { isLoopbackHost } from '../../protocol/address.js';
+import { isSecureUrl } from '../../protocol/oauth-request.js';
 import { InsecureTokenEndpointError, OAuthClientFlowError } from './errors.js';
 
 // `URL` has already rewritten octal, hexadecimal and shortened addresses into the forms matched here.
@@ -11,10 +11,6 @@ const LINK_LOCAL = /^169\.254\.[\d.]+$|^\[(?:fe[89ab][\da-f]:|::ffff:a9fe:)/;
 function isPrivateHost(hostname: string): boolean {
   const host = hostname.replace(/\.$/, '');
   return host.startsWith('[') ? !GLOBAL_IPV6.test(host) : PRIVATE_IPV4.test(host) || PRIVATE_NAME.test(host);
-}
-
-function isSecureUrl(url: URL): boolean {
-  return url.protocol === 'https:' || (url.protocol === 'http:' && isLoopbackHost(url.hostname));
 }
 
 export function assertSecureUrl(value: string | URL, what: string): URL {

@@ -6,14 +6,14 @@ export {
   OAuthErrorCode,
   resourceUrlFromServerUrl,
 } from '../../protocol/oauth.js';
-export { type AuthOptions, type AuthResult, auth, fetchToken } from './auth.js';
+export { type AuthOptions, type AuthResult, auth } from './auth.js';
 export {
   exchangeAuthorization,
   prepareAuthorizationCodeRequest,
   startAuthorization,
   validateAuthorizationResponseIssuer,
 } from './authorization-code.js';
-export { extractResourceMetadataUrl, extractWWWAuthenticateParams, isDpopNonceChallenge } from './challenge.js';
+export { extractResourceMetadataUrl, extractWWWAuthenticateParams } from './challenge.js';
 export {
   type DiscoverAndRequestJwtAuthGrantOptions,
   discoverAndRequestJwtAuthGrant,
@@ -37,6 +37,10 @@ export * from './middleware.js';
 export { createPrivateKeyJwtAuth } from './private-key-jwt.js';
 export type * from './provider.js';
 export * from './registration.js';
-export { parseErrorResponse } from './request.js';
 export { computeScopeUnion, isStrictScopeSuperset } from './scopes.js';
-export { type ClientAuthMethod, refreshAuthorization, selectClientAuthMethod } from './token-endpoint.js';
+export {
+  type ClientAuthMethod,
+  parseErrorResponse,
+  refreshAuthorization,
+  selectClientAuthMethod,
+} from './token-endpoint.js';

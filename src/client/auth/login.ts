@@ -90,7 +90,7 @@ async function restore(provider: OAuthClientProvider, options: FlowOptions, stat
   const client = (await loadClient(flow, false)) ?? documentClient(flow);
   const codeVerifier = await provider.codeVerifier(state === undefined ? undefined : { state });
   const { redirectUrl } = provider;
-  if (client && codeVerifier && redirectUrl) return { flow, client, codeVerifier, redirectUrl };
+  if (client && codeVerifier && redirectUrl) return { flow, client, codeVerifier, redirectUrl, scope: undefined };
   throw new OAuthClientFlowError(`No login with ${flow.issuer} is pending: the provider has no client or no verifier`);
 }
 
@@ -131,7 +131,7 @@ async function begin(
 
 async function redeem(login: PendingLogin, callback: URLSearchParams): Promise<void> {
   const { flow, client, codeVerifier, redirectUrl, scope } = login;
-  const { provider, issuer } = flow;
+  const { provider } = flow;
   const code = codeOf(callback, flow);
   const grant =
     (await provider.prepareTokenRequest?.(scope)) ?? prepareAuthorizationCodeRequest(code, codeVerifier, redirectUrl);
@@ -145,9 +145,8 @@ async function redeem(login: PendingLogin, callback: URLSearchParams): Promise<v
     const stored = await loadClient(flow, true);
     const isStored = stored?.client_id === client.client_id && stored.client_secret === client.client_secret;
     if (!isStored) await saveClient(flow, client);
-    await saveTokens(flow, tokens, scope);
+    await saveTokens(login, tokens);
   });
-  memoryOf(provider).requested = { issuer, scope };
 }
 
 /** The issuer is checked first: until then even the text of an error may be an impostor's. */

@@ -1,4 +1,4 @@
-import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import { andThen, type MaybePromise } from '../../protocol/maybe-promise.js';
 import type { FetchLike } from '../../protocol/transport.js';
 import type { OAuthClientMetadata, StoredOAuthClientInformation, StoredOAuthTokens } from '../../protocol/types.js';
 import { JWT_BEARER_GRANT } from './cross-app.js';
@@ -52,32 +52,38 @@ export interface WorkloadIdentityProviderOptions extends Partial<MachineOptions>
   assertion: string | AssertionCallback;
 }
 
-/** A provider whose grant needs no user. It keeps its tokens in memory. */
+type AnyMachineOptions = Partial<Omit<CrossAppAccessProviderOptions, 'assertion'> & WorkloadIdentityProviderOptions>;
+
+/** A provider whose grant needs no user: its assertion if it has one, else client credentials. Tokens stay in memory. */
 abstract class MachineProvider extends DirectProvider implements OAuthClientProvider {
   readonly clientMetadata: OAuthClientMetadata;
   readonly sdkLogger: OAuthClientProvider['sdkLogger'];
-  readonly #client: StoredOAuthClientInformation;
-  readonly #wantsDpop: boolean;
+  readonly addClientAuthentication: AddClientAuthentication | undefined;
+  readonly #options: AnyMachineOptions;
   #dpop?: Promise<DpopSession>;
   #tokens?: StoredOAuthTokens;
 
-  constructor(options: Partial<ClientCredentialsProviderOptions>, grant: string, authMethod: string) {
+  constructor(options: AnyMachineOptions, required: string[], signer?: AddClientAuthentication) {
     super(options);
-    const { clientId = '', clientSecret, clientName = clientId, scope, expectedIssuer } = options;
+    // An unset environment variable would otherwise surface as the issuer's `invalid_client`.
+    const missing = required.find((name) => !Reflect.get(options, name));
+    if (missing) throw new TypeError(`The auth provider's ${missing} is missing or empty`);
+    const secretMethod = options.clientSecret ? 'client_secret_basic' : 'none';
     this.clientMetadata = {
-      client_name: clientName,
+      client_name: options.clientName ?? options.clientId,
       redirect_uris: [],
-      grant_types: [grant],
-      token_endpoint_auth_method: authMethod,
-      scope,
+      grant_types: [options.assertion ? JWT_BEARER_GRANT : 'client_credentials'],
+      token_endpoint_auth_method: signer ? 'private_key_jwt' : secretMethod,
+      scope: options.scope,
     };
     this.sdkLogger = options.logger;
-    this.#client = { client_id: clientId, client_secret: clientSecret, issuer: expectedIssuer };
-    this.#wantsDpop = options.dpop === true;
+    this.addClientAuthentication = signer;
+    this.#options = options;
   }
 
   clientInformation(): StoredOAuthClientInformation {
-    return this.#client;
+    const { clientId = '', clientSecret, expectedIssuer } = this.#options;
+    return { client_id: clientId, client_secret: clientSecret, issuer: expectedIssuer };
   }
 
   tokens(): StoredOAuthTokens | undefined {
@@ -89,82 +95,57 @@ abstract class MachineProvider extends DirectProvider implements OAuthClientProv
   }
 
   dpop(): Promise<DpopSession> | undefined {
-    if (this.#wantsDpop) this.#dpop ??= DpopSession.create();
+    if (this.#options.dpop) this.#dpop ??= DpopSession.create();
     return this.#dpop;
   }
-}
 
-/** An unset environment variable would otherwise surface as the issuer's `invalid_client`. */
-function assertGiven<T>(options: T, ...names: (keyof T & string)[]): T {
-  const missing = names.find((name) => !options[name]);
-  if (missing) throw new TypeError(`The auth provider's ${missing} is missing or empty`);
-  return options;
-}
-
-abstract class ClientCredentialsGrant extends MachineProvider {
-  constructor(options: MachineOptions, authMethod: string) {
-    super(assertGiven(options, 'clientId'), 'client_credentials', authMethod);
-  }
-
-  prepareTokenRequest(scope = this.baseScope): URLSearchParams {
-    return new URLSearchParams({ grant_type: 'client_credentials', ...(scope && { scope }) });
+  prepareTokenRequest(scope = this.baseScope, context?: GrantContext): MaybePromise<URLSearchParams> {
+    const { assertion, fetchFn } = this.#options;
+    const scoped = scope ? { scope } : undefined;
+    if (!assertion) return new URLSearchParams({ grant_type: 'client_credentials', ...scoped });
+    if (!context) throw new OAuthClientFlowError('This grant needs to know its issuer: use auth()');
+    return andThen(
+      typeof assertion === 'string' ? assertion : assertion({ ...context, fetchFn: fetchFn ?? context.fetchFn }),
+      (jwt) => new URLSearchParams({ grant_type: JWT_BEARER_GRANT, assertion: jwt.trim(), ...scoped }),
+    );
   }
 }
 
 /** The client credentials grant, with a client secret. */
-export class ClientCredentialsProvider extends ClientCredentialsGrant {
+export class ClientCredentialsProvider extends MachineProvider {
   constructor(options: ClientCredentialsProviderOptions) {
-    super(assertGiven(options, 'clientSecret'), 'client_secret_basic');
+    super(options, ['clientId', 'clientSecret']);
   }
 }
 
 /** The client credentials grant, with a JWT that is signed for each token request. */
-export class PrivateKeyJwtProvider extends ClientCredentialsGrant {
-  addClientAuthentication: AddClientAuthentication;
-
+export class PrivateKeyJwtProvider extends MachineProvider {
   constructor(options: PrivateKeyJwtProviderOptions) {
-    super(assertGiven(options, 'privateKey', 'algorithm'), 'private_key_jwt');
     const { clientId, privateKey, algorithm: alg, jwtLifetimeSeconds: lifetimeSeconds, claims } = options;
     const signer = { issuer: clientId, subject: clientId, privateKey, alg, lifetimeSeconds, claims };
-    this.addClientAuthentication = createPrivateKeyJwtAuth(signer);
+    super(options, ['clientId', 'privateKey', 'algorithm'], createPrivateKeyJwtAuth(signer));
   }
 }
 
 /** The client credentials grant, with a JWT that was signed elsewhere. */
-export class StaticPrivateKeyJwtProvider extends ClientCredentialsGrant {
-  addClientAuthentication: AddClientAuthentication;
-
+export class StaticPrivateKeyJwtProvider extends MachineProvider {
   constructor(options: StaticPrivateKeyJwtProviderOptions) {
-    super(assertGiven(options, 'jwtBearerAssertion'), 'private_key_jwt');
-    this.addClientAuthentication = (_headers, params) => addClientAssertion(params, options.jwtBearerAssertion.trim());
-  }
-}
-
-abstract class JwtBearerGrant extends MachineProvider {
-  readonly #assertion: string | AssertionCallback;
-  readonly #fetchFn: FetchLike | undefined;
-
-  constructor(options: WorkloadIdentityProviderOptions & { clientSecret?: string; fetchFn?: FetchLike }) {
-    super(assertGiven(options, 'assertion'), JWT_BEARER_GRANT, options.clientSecret ? 'client_secret_basic' : 'none');
-    this.#assertion = options.assertion;
-    this.#fetchFn = options.fetchFn;
-  }
-
-  async prepareTokenRequest(scope?: string, context?: GrantContext): Promise<URLSearchParams> {
-    if (!context) throw new OAuthClientFlowError('This grant needs to know its issuer: use auth() or fetchToken()');
-    const source = this.#assertion;
-    const fetchFn = this.#fetchFn ?? context.fetchFn;
-    const assertion = typeof source === 'string' ? source : await source({ ...context, fetchFn });
-    return new URLSearchParams({ grant_type: JWT_BEARER_GRANT, assertion: assertion.trim(), ...(scope && { scope }) });
+    const signer: AddClientAuthentication = (_, params) =>
+      addClientAssertion(params, options.jwtBearerAssertion.trim());
+    super(options, ['clientId', 'jwtBearerAssertion'], signer);
   }
 }
 
 /** Enterprise-managed authorization: the company's identity provider vouches for the user with an ID-JAG. */
-export class CrossAppAccessProvider extends JwtBearerGrant {
+export class CrossAppAccessProvider extends MachineProvider {
   constructor(options: CrossAppAccessProviderOptions) {
-    super(assertGiven(options, 'clientId'));
+    super(options, ['clientId', 'assertion']);
   }
 }
 
 /** Workload identity federation: the JWT that a platform gives a workload is traded for an access token. */
-export class WorkloadIdentityProvider extends JwtBearerGrant {}
+export class WorkloadIdentityProvider extends MachineProvider {
+  constructor(options: WorkloadIdentityProviderOptions) {
+    super(options, ['assertion']);
+  }
+}

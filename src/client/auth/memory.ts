@@ -6,13 +6,17 @@ import type { OAuthClientProvider } from './provider.js';
 const MAX_PENDING_LOGINS = 32;
 const MAX_CREDENTIALS = 16;
 
-/** A login that has been started: all that its callback must be held to. */
-export interface PendingLogin {
+/** Who asks whom for what. */
+export interface Grant {
   flow: Flow;
   client: StoredOAuthClientInformation;
+  scope: string | undefined;
+}
+
+/** A login that has been started: all that its callback must be held to. */
+export interface PendingLogin extends Grant {
   codeVerifier: string;
   redirectUrl: string | URL;
-  scope?: string;
 }
 
 /** What this process knows about a provider, beyond what the provider stores. All its transports share it. */
@@ -21,8 +25,8 @@ export class ProviderMemory {
   readonly logins = new LruMap<string, PendingLogin>(MAX_PENDING_LOGINS);
   /** The issuer of each credential, for providers that do not store it. */
   readonly issuers = new LruMap<string, string>(MAX_CREDENTIALS);
-  /** What was asked for when the present tokens were obtained. */
-  requested?: { issuer: string; scope: string | undefined };
+  /** How the latest tokens were obtained, and when they are due to be renewed. */
+  grant?: Grant & { accessToken: string; dueAt: number; renewal?: Promise<unknown> };
   readonly #flights = new Map<string, Promise<unknown>>();
   #queue: Promise<unknown> = Promise.resolve();
 

@@ -1,17 +1,11 @@
 import { toError } from '../../protocol/errors.js';
-import type { MaybePromise } from '../../protocol/maybe-promise.js';
 import type { FetchLike } from '../../protocol/transport.js';
 import { createAuthorizer } from './authorizer.js';
-import { isDpopNonceChallenge } from './challenge.js';
-import { isDpopBound } from './credentials.js';
-import type { DpopSession } from './dpop.js';
 import { UnauthorizedError } from './errors.js';
-import type { AuthProviderOption, OAuthClientProvider } from './provider.js';
+import type { AuthProviderOption } from './provider.js';
 
 /** Wraps a fetch function. */
 export type Middleware = (next: FetchLike) => FetchLike;
-export type DpopTokenSource = () => MaybePromise<string | undefined>;
-export type DpopSessionSource = DpopSession | (() => MaybePromise<DpopSession | undefined>);
 
 export type RequestLogger = (entry: {
   method: string;
@@ -46,12 +40,6 @@ export function applyMiddlewares(...middleware: Middleware[]): Middleware {
   return (next) => middleware.reduce((inner, wrap) => wrap(inner), next);
 }
 
-function withHeaders(init: RequestInit | undefined, more: Record<string, string>): RequestInit {
-  const headers = new Headers(init?.headers);
-  for (const [name, value] of Object.entries(more)) headers.set(name, value);
-  return { ...init, headers };
-}
-
 /** Authorizes requests as the transports do. With `baseUrl`, those to other origins go without credentials. */
 export function withOAuth(provider: AuthProviderOption, baseUrl?: string | URL): Middleware {
   return createMiddleware(async (next, input, init) => {
@@ -63,53 +51,24 @@ export function withOAuth(provider: AuthProviderOption, baseUrl?: string | URL):
     const history = {};
     for (;;) {
       const sent = await authorizer.headers(init?.method ?? 'GET', url);
-      const response = await next(input, withHeaders(init, sent));
+      const headers = new Headers(init?.headers);
+      for (const [name, value] of Object.entries(sent)) headers.set(name, value);
+      const response = await next(input, { ...init, headers });
+      const discard = (): void => void response.body?.cancel().catch(() => {});
       const head = { status: response.status, header: (name: string) => response.headers.get(name) };
       authorizer.observe(head);
       if (head.status !== 401 && head.status !== 403) return response;
 
       const again = await authorizer.recover(head, { sent, history }).catch((error) => {
-        discard(response);
+        discard();
         throw error;
       });
       // A streamed body is spent, so its caller must send it again.
       if (again ? init?.body instanceof ReadableStream : head.status === 403) return response;
-      discard(response);
+      discard();
       if (!again) throw new UnauthorizedError(`${url.origin} refused a token that had just been obtained`);
     }
   });
-}
-
-function discard(response: Response): void {
-  response.body?.cancel().catch(() => {});
-}
-
-/** Presents a token that you manage with a DPoP proof, and answers a call for a nonce. */
-export function withDpop(source: DpopSessionSource, getToken: DpopTokenSource): Middleware {
-  return createMiddleware(async (next, input, init) => {
-    const session = typeof source === 'function' ? await source() : source;
-    const accessToken = await getToken();
-    if (!session || !accessToken) return next(input, init);
-    const send = async (): Promise<Response> => {
-      const dpop = await session.buildProof({ htm: init?.method ?? 'GET', htu: input, accessToken });
-      const response = await next(input, withHeaders(init, { authorization: `DPoP ${accessToken}`, dpop }));
-      session.observeNonce(response, input);
-      return response;
-    };
-    const response = await send();
-    if (!isDpopNonceChallenge(response)) return response;
-    discard(response);
-    return send();
-  });
-}
-
-/** `withDpop` for a provider's session and tokens. Requests pass unchanged unless the token is DPoP-bound. */
-export function withDpopFromProvider(provider: OAuthClientProvider): Middleware {
-  const boundToken = async (): Promise<string | undefined> => {
-    const tokens = await provider.tokens();
-    return tokens && isDpopBound(tokens) ? tokens.access_token : undefined;
-  };
-  return withDpop(() => provider.dpop?.(), boundToken);
 }
 
 const SECRET_HEADER = /authorization|cookie|dpop|key|token|secret|session/;

@@ -23,20 +23,13 @@ export function createPrivateKeyJwtAuth(options: {
   claims?: Record<string, unknown>;
 }): AddClientAuthentication {
   const { issuer, subject, privateKey, alg, audience, lifetimeSeconds = 300, claims } = options;
-  const kid = typeof privateKey === 'object' && 'kid' in privateKey ? String(privateKey.kid) : undefined;
+  const kid = (privateKey as { kid?: string } | undefined)?.kid;
   return async (_headers, params, url, metadata) => {
     const { SignJWT } = await import('jose');
     const iat = Math.floor(Date.now() / 1000);
     const aud = String(audience ?? metadata?.issuer ?? url);
-    const jwt = new SignJWT({
-      iss: issuer,
-      sub: subject,
-      aud,
-      iat,
-      exp: iat + lifetimeSeconds,
-      jti: randomId(),
-      ...claims,
-    });
+    const standard = { iss: issuer, sub: subject, aud, iat, exp: iat + lifetimeSeconds, jti: randomId() };
+    const jwt = new SignJWT({ ...standard, ...claims });
     const key = await importKey(privateKey, alg).catch((cause) => {
       const hint = 'It must be a JWK or a PKCS #8 PEM (convert with `openssl pkcs8 -topk8 -nocrypt`)';
       throw new TypeError(`privateKey cannot be used for ${alg}: ${toError(cause).message}. ${hint}`, { cause });

@@ -1,8 +1,7 @@
 import { OAuthError, OAuthErrorCode } from '../../protocol/oauth.js';
-import type { StoredOAuthTokens } from '../../protocol/types.js';
 import { documentClient, loadClient, loadTokens, saveTokens } from './credentials.js';
 import { type Flow, tokenRequestOptions } from './flow.js';
-import { exclusively } from './memory.js';
+import { exclusively, memoryOf } from './memory.js';
 import { refreshAuthorization } from './token-endpoint.js';
 
 /** How long the loser of a race gives the winner to save its tokens, where the provider has no lock. */
@@ -11,44 +10,47 @@ const RACE_GRACE_MS = 250;
 /** `adopted`: another call or process had already replaced the token. */
 export type Renewal = 'obtained' | 'adopted';
 
+/** An outage is no reason to drop tokens, nor to trouble the user. */
+const PASSING: string[] = [OAuthErrorCode.TemporarilyUnavailable, OAuthErrorCode.TooManyRequests];
+/** Only these prove a refresh token dead. After another refusal, such as one for a wrong clock, it may work again. */
+const FINAL: string[] = [OAuthErrorCode.InvalidGrant, OAuthErrorCode.InvalidClient, OAuthErrorCode.UnauthorizedClient];
+
 /** Replaces the access token `stale` without the user's help. Undefined if that cannot be done. */
-export function refresh(flow: Flow, stale: string | undefined): Promise<Renewal | undefined> {
-  return exclusively(flow.provider, async () => {
+export function refresh(flow: Flow, stale: string | undefined, isStillGood = false): Promise<Renewal | undefined> {
+  const { provider } = flow;
+  return exclusively(provider, async () => {
     const tokens = await loadTokens(flow);
     if (tokens && tokens.access_token !== stale) return 'adopted';
     if (!tokens?.refresh_token) return undefined;
-    const client = (await loadClient(flow)) ?? documentClient(flow);
+    // A step-up that was never finished may have stored another client than the one that these tokens belong to.
+    const { grant } = memoryOf(provider);
+    const known = grant?.accessToken === stale ? grant : undefined;
+    const stored = (await loadClient(flow)) ?? documentClient(flow);
+    const client = known && known.client.client_id !== stored?.client_id ? known.client : stored;
     if (!client) return undefined;
     try {
       const fresh = await refreshAuthorization(flow.issuer, {
         ...(await tokenRequestOptions(flow, client)),
         refreshToken: tokens.refresh_token,
-        scope: await flow.provider.scopeForRefresh?.(tokens),
+        scope: await provider.scopeForRefresh?.(tokens),
       });
-      await saveTokens(flow, fresh, tokens.scope);
+      await saveTokens({ flow, client, scope: known?.scope ?? tokens.scope }, { scope: tokens.scope, ...fresh });
       return 'obtained';
     } catch (error) {
-      if (!(error instanceof OAuthError) || isPassing(error)) throw error;
-      return afterRefusal(flow, tokens, error);
+      if (isStillGood || !(error instanceof OAuthError) || PASSING.includes(error.code)) throw error;
+      return afterRefusal(flow, stale, error);
     }
   });
 }
 
-/** An outage is no reason to drop tokens, nor to trouble the user. */
-function isPassing({ code }: OAuthError): boolean {
-  return code === OAuthErrorCode.TemporarilyUnavailable || code === OAuthErrorCode.TooManyRequests;
-}
-
-async function afterRefusal(flow: Flow, used: StoredOAuthTokens, error: OAuthError): Promise<Renewal | undefined> {
+async function afterRefusal(flow: Flow, stale: string | undefined, error: OAuthError): Promise<Renewal | undefined> {
   const { provider } = flow;
   if (!provider.withLock) await new Promise((resolve) => setTimeout(resolve, RACE_GRACE_MS));
   const current = await loadTokens(flow);
-  if (current && current.access_token !== used.access_token) return 'adopted';
+  if (current && current.access_token !== stale) return 'adopted';
 
   provider.sdkLogger?.warn?.(`The issuer ${flow.issuer} refused to refresh the tokens (${error.code})`);
-  // Some issuers answer a dead refresh token with a plain 500: go on to a login, but keep what may still be good.
-  if (error.code === OAuthErrorCode.ServerError) return undefined;
-  await provider.invalidateCredentials?.('tokens');
+  if (FINAL.includes(error.code)) await provider.invalidateCredentials?.('tokens');
   await forgetRefusedClient(flow, error);
   return undefined;
 }

@@ -1,6 +1,7 @@
 import { oauthClientInformationFull } from '../../core/builders.js';
 import { isLoopbackHost } from '../../protocol/address.js';
 import { OAuthError, OAuthErrorCode } from '../../protocol/oauth.js';
+import { parseReply, request } from '../../protocol/oauth-request.js';
 import type { FetchLike } from '../../protocol/transport.js';
 import type {
   AuthorizationServerMetadata,
@@ -10,7 +11,6 @@ import type {
 import { OAuthClientFlowError, RegistrationRejectedError } from './errors.js';
 import { assertSecureUrl } from './guard.js';
 import type { OAuthClientProvider } from './provider.js';
-import { parseReply, request } from './request.js';
 
 /** Whether a value can be a client id: an https URL with a path. */
 export function isHttpsUrl(value = ''): boolean {
@@ -62,7 +62,7 @@ export async function registerClient(
     );
   }
   const submittedMetadata = { ...clientMetadata, ...(scope && { scope }) };
-  const headers = { accept: 'application/json', 'content-type': 'application/json' };
+  const headers = { 'content-type': 'application/json' };
   const init = { method: 'POST', headers, body: JSON.stringify(submittedMetadata) };
   const { ok, status, text, json } = await request(assertSecureUrl(endpoint, 'registration endpoint'), init, fetchFn);
   if (!ok || json?.error) throw new RegistrationRejectedError({ status, body: text, submittedMetadata });

@@ -1,11 +1,11 @@
 import { oauthTokens } from '../../core/builders.js';
 import { OAuthError, OAuthErrorCode } from '../../protocol/oauth.js';
+import { basicAuthorization, parseReply, type Reply, readReply, request } from '../../protocol/oauth-request.js';
 import type { FetchLike } from '../../protocol/transport.js';
 import type { AuthorizationServerMetadata, OAuthClientInformationMixed, OAuthTokens } from '../../protocol/types.js';
 import type { DpopSession } from './dpop.js';
 import { assertSecureTokenEndpoint } from './guard.js';
 import type { AddClientAuthentication } from './provider.js';
-import { errorOf, parseReply, type Reply, request } from './request.js';
 
 const BUSY_STATUSES = [408, 429, 502, 503, 504];
 
@@ -40,14 +40,9 @@ function addClientCredentials(headers: Headers, body: URLSearchParams, options: 
   if (!client?.client_id) return;
   const { client_id: id, client_secret: secret = '' } = client;
   const method = selectClientAuthMethod(client, metadata?.token_endpoint_auth_methods_supported ?? []);
-  if (method === 'client_secret_basic') headers.set('authorization', `Basic ${btoa(`${quote(id)}:${quote(secret)}`)}`);
+  if (method === 'client_secret_basic') headers.set('authorization', basicAuthorization(id, secret));
   else body.set('client_id', id);
   if (method === 'client_secret_post') body.set('client_secret', secret);
-}
-
-/** Escapes only what form decoding would change, since many issuers do not decode Basic credentials at all. */
-function quote(credential: string): string {
-  return credential.replace(/[%+:&]|[^!-~]+/g, encodeURIComponent);
 }
 
 export function tokenEndpointOf(authorizationServerUrl: string | URL, metadata?: AuthorizationServerMetadata): URL {
@@ -62,7 +57,7 @@ export async function postGrant(
 ): Promise<unknown> {
   const { dpop, resource, addClientAuthentication } = options;
   const send = async (): Promise<Reply> => {
-    const headers = new Headers({ accept: 'application/json', 'content-type': 'application/x-www-form-urlencoded' });
+    const headers = new Headers({ 'content-type': 'application/x-www-form-urlencoded' });
     const body = new URLSearchParams(grant);
     if (resource) body.set('resource', String(resource));
     addParams(body, options.tokenParams);
@@ -77,9 +72,24 @@ export async function postGrant(
   let reply = await send();
   if (dpop && reply.json?.error === OAuthErrorCode.UseDpopNonce) reply = await send();
   if (reply.ok && reply.json && !reply.json.error) return reply.json;
-  const error = errorOf(reply);
+  // What comes with a good status may be tokens in another format, so it is not quoted.
+  const error = errorOf(reply.ok ? { ...reply, text: 'it is not JSON' } : reply);
   const busy = BUSY_STATUSES.includes(reply.status) && error.code !== OAuthErrorCode.TooManyRequests;
   throw busy ? new OAuthError(OAuthErrorCode.TemporarilyUnavailable, error.message) : error;
+}
+
+/** The OAuth error that a body holds, or else one that stands for the HTTP status. */
+function errorOf({ json, text, status }: Reply): OAuthError {
+  const member = (name: string): string | undefined => (typeof json?.[name] === 'string' ? json[name] : undefined);
+  const error = member('error');
+  if (error) return new OAuthError(error, member('error_description') || error, member('error_uri'));
+  const message = `The reply (HTTP ${status}) is not an OAuth response: ${text.slice(0, 200)}`;
+  return new OAuthError(OAuthErrorCode.ServerError, message);
+}
+
+/** Reads an OAuth error response. Anything else becomes a `server_error` that quotes it. */
+export async function parseErrorResponse(input: Response | string): Promise<OAuthError> {
+  return errorOf(await readReply(typeof input === 'string' ? new Response(input, { status: 400 }) : input));
 }
 
 export function addParams(params: URLSearchParams, more: Record<string, string> = {}): void {

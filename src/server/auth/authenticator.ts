@@ -7,6 +7,7 @@ import type { OAuthProtectedResourceMetadata } from '../../protocol/types.js';
 import type { HttpRequest, HttpResponse } from '../http/shape.js';
 import type { Hub } from '../hub.js';
 import { Refusal } from '../refusal.js';
+import type { Admitted } from './challenge.js';
 import { NonceRequired, Proofs } from './dpop.js';
 import { introspector } from './introspection.js';
 import { Issuer } from './issuer.js';
@@ -19,7 +20,7 @@ import {
   RESOURCE_METADATA_PATH,
   routeOf,
 } from './metadata.js';
-import type { AuthOptions } from './options.js';
+import { type AuthOptions, checkAuthOptions } from './options.js';
 import {
   askVerifier,
   checkAudience,
@@ -47,6 +48,7 @@ export class Authenticator {
   readonly #verify: (token: string) => MaybePromise<AuthInfo>;
 
   constructor(options: AuthOptions, hub: Hub) {
+    checkAuthOptions(options);
     const { issuer = '', resource, dpop } = options;
     this.#options = options;
     this.#resourceMetadataUrl = getOAuthProtectedResourceMetadataUrl(resource);
@@ -94,7 +96,7 @@ export class Authenticator {
   /** Each request gets a copy of its own, so that no handler can change what the next call sees. */
   #admit(verified: AuthInfo): AuthInfo {
     const { impliedScopes, requiredScopes } = this.#options;
-    const auth = { ...verified };
+    const auth: Admitted = { ...verified, requiredScopes: requiredScopes && [...requiredScopes] };
     auth.scopes = impliedScopes ? withImplied(auth.scopes, impliedScopes) : [...auth.scopes];
     auth.resource &&= new URL(auth.resource);
     auth.extra &&= { ...auth.extra };
@@ -105,12 +107,8 @@ export class Authenticator {
   #refusal(error: OAuthError | undefined, used: Scheme): Refusal {
     const { requiredScopes, dpop } = this.#options;
     const scheme = dpop?.required ? 'DPoP' : used;
-    const { status, headers } = denialOf(
-      error,
-      { requiredScopes, resourceMetadataUrl: this.#resourceMetadataUrl },
-      scheme,
-      scheme === 'DPoP' ? { algs: DPOP_SUPPORTED_ALGS.join(' ') } : undefined,
-    );
+    const resourceMetadataUrl = this.#resourceMetadataUrl;
+    const { status, headers } = denialOf(error, { requiredScopes, resourceMetadataUrl }, scheme);
     if (error instanceof NonceRequired) headers['dpop-nonce'] = error.nonce;
     const message = error?.message ?? `This server needs an access token, sent as Authorization: ${scheme} <token>`;
     return new Refusal(status, status < 500 ? INVALID_REQUEST : INTERNAL_ERROR, message, headers);
@@ -140,7 +138,7 @@ function verifierFor(
     };
   }
   const expected = { issuer: String(options.issuer), resource, resourceMetadataUrl, audiences };
-  if (!introspection) return remembering(jwtVerifier(issuer, expected, options), JWT_CACHE_MS);
+  if (!introspection) return remembering(jwtVerifier(issuer, expected, options.jwksUri), JWT_CACHE_MS);
   const { cacheSeconds = INTROSPECTION_CACHE_SECONDS } = introspection;
   return remembering(introspector(issuer, expected, introspection), cacheSeconds * 1000);
 }

@@ -2,6 +2,11 @@ import type { AuthInfo } from '../../protocol/auth-info.js';
 import { INVALID_REQUEST } from '../../protocol/constants.js';
 import { Refusal } from '../refusal.js';
 
+export interface Admitted extends AuthInfo {
+  /** What every request needs. A challenge names these too, since some clients ask for nothing but its scopes. */
+  requiredScopes?: readonly string[];
+}
+
 /** A `WWW-Authenticate` challenge. Whatever the values hold, they stay inside their quotes. */
 export function formatChallenge(scheme: string, parameters: Record<string, string | undefined>): string {
   const quoted = Object.entries(parameters).flatMap(([name, value]) =>
@@ -18,10 +23,10 @@ export function boundKeyOf(auth: AuthInfo): unknown {
 /** Tells a caller which scopes to come back with. With no auth set up there is nowhere to get them. */
 export function insufficientScope(
   scopes: readonly string[],
-  auth: AuthInfo | undefined,
+  auth: Admitted | undefined,
   description?: string,
 ): Refusal {
-  const scope = scopes.join(' ');
+  const scope = [...new Set([...(auth?.requiredScopes ?? []), ...scopes])].join(' ');
   if (!auth)
     return new Refusal(403, INVALID_REQUEST, `This needs the scope "${scope}", and the caller is not authenticated`);
   // No quotation marks: RFC 6750 allows none here, and some clients stop reading at an escaped one.

@@ -5,8 +5,7 @@ import { DPOP_SUPPORTED_ALGS, OAuthError, withoutTrailingSlash } from '../../pro
 import type { HttpRequest } from '../http/shape.js';
 import { boundKeyOf } from './challenge.js';
 import { CLOCK_SKEW_SECONDS, type Claims } from './claims.js';
-import { cannotCheck } from './issuer.js';
-import { invalidToken } from './token.js';
+import { cannotCheck, invalidToken } from './token.js';
 
 /** A nonce is handed out for one such period, and taken for the next as well. */
 const NONCE_PERIOD_MS = 5 * 60_000;

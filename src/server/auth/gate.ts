@@ -4,7 +4,7 @@ import { reportTo } from '../../protocol/protocol.js';
 import type { HttpRequest, HttpResponse } from '../http/shape.js';
 import type { Hub } from '../hub.js';
 import type { Authenticator } from './authenticator.js';
-import { type AuthOptions, checkAuthOptions } from './options.js';
+import type { AuthOptions } from './options.js';
 
 export type { AuthOptions };
 
@@ -16,25 +16,21 @@ export interface Gate {
   serveMetadata(request: HttpRequest, response: HttpResponse): boolean;
 }
 
-/** Throws for a mistake in the options. All else is loaded by the first request, so a server without auth has none of it. */
+/** Loads the rest, so that a server without auth has none of it. With unsound options no request gets in. */
 export function createGate(options: AuthOptions, hub: Hub): Gate {
-  checkAuthOptions(options);
+  if (!options.resource) throw new TypeError("auth.resource is missing: this server's URL, the audience of its tokens");
+  if (!options.issuer && !options.verifier) throw new TypeError('auth.issuer is missing');
   let loaded: Authenticator | undefined;
-  const load = async (): Promise<Authenticator> => {
-    const { Authenticator } = await import('./authenticator.js');
-    loaded ??= new Authenticator(options, hub);
+  const loading = import('./authenticator.js').then(({ Authenticator }) => {
+    loaded = new Authenticator(options, hub);
     return loaded;
-  };
+  });
+  loading.catch((error) => reportTo(hub.options.onerror, error));
   return {
-    authenticate: (request) => andThen(loaded ?? load(), (authenticator) => authenticator.authenticate(request)),
+    authenticate: (request) => andThen(loaded ?? loading, (authenticator) => authenticator.authenticate(request)),
     serveMetadata(request, response) {
       if (request.method === 'POST' || !request.url.startsWith('/.well-known/')) return false;
-      load()
-        .then((authenticator) => authenticator.serveMetadata(request, response))
-        .catch((error) => {
-          reportTo(hub.options.onerror, error);
-          response.send(500, {});
-        });
+      loading.then((ready) => ready.serveMetadata(request, response)).catch(() => response.send(500, {}));
       return true;
     },
   };

@@ -17,6 +17,13 @@ import {
   readAuthorization,
 } from './token.js';
 
+export { getOAuthProtectedResourceMetadataUrl };
+
+/** As much of a `Request` as is read here. */
+export type RequestHead = Pick<Request, 'url' | 'method'> & {
+  headers: { get(name: string): string | null | undefined };
+};
+
 export interface BearerAuthOptions extends ChallengeOptions {
   verifier: OAuthTokenVerifier;
 }
@@ -62,19 +69,12 @@ export function bearerAuthChallengeResponse(error: unknown, options: ChallengeOp
 /** Makes a function that gives a request's caller, or else the response that refuses it. */
 export function requireBearerAuth(
   options: VerifyBearerTokenOptions,
-): (request: Request) => Promise<AuthInfo | Response> {
-  const check = bearerCheck(options);
-  return (request) => check(request.headers.get('authorization'));
-}
-
-export function bearerCheck(
-  options: VerifyBearerTokenOptions,
-): (header?: string | null) => Promise<AuthInfo | Response> {
+): (request: RequestHead) => Promise<AuthInfo | Response> {
   if (typeof options.verifier?.verifyAccessToken !== 'function') {
     throw new TypeError('requireBearerAuth needs a verifier with a verifyAccessToken method');
   }
-  return (header) =>
-    verifyBearerToken(header, options).catch((error) => {
+  return ({ headers }) =>
+    verifyBearerToken(headers.get('authorization'), options).catch((error) => {
       if (!(error instanceof OAuthError)) reportTo(undefined, error);
       return bearerAuthChallengeResponse(error, options);
     });
@@ -94,20 +94,12 @@ export function buildOAuthProtectedResourceMetadata(options: AuthMetadataOptions
 }
 
 /** The answer to a request for the server's or the issuer's metadata. Undefined for any other request. */
-export function oauthMetadataResponse(request: Request, options: AuthMetadataOptions): Response | undefined {
-  return metadataResponse(request.url, request.method, request.headers.get('access-control-request-headers'), options);
-}
-
-export function metadataResponse(
-  url: string,
-  method: string,
-  wantedHeaders: string | null | undefined,
-  options: AuthMetadataOptions,
-): Response | undefined {
-  const route = routeOf(url);
+export function oauthMetadataResponse(request: RequestHead, options: AuthMetadataOptions): Response | undefined {
+  const route = routeOf(request.url);
   const isOwn = route === routeOf(getOAuthProtectedResourceMetadataUrl(options.resourceServerUrl));
   if (!isOwn && route !== ISSUER_METADATA_PATH) return undefined;
   const own = buildOAuthProtectedResourceMetadata(options);
-  const reply = documentReply(isOwn ? own : options.oauthMetadata, method, wantedHeaders);
+  const wantedHeaders = request.headers.get('access-control-request-headers');
+  const reply = documentReply(isOwn ? own : options.oauthMetadata, request.method, wantedHeaders);
   return new Response(reply.body, reply);
 }

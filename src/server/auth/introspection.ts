@@ -1,8 +1,9 @@
 import type { AuthInfo } from '../../protocol/auth-info.js';
+import { basicAuthorization } from '../../protocol/oauth-request.js';
 import { type Claims, type Expected, readClaims } from './claims.js';
-import { cannotCheck, type Issuer } from './issuer.js';
+import type { Issuer } from './issuer.js';
 import type { IntrospectionOptions } from './options.js';
-import { invalidToken } from './token.js';
+import { cannotCheck, invalidToken } from './token.js';
 
 /** Anyone can send a new token, so this bounds what a stranger can make us ask at once. */
 const MAX_OPEN_QUESTIONS = 256;
@@ -14,16 +15,15 @@ export function introspector(
   { clientId, clientSecret, endpoint }: IntrospectionOptions,
 ): (token: string) => Promise<AuthInfo> {
   const headers = {
-    authorization: `Basic ${btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`)}`,
+    authorization: basicAuthorization(clientId, clientSecret),
     'content-type': 'application/x-www-form-urlencoded',
   };
   let open = 0;
 
   async function ask(token: string): Promise<Claims> {
-    const url = endpoint ? new URL(endpoint) : await issuer.endpoint('introspection_endpoint');
     const body = String(new URLSearchParams({ token, token_type_hint: 'access_token' }));
-    const claims = await issuer.fetchJson(url, { method: 'POST', headers, body });
-    if (typeof claims.active !== 'boolean') throw new Error(`${url} did not say whether a token is active`);
+    const claims = await issuer.ask('introspection_endpoint', endpoint, { method: 'POST', headers, body });
+    if (typeof claims.active !== 'boolean') throw new Error('it did not say whether a token is active');
     return claims;
   }
 

@@ -1,52 +1,48 @@
+import { oauthMetadata, openIdProviderMetadata } from '../../core/oauth.js';
+import { once } from '../../core/once.js';
 import { toError } from '../../protocol/errors.js';
 import { buildDiscoveryUrls, isSameIssuer, OAuthError } from '../../protocol/oauth.js';
+import { findDocument, type Reply, request } from '../../protocol/oauth-request.js';
 import type { FetchLike } from '../../protocol/transport.js';
 import { secureUrl } from './options.js';
 import { RemoteValue } from './remote-value.js';
+import { cannotCheck } from './token.js';
 
 const TIMEOUT_MS = 5000;
 const METADATA_MAX_AGE_MS = 60 * 60_000;
 const REPORT_EVERY_MS = 10_000;
 
-type Document = Record<string, unknown>;
+/** Only what a resource server reads is checked, so that a flaw elsewhere locks nobody out. */
+const metadataSchema = /* @__PURE__ */ once(() =>
+  oauthMetadata()
+    .pick({ issuer: true, introspection_endpoint: true })
+    .extend({ jwks_uri: openIdProviderMetadata().shape.jwks_uri.optional() }),
+);
 
 /** The authorization server, as a resource server sees it. */
 export class Issuer {
-  readonly metadata: RemoteValue<Document>;
+  readonly metadata = new RemoteValue(() => this.attempt(() => this.#discover()), METADATA_MAX_AGE_MS);
   readonly #url: string;
-  readonly #fetch: FetchLike;
+  readonly #fetch: FetchLike | undefined;
   readonly #report: (error: Error) => void;
   #reportedAt = 0;
 
   constructor(url: string, fetchFn: FetchLike | undefined, report: (error: Error) => void) {
     this.#url = url;
-    this.#fetch = (target, init) => (fetchFn ?? fetch)(target, init);
+    this.#fetch = fetchFn;
     this.#report = report;
-    this.metadata = new RemoteValue(() => this.attempt(() => this.#discover()), METADATA_MAX_AGE_MS);
   }
 
-  /** An address from the metadata. */
-  async endpoint(name: 'jwks_uri' | 'introspection_endpoint'): Promise<URL> {
-    return secureUrl((await this.metadata.get())[name], `The ${name} of its metadata`);
-  }
-
-  /** Redirects are not followed: they could take a token elsewhere, or bring keys over plain http. */
-  async fetchJson(
-    url: URL,
-    init?: { method: 'POST'; headers: Record<string, string>; body: string },
-  ): Promise<Document> {
-    const response = await this.#fetch(url, {
-      ...init,
-      headers: { accept: 'application/json', ...init?.headers },
-      redirect: 'manual',
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    }).catch((error) => {
-      throw new Error(`${url} did not answer (${toError(toError(error).cause ?? error).message})`);
-    });
-    const json: unknown = await response.json().catch(() => undefined);
-    if (!response.ok) throw new Error(`${url} answered HTTP ${response.status}`);
-    if (typeof json !== 'object' || json === null) throw new Error(`${url} did not answer with a JSON object`);
-    return Object.fromEntries(Object.entries(json).filter(([, member]) => member !== null));
+  /** Asks an endpoint at the address that was given for it, or else at that of the metadata. */
+  async ask(
+    name: 'jwks_uri' | 'introspection_endpoint',
+    given: string | URL | undefined,
+    init?: RequestInit,
+  ): Promise<Record<string, unknown>> {
+    const url = secureUrl(given ?? (await this.metadata.get())[name], `The ${name} of its metadata`);
+    const { ok, status, json } = await this.#request(url, init);
+    if (ok && json) return json;
+    throw new Error(`${url} answered HTTP ${status}${ok ? ' without a JSON object' : ''}`);
   }
 
   /** If work with the issuer fails, the operator learns why, and the caller only that it is not the token's fault. */
@@ -54,8 +50,7 @@ export class Issuer {
     try {
       return await work();
     } catch (error) {
-      if (error instanceof OAuthError) throw error;
-      if (Date.now() - this.#reportedAt >= REPORT_EVERY_MS) {
+      if (!(error instanceof OAuthError) && Date.now() - this.#reportedAt >= REPORT_EVERY_MS) {
         this.#reportedAt = Date.now();
         this.#report(new Error(`The issuer ${this.#url} cannot be used: ${toError(error).message}`));
       }
@@ -63,23 +58,20 @@ export class Issuer {
     }
   }
 
-  async #discover(): Promise<Document> {
-    const faults: string[] = [];
-    for (const { url } of buildDiscoveryUrls(this.#url)) {
-      try {
-        const document = await this.fetchJson(url);
-        // Only what a resource server reads is checked, so that a flaw elsewhere locks nobody out.
-        const { issuer } = document;
-        if (typeof issuer === 'string' && isSameIssuer(issuer, this.#url)) return document;
-        faults.push(`${url} names another issuer, ${JSON.stringify(issuer)}`);
-      } catch (error) {
-        faults.push(toError(error).message);
-      }
-    }
-    throw new Error(faults.join('; '));
+  #request(url: URL, init?: RequestInit): Promise<Reply> {
+    return request(url, { ...init, signal: AbortSignal.timeout(TIMEOUT_MS) }, this.#fetch);
   }
-}
 
-export function cannotCheck(): OAuthError {
-  return new OAuthError('temporarily_unavailable', 'Tokens cannot be checked at the moment. Try again shortly.');
+  async #discover(): Promise<Record<string, unknown>> {
+    const urls = buildDiscoveryUrls(this.#url).map(({ url }) => url);
+    const metadata = await findDocument(urls, (url) => this.#request(url), {
+      schema: metadataSchema,
+      telltale: 'issuer',
+      check: ({ issuer }) => {
+        if (!isSameIssuer(issuer, this.#url)) throw new Error(`it names another issuer, ${JSON.stringify(issuer)}`);
+      },
+    });
+    if (metadata) return metadata;
+    throw new Error(`it has no metadata at ${urls.join(' or ')}`);
+  }
 }

@@ -1,12 +1,13 @@
-import type { JSONWebKeySet, JWTVerifyGetKey } from 'jose';
+import type { CompactVerifyGetKey, JSONWebKeySet } from 'jose';
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import { DPOP_SUPPORTED_ALGS } from '../../protocol/oauth.js';
-import { CLOCK_SKEW_SECONDS, type Claims, type Expected, notAnAccessToken, readClaims } from './claims.js';
+import { type Claims, type Expected, notAnAccessToken, readClaims } from './claims.js';
 import type { Issuer } from './issuer.js';
-import type { AuthOptions } from './options.js';
 import { RemoteValue } from './remote-value.js';
 import { checkExpiry, invalidToken, isSameAudience } from './token.js';
 
+/** Public-key algorithms only. `Ed25519` is the newer name of `EdDSA`. */
+const ALGORITHMS = [...DPOP_SUPPORTED_ALGS, 'Ed25519'];
 const KEYS_MAX_AGE_MS = 5 * 60_000;
 /** Anyone can send a token with an unknown key, so that makes us ask the issuer only so often. */
 const UNKNOWN_KEY_PAUSE_MS = 10_000;
@@ -15,20 +16,18 @@ const UNKNOWN_KEY_PAUSE_MS = 10_000;
 export function jwtVerifier(
   issuer: Issuer,
   expected: Expected,
-  options: AuthOptions,
+  jwksUri: string | URL | undefined,
 ): (token: string) => Promise<AuthInfo> {
-  const algorithms: string[] = [...(options.algorithms ?? DPOP_SUPPORTED_ALGS)];
-  const loadKeys = async (): Promise<JWTVerifyGetKey> => {
+  const loadKeys = async (): Promise<CompactVerifyGetKey> => {
     const { createLocalJWKSet } = await import('jose');
-    const url = options.jwksUri ? new URL(options.jwksUri) : await issuer.endpoint('jwks_uri');
-    const { keys } = await issuer.fetchJson(url);
-    if (!Array.isArray(keys) || keys.length === 0) throw new Error(`${url} lists no keys`);
+    const { keys } = await issuer.ask('jwks_uri', jwksUri);
+    if (!Array.isArray(keys) || keys.length === 0) throw new Error('it lists no keys');
     return createLocalJWKSet({ keys } as JSONWebKeySet);
   };
   const keys = new RemoteValue(() => issuer.attempt(loadKeys), KEYS_MAX_AGE_MS);
   let soughtAt = 0;
 
-  function newerKeys(): Promise<JWTVerifyGetKey> {
+  function newerKeys(): Promise<CompactVerifyGetKey> {
     if (Date.now() - soughtAt < UNKNOWN_KEY_PAUSE_MS) return keys.reload(KEYS_MAX_AGE_MS);
     soughtAt = Date.now();
     return keys.reload();
@@ -37,16 +36,16 @@ export function jwtVerifier(
   return async (token) => {
     // The claims come first, so that a token which is no good anyway costs neither a signature check nor a request.
     const { alg = '', typ, claims } = await decode(token);
-    if (!algorithms.includes(alg)) throw invalidToken(`The token must be signed with ${algorithms.join(', ')}`);
+    if (!ALGORITHMS.includes(alg)) throw invalidToken(`The token must be signed with ${ALGORITHMS.join(', ')}`);
     if (claims.iss === undefined) throw invalidToken('The token names no issuer');
     checkExpiry(claims.exp);
     const auth = readClaims(token, claims, expected);
     if (!isAccessToken(typ, claims, expected.resource)) throw notAnAccessToken();
 
     const known = await keys.get();
-    if (await isSignedBy(known, token, algorithms)) return auth;
+    if (await isSignedBy(known, token)) return auth;
     const newer = await newerKeys();
-    if (newer !== known && (await isSignedBy(newer, token, algorithms))) return auth;
+    if (newer !== known && (await isSignedBy(newer, token))) return auth;
     throw invalidToken("The token is not signed with one of the issuer's keys");
   };
 }
@@ -61,17 +60,14 @@ async function decode(token: string): Promise<{ alg?: string; typ?: string; clai
   }
 }
 
-async function isSignedBy(keys: JWTVerifyGetKey | CryptoKey, token: string, algorithms: string[]): Promise<boolean> {
-  const { jwtVerify, errors } = await import('jose');
+async function isSignedBy(keys: CompactVerifyGetKey | CryptoKey, token: string): Promise<boolean> {
+  const { compactVerify, errors } = await import('jose');
   try {
-    await jwtVerify(token, typeof keys === 'function' ? keys : () => keys, {
-      algorithms,
-      clockTolerance: CLOCK_SKEW_SECONDS,
-    });
+    await compactVerify(token, typeof keys === 'function' ? keys : () => keys, { algorithms: ALGORITHMS });
     return true;
   } catch (error) {
     if (!(error instanceof errors.JWKSMultipleMatchingKeys)) return false;
-    for await (const key of error) if (await isSignedBy(key, token, algorithms)) return true;
+    for await (const key of error) if (await isSignedBy(key, token)) return true;
     return false;
   }
 }

@@ -1,7 +1,6 @@
-import { isLoopbackHost } from '../../protocol/address.js';
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import type { MaybePromise } from '../../protocol/maybe-promise.js';
-import { DPOP_SUPPORTED_ALGS } from '../../protocol/oauth.js';
+import { isSecureUrl } from '../../protocol/oauth-request.js';
 import type { FetchLike } from '../../protocol/transport.js';
 
 export interface OAuthTokenVerifier {
@@ -43,8 +42,6 @@ export interface AuthOptions {
   resourceName?: string;
   /** Where the signing keys are. By default, where the issuer's metadata says. */
   jwksUri?: string | URL;
-  /** The algorithms that may sign a token. By default every common public-key one. */
-  algorithms?: readonly (typeof DPOP_SUPPORTED_ALGS)[number][];
   /** Asks the issuer about tokens in place of checking their signatures. */
   introspection?: IntrospectionOptions;
   /** Checks tokens your own way, on every request. */
@@ -58,7 +55,7 @@ export interface AuthOptions {
 /** Throws unless an address is safe to trust with keys or tokens. */
 export function secureUrl(value: unknown, name: string): URL {
   const url = URL.canParse(String(value)) ? new URL(String(value)) : undefined;
-  if (url?.protocol === 'https:' || (url?.protocol === 'http:' && isLoopbackHost(url.hostname))) return url;
+  if (url && isSecureUrl(url)) return url;
   throw new TypeError(`${name} must be an https URL, or http on loopback, not ${JSON.stringify(value)}`);
 }
 
@@ -69,7 +66,7 @@ export function checkIssuer(issuer: unknown, name: string): void {
 
 /** Throws for a set-up that could not work, or not safely. */
 export function checkAuthOptions(options: AuthOptions): void {
-  const { issuer, resource, audience, jwksUri, introspection, verifier, algorithms } = options;
+  const { issuer, resource, audience, jwksUri, introspection, verifier } = options;
   const need = (holds: unknown, what: string): void => {
     if (!holds) throw new TypeError(`auth.${what}`);
   };
@@ -80,15 +77,13 @@ export function checkAuthOptions(options: AuthOptions): void {
   const isUrl = URL.canParse(String(resource)) && /^https?:\/\/[^#]+$/i.test(String(resource));
   need(isUrl, "resource must be this server's public URL, with no fragment: tokens must name it as their audience");
   need(audience === undefined || (audience.length > 0 && [audience].flat().every(isText)), 'audience is empty');
-  if (issuer !== undefined || !verifier) checkIssuer(issuer, 'auth.issuer');
+  if (issuer !== undefined) checkIssuer(issuer, 'auth.issuer');
   if (jwksUri) secureUrl(jwksUri, 'auth.jwksUri');
   if (introspection?.endpoint) secureUrl(introspection.endpoint, 'auth.introspection.endpoint');
   need([jwksUri, introspection, verifier].filter(Boolean).length < 2, 'jwksUri, introspection and verifier: give one');
   need(!verifier || typeof verifier.verifyAccessToken === 'function', 'verifier needs a verifyAccessToken method');
   const hasCredentials = isText(introspection?.clientId) && isText(introspection?.clientSecret);
   need(!introspection || hasCredentials, 'introspection needs a clientId and a clientSecret');
-  const arePublicKey = algorithms?.length && algorithms.every((alg) => DPOP_SUPPORTED_ALGS.includes(alg));
-  need(!algorithms || arePublicKey, `algorithms must be among ${DPOP_SUPPORTED_ALGS.join(', ')}`);
   const scopeLists = [options.requiredScopes, options.scopesSupported, ...Object.values(options.impliedScopes ?? {})];
   need(scopeLists.every(isScopes), 'requiredScopes, scopesSupported and impliedScopes take arrays of single scopes');
 }

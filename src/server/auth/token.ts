@@ -1,7 +1,7 @@
 // The rules for a token, however it is verified. What breaks one is an OAuthError, which never quotes the token.
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import { toError } from '../../protocol/errors.js';
-import { OAuthError, withoutTrailingSlash } from '../../protocol/oauth.js';
+import { DPOP_SUPPORTED_ALGS, OAuthError, withoutTrailingSlash } from '../../protocol/oauth.js';
 import type { HeaderMap } from '../http/shape.js';
 import { formatChallenge } from './challenge.js';
 import type { OAuthTokenVerifier } from './options.js';
@@ -29,6 +29,10 @@ const STATUS: Partial<Record<string, number>> = {
 
 export function invalidToken(why: string): OAuthError {
   return new OAuthError('invalid_token', why);
+}
+
+export function cannotCheck(): OAuthError {
+  return new OAuthError('temporarily_unavailable', 'Tokens cannot be checked at the moment. Try again shortly.');
 }
 
 /** Undefined unless the header holds a token of a scheme that we know. */
@@ -89,7 +93,6 @@ export function denialOf(
   error: OAuthError | undefined,
   { requiredScopes, resourceMetadataUrl }: ChallengeOptions,
   scheme: Scheme = 'Bearer',
-  more?: Record<string, string>,
 ): { status: number; headers: HeaderMap } {
   const status = error ? (Object.hasOwn(STATUS, error.code) && STATUS[error.code]) || 400 : 401;
   if (status !== 401 && status !== 403) return { status, headers: status === 503 ? { 'retry-after': '1' } : {} };
@@ -97,7 +100,7 @@ export function denialOf(
     error: error?.code,
     scope: requiredScopes?.join(' '),
     resource_metadata: resourceMetadataUrl,
-    ...more,
+    algs: scheme === 'DPoP' ? DPOP_SUPPORTED_ALGS.join(' ') : undefined,
     error_description: error?.message,
   });
   return { status, headers: { 'www-authenticate': challenge } };

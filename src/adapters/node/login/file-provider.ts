@@ -48,7 +48,10 @@ export class FileProvider extends DirectProvider implements OAuthClientProvider 
   async clientInformation(context?: OAuthClientInformationContext): Promise<StoredOAuthClientInformation | undefined> {
     const { clientId, clientSecret, expectedIssuer } = this.#options;
     if (!clientId) return (await this.#read(context?.issuer))?.client;
-    return { client_id: clientId, client_secret: clientSecret, issuer: expectedIssuer ?? (await this.#read())?.issuer };
+    // A secret stays with its issuer whichever server asks. A bare id may be known to several.
+    const { logins } = await (await this.#file()).read();
+    const first = (await this.#read()) ?? logins.findLast(({ app }) => clientSecret && app === clientId);
+    return { client_id: clientId, client_secret: clientSecret, issuer: expectedIssuer ?? first?.issuer };
   }
 
   async tokens(context?: OAuthClientInformationContext): Promise<StoredOAuthTokens | undefined> {

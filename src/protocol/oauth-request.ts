@@ -1,0 +1,120 @@
+// How either side talks to an authorization server.
+import { isLoopbackHost } from './address.js';
+import { BrandedError, toError } from './errors.js';
+import { describeIssues } from './issues.js';
+import type { FetchLike } from './transport.js';
+import { parseWire, type WireSchema } from './wire.js';
+
+const TIMEOUT_MS = 30_000;
+const MAX_REPLY_BYTES = 1024 * 1024;
+const MAX_REDIRECTS = 5;
+
+/** The client stopped the flow itself. What an issuer refuses is an `OAuthError` instead. */
+export class OAuthClientFlowError extends BrandedError {
+  static override readonly brand: string = 'OAuthClientFlowError';
+}
+
+export interface Reply extends Pick<Response, 'status' | 'ok' | 'headers'> {
+  text: string;
+  /** The body, if it is a JSON object. Members that are `null` are left out. */
+  json: Record<string, unknown> | undefined;
+}
+
+/** Whether an address is safe to trust with credentials or keys. */
+export function isSecureUrl({ protocol, hostname }: URL): boolean {
+  return protocol === 'https:' || (protocol === 'http:' && isLoopbackHost(hostname));
+}
+
+/** Escapes only what form decoding would change, since many issuers do not decode Basic credentials at all. */
+export function basicAuthorization(id: string, secret: string): string {
+  const quote = (credential: string): string => credential.replace(/[%+:&]|[^!-~]+/g, encodeURIComponent);
+  return `Basic ${btoa(`${quote(id)}:${quote(secret)}`)}`;
+}
+
+/** One request for JSON: bounded in time and size, and never redirected to another origin. */
+export async function request(url: URL, init: RequestInit, fetchFn: FetchLike = fetch): Promise<Reply> {
+  const signal = init.signal ?? AbortSignal.timeout(TIMEOUT_MS);
+  const headers = new Headers(init.headers);
+  headers.set('accept', 'application/json');
+  let target = url;
+  try {
+    for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
+      const reply = await readReply(await fetchFn(target, { ...init, headers, signal, redirect: 'manual' }));
+      const location = reply.status >= 300 && reply.status < 400 && reply.headers.get('location');
+      if (!location) return reply;
+      target = new URL(location, target);
+      if (target.origin !== url.origin) throw new Error(`it redirects to another origin, ${target.origin}`);
+      if (init.body && reply.status < 307) throw new Error(`it redirects with ${reply.status}, which drops the body`);
+    }
+    throw new Error('it redirects too often');
+  } catch (cause) {
+    const error = toError(cause);
+    const why = error.cause instanceof Error ? `${error.message} (${error.cause.message})` : error.message;
+    throw new OAuthClientFlowError(`The request to ${url.origin}${url.pathname} failed: ${why}`, { cause });
+  }
+}
+
+export async function readReply({ status, ok, headers, body }: Response): Promise<Reply> {
+  let size = 0;
+  const limit = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, stream): void {
+      size += chunk.length;
+      if (size > MAX_REPLY_BYTES) throw new Error('its reply is larger than 1 MiB');
+      stream.enqueue(chunk);
+    },
+  });
+  const text = await new Response(body?.pipeThrough(limit)).text();
+  return { status, ok, headers, text, json: parseObject(text) };
+}
+
+function parseObject(text: string): Reply['json'] {
+  try {
+    const value: unknown = JSON.parse(text);
+    if (typeof value !== 'object' || value === null || Array.isArray(value)) return undefined;
+    return Object.fromEntries(Object.entries(value).filter(([, member]) => member !== null));
+  } catch {
+    return undefined;
+  }
+}
+
+/** The body of a reply as its schema types it, or an error that names what is wrong with it. */
+export function parseReply<T>(schema: WireSchema<T>, json: unknown, what: string): T {
+  const result = parseWire(schema, json);
+  if (result.success) return result.data;
+  throw new OAuthClientFlowError(`${what} is not valid: ${describeIssues(result.error.issues)}`);
+}
+
+/** A metadata document, and how to know it. */
+export interface Wanted<T> {
+  schema: WireSchema<T>;
+  /** The member that tells it from a catch-all page. */
+  telltale: keyof T & string;
+  check?(document: T): void;
+}
+
+/**
+ * The first good document among `urls`. A refusal or a catch-all page means "not here". An outage or a faulty
+ * document is thrown if no other place has a good one, so that it is not taken for a lack of metadata.
+ */
+export async function findDocument<T>(
+  urls: URL[],
+  get: (url: URL) => Promise<Reply>,
+  { schema, telltale, check }: Wanted<T>,
+): Promise<T | undefined> {
+  let fault: unknown;
+  for (const url of urls) {
+    const place = url.origin + url.pathname;
+    try {
+      const { ok, status, json } = await get(url);
+      if (status >= 500 || status === 429) throw new OAuthClientFlowError(`${place} answered HTTP ${status}`);
+      if (!ok || !json?.[telltale]) continue;
+      const document = parseReply(schema, json, `The metadata at ${place}`);
+      check?.(document);
+      return document;
+    } catch (error) {
+      fault ??= error;
+    }
+  }
+  if (fault) throw fault;
+  return undefined;
+}
