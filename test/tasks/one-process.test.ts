@@ -1,7 +1,6 @@
 import { fileURLToPath } from 'node:url';
-import { McpServer, memoryBackend } from 'mcpwire/server';
+import { createTaskWorker, McpServer, memoryBackend } from 'mcpwire/server';
 import { expect, test } from 'vitest';
-import { createTaskWorker } from '../../src/server/tasks/public.js';
 import { gate, INFO, type Json, modern, spawnServer, user } from '../support/wire.js';
 import { instance, soon, textOf, WITH_TASKS } from './support.js';
 

@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { serve } from 'mcpwire/node';
 import { redisBackend } from 'mcpwire/redis';
+import { createTaskWorker } from 'mcpwire/server';
 import * as z from 'zod';
-import { createTaskWorker } from '../../../src/server/tasks/public.js';
 import { createFixture } from '../../conformance/fixture.js';
 import type { InstanceSettings } from './processes.js';
 
