@@ -23,6 +23,7 @@ it.each([
   ['frontmatter', { ...tea, frontmatter: { ...tea.frontmatter, license: 'MIT' } }, text],
   ['frontmatter', { ...tea, resources: 'dynamic' }, text.replace('name:', 'allowed-tools: Bash\nname:')],
   ['frontmatter', { ...tea, resources: 'dynamic' }, 'No frontmatter'],
+  ['frontmatter', { ...tea, resources: 'dynamic' }, text.replace('name:', `${'#\n'.repeat(40_000)}name:`)],
 ])('refuses a file for its %s', async (reason, skill, served) => {
   const host = await hostOf(({ uri }) => ({ contents: [{ uri, text: served }] }));
   const error = await host.read(skill).catch((failure) => failure);

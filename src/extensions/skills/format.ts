@@ -4,6 +4,9 @@ import { wireIssues } from '../../protocol/check.js';
 
 export const MANIFEST = 'SKILL.md';
 
+/** The time to parse YAML grows faster than its size, and a host reads a stranger's. */
+const MAX_FRONTMATTER = 65_536;
+
 export type FrontmatterParser = (yaml: string) => Record<string, unknown>;
 
 export async function digestOf(bytes: Uint8Array): Promise<string> {
@@ -20,6 +23,13 @@ export function textOf(bytes: Uint8Array): string | undefined {
   }
 }
 
+let library: typeof import('yaml') | undefined;
+
+async function parseYaml(yaml: string): Promise<unknown> {
+  library ??= await import('yaml');
+  return library.parse(yaml, { logLevel: 'error' });
+}
+
 /** Splits a SKILL.md into its frontmatter, as JSON, and the Markdown after it. */
 export async function parseManifest(
   bytes: Uint8Array,
@@ -29,8 +39,9 @@ export async function parseManifest(
   if (text === undefined) throw new TypeError(`${MANIFEST} is not saved as UTF-8`);
   const [head, lines] = /^\uFEFF?---[ \t]*\r?(\n[\s\S]*?)??\n---[ \t]*(?:\r?\n|$)/.exec(text) ?? [];
   if (!head) throw new TypeError(`${MANIFEST} must begin with YAML frontmatter between two lines of ---`);
+  if (head.length > MAX_FRONTMATTER) throw new RangeError(`The frontmatter is over ${MAX_FRONTMATTER} characters`);
   const yaml = `${lines ?? ''}\n`.replaceAll('\r\n', '\n');
-  const parsed = parse ? parse(yaml.slice(1)) : (await import('yaml')).parse(yaml, { logLevel: 'error' });
+  const parsed = parse ? parse(yaml.slice(1)) : await parseYaml(yaml);
   return { frontmatter: { ...JSON.parse(JSON.stringify(parsed ?? {})) }, body: text.slice(head.length), text };
 }
 

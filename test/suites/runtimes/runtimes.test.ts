@@ -1,0 +1,124 @@
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { Client } from 'mcpwire/client';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { run } from '../../project/run.js';
+import { launchChromium } from '../browser/user.js';
+import { createProject, install, VERSIONS } from './install.js';
+import { bundle, type Command, start, startWorker } from './launch.js';
+
+const STEPS = {
+  jsonSchema: ['CAFÉ', 'B', { error: expect.stringMatching(/word.*pattern/) }],
+  tools: 9,
+  sum: 120,
+  progress: [1, 2, 3, 'counted'],
+  skill: 'Boil water.',
+  inputRequired: 'large',
+  ask: ['large', 'large'],
+  cancel: true,
+  cancelSilent: true,
+  change: ['changed', true],
+};
+const EVERYTHING = { modern: { era: 'modern', ...STEPS }, legacy: { era: 'legacy', ...STEPS } };
+
+const node = async (): Promise<Command> => [process.execPath];
+const COMMANDS: Record<string, () => Promise<Command>> = {
+  [`Node ${process.versions.node}`]: node,
+  [`Node ${VERSIONS.node}`]: async () => [await install('node')],
+  [`Bun ${VERSIONS.bun}`]: async () => [await install('bun'), '--no-install'],
+  [`Deno ${VERSIONS.deno}`]: async () => [await install('deno'), 'run', '--allow-all', '--cached-only'],
+};
+
+let project: string;
+
+beforeAll(async () => {
+  process.env.DENO_NO_UPDATE_CHECK = '1';
+  project = await createProject();
+}, 300_000);
+afterAll(() => project && rmSync(project, { recursive: true }));
+
+async function report([program, ...args]: Command, ...rest: string[]): Promise<unknown> {
+  return JSON.parse(await run(program, [...args, 'main.mjs', ...rest], { cwd: project, timeout: 50_000 }));
+}
+
+describe.each(Object.entries(COMMANDS))('%s', (_, find) => {
+  let runtime: Command;
+  beforeAll(async () => {
+    runtime = await find();
+  }, 300_000);
+
+  test('serves and calls over HTTP', async () => {
+    const server = await start([...runtime, 'main.mjs', 'serve'], project);
+    expect(await report(runtime, 'call', server.url)).toEqual(EVERYTHING);
+    // Deno prints this once to whoever reads a request's signal.
+    expect(server.complaints().replace(/^Deno\.serve: request\.signal aborts.*\n/, '')).toBe('');
+  });
+
+  test('serves and calls over stdio', async () => {
+    expect(await report(runtime, 'spawn', ...runtime, 'main.mjs', 'stdio')).toEqual(EVERYTHING);
+  });
+});
+
+test('Bun, which closes idle connections, lets a silent call finish', async () => {
+  const server = await start([await install('bun'), 'main.mjs', 'serve'], project);
+  const client = new Client({ name: 'patient', version: '1' });
+  await client.connect(server.url);
+  onTestFinished(() => client.close());
+  const { content } = await client.callTool({ name: 'sleep', arguments: { ms: 14_000 } }, { onprogress() {} });
+  expect(content).toMatchObject([{ text: 'awake' }]);
+});
+
+describe(`workerd ${VERSIONS.workerd}`, () => {
+  beforeAll(async () => void (await install('workerd')), 300_000);
+
+  test.each([
+    ['a Durable Object', 'durable'],
+    ['a Worker that outlives its requests', 'lingering'],
+  ])('serves from %s', async (_, path) => {
+    const worker = await startWorker(project);
+    expect(await report(await node(), 'call', `${worker.url}/${path}`)).toEqual(EVERYTHING);
+    expect(worker.complaints()).toBe('');
+  });
+
+  test('serves from a plain Worker, and says why a call cannot be parked there', async () => {
+    const worker = await startWorker(project);
+    const ask = { error: expect.stringContaining('Durable Object') };
+    const modern = { ...EVERYTHING.modern, ask };
+    expect(await report(await node(), 'call', worker.url)).toEqual({ ...EVERYTHING, modern });
+  });
+
+  test('calls', async () => {
+    const server = await start([process.execPath, 'main.mjs', 'serve'], project);
+    const worker = await startWorker(project);
+    const response = await fetch(`${worker.url}/call?url=${server.url}`);
+    expect(worker.complaints()).toBe('');
+    expect(await response.json()).toEqual(EVERYTHING);
+  });
+});
+
+test('Chromium calls a server of another origin, if that allows it', async () => {
+  const script = await bundle(join(project, 'client.mjs'));
+  const site = createServer((request, response) => {
+    const isScript = request.url === '/client.js';
+    // As in an extension or a careful site, there is no eval.
+    response.setHeader('content-security-policy', "script-src 'self'");
+    response.setHeader('content-type', isScript ? 'text/javascript' : 'text/html');
+    response.end(isScript ? script : '<!doctype html><title>Client</title>');
+  });
+  await new Promise<void>((resolve) => site.listen(0, '127.0.0.1', resolve));
+  onTestFinished(() => void site.close());
+  const origin = `http://127.0.0.1:${(site.address() as AddressInfo).port}`;
+  const browser = await launchChromium();
+  onTestFinished(() => browser.close());
+  const page = await browser.newPage();
+  await page.goto(origin);
+
+  async function exercise(...allowedOrigins: string[]): Promise<unknown> {
+    const { url } = await start([process.execPath, 'main.mjs', 'serve', ...allowedOrigins], project);
+    return page.evaluate(`import('/client.js').then(({ exercise }) => exercise(() => ${JSON.stringify(url)}))`);
+  }
+  expect(await exercise(origin)).toEqual(EVERYTHING);
+  await expect(exercise()).rejects.toThrow(/fetch/i);
+});
