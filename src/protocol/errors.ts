@@ -31,6 +31,7 @@ function descendsFrom(actual: unknown, expected: typeof BrandedError): boolean {
   return false;
 }
 
+/** The JSON-RPC error codes that the protocol defines. */
 export const ProtocolErrorCode = {
   ParseError: PARSE_ERROR,
   InvalidRequest: INVALID_REQUEST,
@@ -82,6 +83,7 @@ function subclassFor(code: number, data: Record<string, unknown>): { prototype: 
   }
 }
 
+/** No resource is at this URI. It is sent as -32602, with the URI in `data`. */
 export class ResourceNotFoundError extends ProtocolError {
   static override readonly brand: string = 'ResourceNotFoundError';
   declare readonly data: { uri: string };
@@ -95,6 +97,7 @@ export class ResourceNotFoundError extends ProtocolError {
   }
 }
 
+/** The user must visit these URLs before the request can succeed. */
 export class UrlElicitationRequiredError extends ProtocolError {
   static override readonly brand: string = 'UrlElicitationRequiredError';
   declare readonly data: { elicitations: ElicitRequestURLParams[] };
@@ -113,6 +116,7 @@ export interface UnsupportedProtocolVersionErrorData {
   requested: string;
 }
 
+/** The server does not speak the requested revision. `supported` lists those that it does. */
 export class UnsupportedProtocolVersionError extends ProtocolError {
   static override readonly brand: string = 'UnsupportedProtocolVersionError';
   declare readonly data: UnsupportedProtocolVersionErrorData;
@@ -137,6 +141,7 @@ export interface MissingRequiredClientCapabilityErrorData {
   requiredCapabilities: ClientCapabilities;
 }
 
+/** The request needs a capability that the client has not declared. */
 export class MissingRequiredClientCapabilityError extends ProtocolError {
   static override readonly brand: string = 'MissingRequiredClientCapabilityError';
   declare readonly data: MissingRequiredClientCapabilityErrorData;

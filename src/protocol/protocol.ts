@@ -116,6 +116,7 @@ export abstract class Protocol<Context, NotificationContext = Context> {
   /** Sends a request and resolves with its result, which `request` then checks. */
   protected abstract sendRequest(request: OutgoingRequest, options: RequestOptions): Promise<Result>;
 
+  /** Sends a request and checks its result. A custom method takes a schema for that result. */
   request<M extends RequestMethod>(
     request: { method: M; params?: Record<string, unknown> },
     options?: RequestOptions,
@@ -134,6 +135,7 @@ export abstract class Protocol<Context, NotificationContext = Context> {
     return isInterim && !schema ? result : readResult(request.method, result, schema);
   }
 
+  /** Handles a method, in place of any earlier handler. A custom method takes `{ params }`, a schema, too. */
   setRequestHandler<M extends RequestMethod>(
     method: M,
     handler: (request: RequestTypeMap[M], ctx: Context) => MaybePromise<HandlerResultTypeMap[M]>,
@@ -160,6 +162,7 @@ export abstract class Protocol<Context, NotificationContext = Context> {
     if (this.#handlers.has(method)) throw new Error(`A request handler for ${method} already exists`);
   }
 
+  /** Handles a notification, in place of any earlier handler. A custom one takes `{ params }`, a schema, too. */
   setNotificationHandler<M extends NotificationMethod>(
     method: M,
     handler: (notification: NotificationTypeMap[M], ctx: NotificationContext) => unknown,

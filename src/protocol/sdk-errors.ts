@@ -1,5 +1,6 @@
 import { BrandedError } from './errors.js';
 
+/** The `code` of an `SdkError`. */
 export const SdkErrorCode = {
   NotConnected: 'NOT_CONNECTED',
   AlreadyConnected: 'ALREADY_CONNECTED',
@@ -43,6 +44,7 @@ export interface SdkHttpErrorData {
   [key: string]: unknown;
 }
 
+/** An HTTP response that the transport cannot use, with its `status`. */
 export class SdkHttpError extends SdkError {
   static override readonly brand: string = 'SdkHttpError';
   declare readonly data: SdkHttpErrorData;

@@ -12,6 +12,7 @@ export interface ServerEventBus {
   subscribe(listener: (event: ServerEvent) => void): () => void;
 }
 
+/** A bus within one process. A listener that throws does not stop the others. */
 export class InMemoryServerEventBus implements ServerEventBus {
   readonly #listeners = new Set<(event: ServerEvent) => void>();
   readonly #onerror: ((error: Error) => void) | undefined;

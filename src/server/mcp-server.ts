@@ -14,7 +14,7 @@ import type {
   ResourceTemplate,
 } from './catalog/resource.js';
 import { Resources } from './catalog/resources.js';
-import type { AnyCallback, OptionalSchema, RegisteredTool, ToolCallback, ToolConfig } from './catalog/tool.js';
+import type { AnyCallback, OptionalSchema, RegisteredTool, ToolConfig, ToolHandler } from './catalog/tool.js';
 import { Tools } from './catalog/tools.js';
 import type { ServerConnection } from './connection.js';
 import type { ServerContext } from './context.js';
@@ -49,14 +49,16 @@ export class McpServer {
     if (extensions) installExtensions(this, extensions);
   }
 
+  /** Adds a tool. Its handler gets `(args, ctx)`, or only `(ctx)` where there is no `inputSchema`. */
   registerTool<
     const Input extends OptionalSchema = undefined,
     const Output extends OptionalSchema = undefined,
     Prepared = undefined,
+    Returned = never,
   >(
     name: string,
     config: ToolConfig<Input, Output, Prepared>,
-    callback: NoInfer<ToolCallback<Input, Output, Prepared>>,
+    callback: ToolHandler<Input, Output, Prepared, Returned>,
   ): RegisteredTool {
     const tool = this.#offerTools().register(name, config as ToolConfig, callbackFor(name, callback));
     if (config.resource === undefined) return tool;
@@ -68,6 +70,7 @@ export class McpServer {
     return tool;
   }
 
+  /** Adds a resource at a fixed URI, or at every URI that a template matches. */
   registerResource(
     name: string,
     uri: string,
@@ -97,6 +100,7 @@ export class McpServer {
     return entry;
   }
 
+  /** Adds a prompt. Its handler gets `(args, ctx)`, or only `(ctx)` where there is no `argsSchema`. */
   registerPrompt<const Args extends OptionalSchema = undefined>(
     name: string,
     config: PromptConfig<Args>,
@@ -121,6 +125,7 @@ export class McpServer {
     return this.server.handleMessage(message, options);
   }
 
+  /** A lasting peer for `handleMessage`. Close it when done. */
   createConnection(options?: Pick<HandleMessageOptions, 'send'>): ServerConnection {
     return this.server.createConnection(options);
   }
@@ -130,6 +135,7 @@ export class McpServer {
     return this.server.connect(transport);
   }
 
+  /** Lets running calls finish, for a second by default, then closes every connected transport. */
   close(options?: CloseOptions): Promise<void> {
     return this.server.close(options);
   }
@@ -155,6 +161,7 @@ export class McpServer {
     return this.server.sendResourceUpdated(params);
   }
 
+  /** Logs to the server's one client. A shared server drops it, so prefer `ctx.mcpReq.log`. */
   sendLoggingMessage(params: Spec.LoggingMessageNotificationParams, sessionId?: string): Promise<void> {
     return this.server.sendLoggingMessage(params, sessionId);
   }

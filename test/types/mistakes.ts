@@ -1,6 +1,6 @@
 // Checked by the compiler and never run. A marked line that compiles fails the test.
 import type { CallToolRequestSchema, ToolSchema } from 'mcpwire/core';
-import { McpServer, type Message, Server, type Tool, type ToolDefinition } from 'mcpwire/server';
+import { type CallToolResult, McpServer, type Message, Server, type Tool, type ToolDefinition } from 'mcpwire/server';
 import * as v from 'valibot';
 import { expectTypeOf } from 'vitest';
 import * as z from 'zod';
@@ -38,6 +38,11 @@ mcp.registerTool('b', { outputSchema }, () => ({ isError: true, content: [{ type
 mcp.registerTool('b', { outputSchema }, () => ({ structuredContent: { sum: 'one' } }));
 // @ts-expect-error no structuredContent
 mcp.registerTool('b', { outputSchema }, () => ({ content: [] }));
+mcp.registerTool('b', { outputSchema }, async (): Promise<CallToolResult> => ({ content: [] }));
+// @ts-expect-error a wrong structuredContent beside a failure
+mcp.registerTool('b', { outputSchema }, (ctx) =>
+  ctx.http ? { content: [], isError: true } : { content: [], structuredContent: { sum: 'one' } },
+);
 // @ts-expect-error no result
 mcp.registerTool('b', {}, () => ({ answer: 42 }));
 

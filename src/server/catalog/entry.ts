@@ -1,6 +1,7 @@
 import { toError } from '../../protocol/errors.js';
 import { andThen, type MaybePromise, recover } from '../../protocol/maybe-promise.js';
 import type { ProtocolEra } from '../../protocol/revisions.js';
+import type { Icon } from '../../protocol/types.js';
 import type { AccessOptions } from './access.js';
 
 /** The part of a catalog that its entries talk to. */
@@ -11,8 +12,14 @@ export interface Shelf {
   report(error: Error): void;
 }
 
+interface Presentation {
+  title?: string;
+  icons?: Icon[];
+  _meta?: Record<string, unknown>;
+}
+
 /** A registered tool, prompt, resource or template, and the handle by which it is changed. */
-export abstract class Entry<Config extends AccessOptions & { title?: string } = AccessOptions> {
+export abstract class Entry<Config extends AccessOptions & Presentation = AccessOptions> {
   /** @internal What it is looked up by: a name, or a URI. Null once it is removed. */
   key: string | null;
   /** @internal */
@@ -34,6 +41,14 @@ export abstract class Entry<Config extends AccessOptions & { title?: string } = 
     return this.config.title;
   }
 
+  get icons(): Icon[] | undefined {
+    return this.config.icons;
+  }
+
+  get _meta(): Record<string, unknown> | undefined {
+    return this.config._meta;
+  }
+
   get enabled(): boolean {
     return this.#enabled;
   }
@@ -42,17 +57,10 @@ export abstract class Entry<Config extends AccessOptions & { title?: string } = 
     this.change({ enabled });
   }
 
-  enable(): void {
-    this.enabled = true;
-  }
-
-  disable(): void {
-    this.enabled = false;
-  }
-
-  remove(): void {
-    this.change({ key: null });
-  }
+  // Bound, since they are passed as callbacks.
+  enable = (): void => this.change({ enabled: true });
+  disable = (): void => this.change({ enabled: false });
+  remove = (): void => this.change({ key: null });
 
   /** @internal The entry as it stands in a list, as JSON. One that cannot be described is reported and left out. */
   listed(era: ProtocolEra): MaybePromise<string | undefined> {

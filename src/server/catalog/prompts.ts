@@ -26,6 +26,7 @@ export type PromptCallback<Args extends OptionalSchema = undefined> = Callback<
   Spec.GetPromptResult | Spec.InputRequiredResult
 >;
 
+/** The handle of a prompt. Besides `update`, it has `enabled`, `enable`, `disable` and `remove`. */
 export class RegisteredPrompt extends Entry<PromptConfig & { callback: AnyCallback; args?: PreparedSchema }> {
   get description(): string | undefined {
     return this.config.description;

@@ -54,6 +54,22 @@ export function metadataOf(config: ResourceConfig): ResourceMetadata {
   return { title, description, mimeType, size, annotations, icons, _meta };
 }
 
+/** New metadata clears the fields that it lacks. The title is a field of the handle, and stays. */
+function replacing(metadata: ResourceMetadata | undefined): object | undefined {
+  return (
+    metadata && {
+      description: null,
+      mimeType: null,
+      size: null,
+      annotations: null,
+      icons: null,
+      _meta: null,
+      ...metadata,
+    }
+  );
+}
+
+/** The handle of a resource. Besides `update`, it has `enabled`, `enable`, `disable` and `remove`. */
 export class RegisteredResource extends Entry<ResourceConfig & { name: string; callback: ReadResourceCallback }> {
   get name(): string {
     return this.config.name;
@@ -63,10 +79,14 @@ export class RegisteredResource extends Entry<ResourceConfig & { name: string; c
     return metadataOf(this.config);
   }
 
+  get readCallback(): ReadResourceCallback {
+    return this.config.callback;
+  }
+
   /** A null `uri` removes the resource. */
   update(updates: ResourceUpdates & { name?: string; uri?: string | null; callback?: ReadResourceCallback }): void {
     const { uri, enabled, metadata, ...config } = updates;
-    this.change({ key: uri, enabled, config: { ...metadata, ...config } });
+    this.change({ key: uri, enabled, config: { ...replacing(metadata), ...config } });
   }
 
   /** @internal */
@@ -77,6 +97,7 @@ export class RegisteredResource extends Entry<ResourceConfig & { name: string; c
   }
 }
 
+/** The handle of a template. Besides `update`, it has `enabled`, `enable`, `disable` and `remove`. */
 export class RegisteredResourceTemplate extends Entry<
   ResourceConfig & { template: ResourceTemplate; callback: ReadResourceTemplateCallback }
 > {
@@ -88,6 +109,10 @@ export class RegisteredResourceTemplate extends Entry<
     return metadataOf(this.config);
   }
 
+  get readCallback(): ReadResourceTemplateCallback {
+    return this.config.callback;
+  }
+
   /** A null `name` removes the template. */
   update(
     updates: ResourceUpdates & {
@@ -97,7 +122,7 @@ export class RegisteredResourceTemplate extends Entry<
     },
   ): void {
     const { name, enabled, metadata, ...config } = updates;
-    this.change({ key: name, enabled, config: { ...metadata, ...config } });
+    this.change({ key: name, enabled, config: { ...replacing(metadata), ...config } });
   }
 
   /** @internal */

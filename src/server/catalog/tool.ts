@@ -73,6 +73,21 @@ export type ToolResult<Output extends OptionalSchema = undefined> =
       ? (ToolResultParts & { structuredContent: InferInput<Output> }) | (WithContent & { isError: true })
       : string | WithContent | (ToolResultParts & { structuredContent: unknown }));
 
+/** A declared type that may stand for a failure, such as `CallToolResult`, is left to the check at run time. */
+type MayFail<Returned> = Returned extends WithContent
+  ? 'isError' extends keyof Returned
+    ? true extends Returned['isError']
+      ? Returned
+      : never
+    : never
+  : never;
+
+/** What `registerTool` takes: a `ToolCallback`, or one that may also return what `MayFail` lets through. */
+export type ToolHandler<Input extends OptionalSchema, Output extends OptionalSchema, Prepared, Returned> =
+  | NoInfer<ToolCallback<Input, Output, Prepared>>
+  | (Callback<Input, Returned, ToolContext<Prepared>> &
+      NoInfer<Callback<Input, ToolResult<Output> | MayFail<Returned>, ToolContext<Prepared>>>);
+
 /** A handler takes `(args, ctx)`, or only `(ctx)` where there is no schema for arguments. */
 export type Callback<Input extends OptionalSchema, Outcome, Context = ServerContext> = [Input] extends [UserSchema]
   ? (args: InferOutput<Input>, ctx: Context) => MaybePromise<Outcome>
@@ -91,6 +106,7 @@ export type Updates<Config> = { [Field in keyof Config]?: Config[Field] | null }
 
 const NO_ARGUMENTS = { type: 'object', properties: {} };
 
+/** The handle of a tool. Besides `update`, it has `enabled`, `enable`, `disable` and `remove`. */
 export class RegisteredTool extends Entry<ToolConfig> {
   /** @internal */
   callback: AnyCallback;
@@ -109,6 +125,10 @@ export class RegisteredTool extends Entry<ToolConfig> {
 
   get description(): string | undefined {
     return this.config.description;
+  }
+
+  get handler(): ToolCallback<UserSchema> | ToolCallback {
+    return this.callback as ToolCallback;
   }
 
   get inputSchema(): OptionalSchema {
