@@ -9,8 +9,14 @@ export function fromUtf8(bytes: Uint8Array | ArrayBuffer): string {
   return decoder.decode(bytes);
 }
 
+const ARGUMENTS_PER_CALL = 8192;
+
 export function toBase64(bytes: Uint8Array): string {
-  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(''));
+  let binary = '';
+  for (let at = 0; at < bytes.length; at += ARGUMENTS_PER_CALL) {
+    binary += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + ARGUMENTS_PER_CALL));
+  }
+  return btoa(binary);
 }
 
 export function toBase64Url(bytes: Uint8Array): string {
@@ -19,7 +25,10 @@ export function toBase64Url(bytes: Uint8Array): string {
 
 /** Reads either alphabet, and throws on anything else. */
 export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
-  return Uint8Array.from(atob(text.replaceAll('-', '+').replaceAll('_', '/')), (char) => char.charCodeAt(0));
+  const binary = atob(text.replaceAll('-', '+').replaceAll('_', '/'));
+  const bytes = new Uint8Array(binary.length);
+  for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at);
+  return bytes;
 }
 
 /** An unguessable, URL-safe id. */
