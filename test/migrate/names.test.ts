@@ -1,32 +1,13 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
-import { parse } from '@babel/parser';
-import { getBindingIdentifiers } from '@babel/types';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import * as v1 from '@modelcontextprotocol/sdk/types.js';
 import { expect, test } from 'vitest';
+import { exportsOf } from '../../scripts/declarations.js';
 import { LEFT_OUT, METHODS, officialModule, targetOf } from '../../src/cli/migrate/names.js';
 
 const { paths } = JSON.parse(readFileSync('tsconfig.json', 'utf8')).compilerOptions;
 const SCOPE = 'node_modules/@modelcontextprotocol';
-const known = new Map<string, string[]>();
-
-/** The names, of values and of types, that a source or declaration file exports. */
-function exportsOf(file: string): string[] {
-  const options = { sourceType: 'module', errorRecovery: true, plugins: ['typescript'] } as const;
-  const statements = known.has(file) ? [] : parse(readFileSync(file, 'utf8'), options as never).program.body;
-  const names = statements.flatMap((node) => {
-    if (node.type === 'ExportAllDeclaration') {
-      const base = resolve(dirname(file), node.source.value.replace(/\.js$/, ''));
-      return exportsOf(existsSync(`${base}.ts`) ? `${base}.ts` : `${base}.d.ts`);
-    }
-    if (node.type !== 'ExportNamedDeclaration') return [];
-    const { declaration, specifiers } = node;
-    if (!declaration) return specifiers.map(({ exported }) => ('name' in exported ? exported.name : exported.value));
-    return Object.keys(getBindingIdentifiers('id' in declaration && declaration.id ? declaration.id : declaration));
-  });
-  if (!known.has(file)) known.set(file, names);
-  return known.get(file) ?? [];
-}
+const namesIn = (file: string): string[] => [...exportsOf(file).keys()];
 
 function v1Modules(): [string, string][] {
   const files = readdirSync(`${SCOPE}/sdk/dist/esm`, { recursive: true, encoding: 'utf8' });
@@ -51,10 +32,10 @@ test.each([
 ])('each name of %s that is mapped is one that mcpwire exports', (_, modules) => {
   const mapped = modules().flatMap(([path, file]) => {
     const module = officialModule(`@modelcontextprotocol/${path}`) ?? '';
-    return exportsOf(file).flatMap((name) => [targetOf(module, name, 'server'), targetOf(module, name, 'client')]);
+    return namesIn(file).flatMap((name) => [targetOf(module, name, 'server'), targetOf(module, name, 'client')]);
   });
   const targets = mapped.filter((target) => 'entry' in target);
-  const missing = targets.filter(({ entry, name }) => !exportsOf(paths[entry][0]).includes(name));
+  const missing = targets.filter(({ entry, name }) => !namesIn(paths[entry][0]).includes(name));
   expect(targets.length).toBeGreaterThan(700);
   expect([...new Set(missing.map(({ entry, name }) => `${entry} ${name}`))]).toEqual([]);
 });
@@ -62,11 +43,11 @@ test.each([
 test.each(['server', 'client'])('the names that rewrites bring in are in mcpwire/%s', (side) => {
   const context = side === 'server' ? 'ServerContext' : 'ClientContext';
   const names = ['SdkError', 'SdkErrorCode', 'OAuthError', 'OAuthErrorCode', context];
-  expect(exportsOf(paths[`mcpwire/${side}`][0])).toEqual(expect.arrayContaining(names));
+  expect(namesIn(paths[`mcpwire/${side}`][0])).toEqual(expect.arrayContaining(names));
 });
 
 test('no name that is reported as left out is exported', () => {
-  const exported = ['core', 'server', 'client', 'node'].flatMap((entry) => exportsOf(paths[`mcpwire/${entry}`][0]));
+  const exported = ['core', 'server', 'client', 'node'].flatMap((entry) => namesIn(paths[`mcpwire/${entry}`][0]));
   expect(LEFT_OUT.filter((name) => exported.includes(name))).toEqual([]);
 });
 

@@ -11,7 +11,7 @@ import { trace } from './trace.js';
 const HTTP_SERVER = /#(\w*StreamableHTTPServerTransport|SSEServerTransport|createMcpHandler)$/;
 
 /** Matched against `module#name` of what a file calls, `module#name:option` of what it passes, and `.member`. */
-const CHANGES: [pattern: RegExp, advise: typeof review, problem: string, remedy: string][] = [
+export const CHANGES: [pattern: RegExp, advise: typeof review, problem: string, remedy: string][] = [
   [
     HTTP_SERVER,
     review,
@@ -74,7 +74,7 @@ const CHANGES: [pattern: RegExp, advise: typeof review, problem: string, remedy:
   [
     /^\.(getClient(Capabilities|Version)|createMessage|elicitInput|listRoots|sendLoggingMessage)$/,
     review,
-    'This works only on a server that has one client, of 2025 or older.',
+    'This works only on a server that has one client, and with a client of 2026 only during its one call.',
     'In a handler, ctx.client and ctx.mcpReq work with every client.',
   ],
 ];
