@@ -8,7 +8,7 @@ const AFTER_CANCEL_MS = 30_000;
 const AFTER_RESULT_MS = 1000;
 
 /** What stands for one caller. A modern one across a network may be a proxy for many, so each of its calls is one. */
-export function callerOf(ctx: ServerContext): unknown {
+export function callerOf(ctx: ServerContext): string | object {
   const exchange = exchangeOf(ctx);
   const { connection, remote } = exchange.channel;
   if (!connection || (remote && exchange.revision.era === 'modern')) return exchange;
@@ -17,14 +17,19 @@ export function callerOf(ctx: ServerContext): unknown {
 
 /** Until when callers may be heard from, kept in constant space. */
 class Echo {
+  readonly #durationMs: number;
   #latest: unknown;
   #latestUntil = 0;
   #earlierUntil = 0;
 
-  add(caller: unknown, durationMs: number): void {
+  constructor(durationMs: number) {
+    this.#durationMs = durationMs;
+  }
+
+  add(caller: unknown): void {
     if (caller !== this.#latest) this.#earlierUntil = this.#latestUntil;
     this.#latest = caller;
-    this.#latestUntil = performance.now() + durationMs;
+    this.#latestUntil = performance.now() + this.#durationMs;
   }
 
   hasOtherThan(caller: unknown): boolean {
@@ -40,53 +45,51 @@ export class Callers {
     this.#onarrival = resolve;
   });
   readonly #running = new Set<ServerContext>();
-  readonly #givenUp = new Echo();
-  readonly #answered = new Echo();
+  readonly #givenUp = new Echo(AFTER_CANCEL_MS);
+  readonly #answered = new Echo(AFTER_RESULT_MS);
   #latest: ServerContext | undefined;
   #manyCallers = false;
-  #manyPrincipals = false;
+  /** Those who have made calls. Two are enough to know that there are several. */
+  readonly #principals = new Set<string>();
 
   get isUnused(): boolean {
     return this.#latest === undefined;
   }
 
+  /** Any request counts, also one for a list. */
   note(ctx: ServerContext): void {
-    const previous = this.#latest;
+    if (this.#latest) this.#manyCallers ||= callerOf(this.#latest) !== callerOf(ctx);
+    else this.#onarrival?.();
     this.#latest = ctx;
-    if (!previous) this.#onarrival?.();
-    else if (!this.#manyPrincipals) {
-      this.#manyCallers ||= callerOf(previous) !== callerOf(ctx);
-      this.#manyPrincipals = ownerOf(previous.http?.authInfo) !== ownerOf(ctx.http?.authInfo);
-      this.#manyCallers ||= this.#manyPrincipals;
-    }
   }
 
   enter(ctx: ServerContext): void {
     this.#running.add(ctx);
+    if (this.#principals.size < 2) this.#principals.add(ownerOf(ctx.http?.authInfo));
   }
 
   leave(ctx: ServerContext): void {
-    if (!this.#running.delete(ctx)) return;
-    if (ctx.mcpReq.signal.aborted) this.#givenUp.add(callerOf(ctx), AFTER_CANCEL_MS);
-    else this.#answered.add(callerOf(ctx), AFTER_RESULT_MS);
+    this.#running.delete(ctx);
+    (ctx.mcpReq.signal.aborted ? this.#givenUp : this.#answered).add(callerOf(ctx));
   }
 
-  /** Whether nothing of another caller's can be under way. */
-  isFreeFor(caller: unknown): boolean {
+  /** Whether a legacy server has nothing of another caller's under way, and remembers no other principal. */
+  isFreeFor(ctx: ServerContext): boolean {
+    const principal = ownerOf(ctx.http?.authInfo);
+    return [...this.#principals].every((each) => each === principal) && this.#runsOnly(callerOf(ctx));
+  }
+
+  /** The call that a message must be about, or undefined if that is not certain. */
+  certainOf(message: 'modern log' | 'legacy log' | 'question'): ServerContext | undefined {
+    const [ctx = this.#manyCallers ? undefined : this.#latest] = this.#running;
+    if (!ctx) return undefined;
+    if (message === 'legacy log' && this.#answered.hasOtherThan(callerOf(ctx))) return undefined;
+    // A modern server logs only while the request is running.
+    return (message === 'modern log' ? this.#runsOnly(callerOf(ctx)) : this.isFreeFor(ctx)) ? ctx : undefined;
+  }
+
+  #runsOnly(caller: unknown): boolean {
     for (const ctx of this.#running) if (callerOf(ctx) !== caller) return false;
     return !this.#givenUp.hasOtherThan(caller);
-  }
-
-  /** The call that a question must be for, or undefined if that is not certain. */
-  get certain(): ServerContext | undefined {
-    const [ctx] = this.#running;
-    if (!ctx) return this.#manyCallers ? undefined : this.#latest;
-    return this.isFreeFor(callerOf(ctx)) ? ctx : undefined;
-  }
-
-  /** The same for what a legacy server says unasked, which may be about any call that it has ever had. */
-  get certainOfNews(): ServerContext | undefined {
-    const ctx = this.#manyPrincipals ? undefined : this.certain;
-    return ctx && !this.#answered.hasOtherThan(callerOf(ctx)) ? ctx : undefined;
   }
 }

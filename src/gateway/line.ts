@@ -94,7 +94,7 @@ export class Line {
     const event = toEvent({ method, params });
     if (event) this.#events.onchange(event);
     else if (method !== 'notifications/progress') {
-      const ctx = known ?? (this.isModern ? this.callers.certain : this.callers.certainOfNews);
+      const ctx = known ?? this.callers.certainOf(this.isModern ? 'modern log' : 'legacy log');
       void ctx?.mcpReq.notify({ method, params });
     }
   }
@@ -116,7 +116,7 @@ export class Line {
     // Many servers ask for the roots as soon as they have started. That is no reason to part their callers.
     if (question.method === 'roots/list') await this.callers.arrived;
     else this.onblindquestion?.();
-    const ctx = this.callers.certain;
+    const ctx = this.callers.certainOf('question');
     if (!ctx) throw uncertain();
     return this.#ask(ctx, question, asking);
   }
@@ -125,7 +125,7 @@ export class Line {
     const { tenant } = this;
     if (method === 'roots/list') {
       const caller = callerOf(ctx);
-      if ((tenant ?? caller) !== caller || !this.callers.isFreeFor(caller)) throw uncertain();
+      if ((tenant ?? caller) !== caller || !this.callers.isFreeFor(ctx)) throw uncertain();
       this.tenant = caller;
     }
     try {

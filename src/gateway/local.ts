@@ -24,8 +24,8 @@ export class OwnHandlers implements Upstream {
   }
 
   get capabilities(): ServerCapabilities {
-    const served = Object.values(KINDS).filter(({ method }) => this.server.ownHandler(method));
-    return Object.fromEntries(served.map(({ capability }) => [capability, {}]));
+    const serves = (method: string): Record<string, never> | undefined => this.server.ownHandler(method) && {};
+    return { tools: serves('tools/call'), prompts: serves('prompts/get'), resources: serves('resources/read') };
   }
 
   get instructions(): string | undefined {

@@ -99,7 +99,7 @@ export class Mount {
     } catch (error) {
       if (error instanceof ProtocolError && error.code === ProtocolErrorCode.MethodNotFound) return { [kind]: [] };
       this.#hasBeenMissed = true;
-      if (!reported.has(toError(error))) this.report(error);
+      if (!reported.has(toError(error)) && !ctx.mcpReq.signal.aborted) this.report(error);
       return undefined;
     }
   }

@@ -67,7 +67,9 @@ export class Mounts {
         if (item) return { mount, key: item.name, item };
       }
     }
-    const [mount] = mounts.sort((a, b) => b.naming.prefix.length - a.naming.prefix.length);
+    // Among equal prefixes, one that is still starting is the likeliest to have the name.
+    const rank = ({ naming, upstream }: Mount): number => 2 * naming.prefix.length + (upstream.capabilities ? 0 : 1);
+    const [mount] = mounts.sort((a, b) => rank(b) - rank(a));
     const item = (await mount?.views[kind].toRoute(ctx, 'patient'))?.items.get(name);
     return mount && { mount, key: item?.name ?? name.slice(mount.naming.prefix.length), item };
   }

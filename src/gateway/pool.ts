@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Backoff, DEFAULT_RECONNECTION, STEADY_AFTER_MS } from '../client/backoff.js';
 import { Client } from '../client/client.js';
 import { getSupportedElicitationModes } from '../protocol/capabilities.js';
@@ -5,7 +6,9 @@ import { ToolError, toError } from '../protocol/errors.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
 import { startIdleTimer, type Timer } from '../protocol/timers.js';
 import type { ClientCapabilities, Implementation } from '../protocol/types.js';
+import type { ServerContext } from '../server/context.js';
 import { Exchange } from '../server/exchange.js';
+import { callerOf } from './callers.js';
 import { dial, isCommand } from './dial.js';
 import { Line, withoutTasks } from './line.js';
 import type { UpstreamEntry } from './types.js';
@@ -38,6 +41,7 @@ export class Pool {
   #asksBlindly = false;
   #failure: { error: Error; retryAt: number } | undefined;
   #restart: Timer | undefined;
+  #stops = 0;
   #closed = false;
 
   constructor(entry: UpstreamEntry, info: Implementation, events: UpstreamEvents) {
@@ -47,22 +51,33 @@ export class Pool {
   }
 
   /** Hands `use` a line in the tick in which it is chosen, so that two callers cannot both find it free. */
-  take<T>(needs: Needs, caller: unknown, mayBeAsked: boolean, use: (line: Line) => Promise<T>): Promise<T> {
-    const again = (): Promise<T> => this.take(needs, caller, mayBeAsked, use);
+  take<T>(
+    needs: Needs,
+    ctx: ServerContext | undefined,
+    mayBeAsked: boolean,
+    use: (line: Line) => Promise<T>,
+  ): Promise<T> {
+    const again = (): Promise<T> => this.take(needs, ctx, mayBeAsked, use);
     const [first] = this.lines.keys();
     if (first?.opening && !this.introduced) return first.opening.then(again);
-    const line = this.#choose(needs, caller, mayBeAsked);
+    const line = this.#choose(needs, ctx, mayBeAsked);
     if (line) return use(line);
-    if (this.#closed) return Promise.reject(connectionClosed('The gateway has closed its connection'));
+    // A process that is started for a host that has left would keep this one alive.
+    if (this.#closed || ctx?.mcpReq.signal.aborted) return Promise.reject(connectionClosed());
     const waitMs = (this.#failure?.retryAt ?? 0) - performance.now();
     if (waitMs > WORTH_WAITING_MS) return Promise.reject(this.#failure?.error);
-    if (waitMs > 0) return new Promise((resolve) => setTimeout(resolve, waitMs + 1)).then(again);
+    if (waitMs > 0) {
+      return sleep(waitMs + 1, this.#stops).then((stops) =>
+        stops === this.#stops ? again() : Promise.reject(connectionClosed()),
+      );
+    }
     if (this.#makeRoom()) return use(this.#open(needs));
     return Promise.reject(new ToolError(`All ${MAX_LINES} connections to the upstream server are in use. Try again.`));
   }
 
   stop(): Promise<unknown> {
     clearTimeout(this.#restart);
+    this.#stops++;
     for (const line of this.lines.keys()) this.#drop(line);
     return Promise.all(this.#closing);
   }
@@ -72,15 +87,15 @@ export class Pool {
     return this.stop();
   }
 
-  #choose({ capabilities, masked }: Needs, caller: unknown, mayBeAsked: boolean): Line | undefined {
-    const mustBeFree = mayBeAsked && this.#asksBlindly && (capabilities.elicitation || capabilities.sampling);
+  #choose({ capabilities, masked }: Needs, ctx: ServerContext | undefined, mayBeAsked: boolean): Line | undefined {
+    const asked = mayBeAsked && this.#asksBlindly && (capabilities.elicitation || capabilities.sampling) && ctx;
     let shared: Line | undefined;
     for (const [line, traits] of this.lines) {
       const isModern = (line.opening ? this.introduced : line.client)?.getProtocolEra() === 'modern';
       if (masked && !traits.masked) continue;
       if (!isModern && traits.declared !== JSON.stringify(toDeclare(capabilities))) continue;
-      if (line.tenant === undefined) shared ??= !mustBeFree || line.callers.isFreeFor(caller) ? line : undefined;
-      else if (line.tenant === caller) return line;
+      if (line.tenant === undefined) shared ??= !asked || line.callers.isFreeFor(asked) ? line : undefined;
+      else if (ctx && line.tenant === callerOf(ctx)) return line;
     }
     return shared;
   }

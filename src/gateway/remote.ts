@@ -33,16 +33,16 @@ export class RemoteServer implements Upstream {
   }
 
   list(kind: Kind, ctx: ServerContext): Promise<Result> {
-    return this.#pool.take(needsOf(ctx), callerOf(ctx), false, (line) => line.list(kind, ctx));
+    return this.#pool.take(needsOf(ctx), ctx, false, (line) => line.list(kind, ctx));
   }
 
   send(request: OutgoingRequest, ctx: ServerContext, headers?: Record<string, string>): Promise<Result> {
-    return this.#pool.take(needsOf(ctx), callerOf(ctx), true, (line) => line.send(request, ctx, headers));
+    return this.#pool.take(needsOf(ctx), ctx, true, (line) => line.send(request, ctx, headers));
   }
 
   /** Every line subscribes, since each may be a process with resources of its own. */
   async watch(uri: string, ctx?: ServerContext): Promise<void> {
-    if (ctx) await this.#pool.take(needsOf(ctx), callerOf(ctx), false, async (line) => line.opening);
+    if (ctx) await this.#pool.take(needsOf(ctx), ctx, false, async (line) => line.opening);
     if (this.#pool.watched.has(uri)) return;
     await Promise.all([...this.#pool.lines.keys()].map((line) => line.watch(uri)));
     this.#pool.watched.add(uri);
@@ -86,7 +86,7 @@ export function borrow(client: Client, events: UpstreamEvents): Lines {
     lines: new Map([[line, undefined]]),
     watched: new Set(),
     introduced: client,
-    take: (_needs, _caller, _mayBeAsked, use) => use(line),
+    take: (_needs, _ctx, _mayBeAsked, use) => use(line),
     stop: async () => undefined,
     close: async () => (await listening)?.close(),
   };

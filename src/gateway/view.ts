@@ -1,11 +1,13 @@
+import { randomId } from '../protocol/bytes.js';
 import { LruMap } from '../protocol/lru.js';
 import type { MaybePromise } from '../protocol/maybe-promise.js';
-import type { ProtocolEra } from '../protocol/revisions.js';
+import { mayRequireInput, type ProtocolEra } from '../protocol/revisions.js';
 import { downgradeTool } from '../protocol/translate.js';
 import type { Result, Tool } from '../protocol/types.js';
 import { UriTemplate, UriTemplateIndex } from '../protocol/uri-template.js';
-import type { ServerContext } from '../server/context.js';
+import { exchangeOf, type ServerContext } from '../server/context.js';
 import { listChanged } from '../server/events.js';
+import { callerOf } from './callers.js';
 import { withoutTasks } from './line.js';
 import type { Mount } from './mount.js';
 import { KINDS, type Kind } from './upstream.js';
@@ -157,6 +159,19 @@ export class Views {
 }
 
 /** Who is given the same list. A private one stays with its token, which is narrower than its user. */
-function audienceOf({ client, http }: ServerContext, isPrivate: boolean): string {
-  return JSON.stringify([client.era, withoutTasks(client.capabilities), isPrivate && (http?.authInfo?.token ?? '')]);
+function audienceOf(ctx: ServerContext, isPrivate: boolean): string {
+  const { era, capabilities } = ctx.client;
+  const token = isPrivate && (ctx.http?.authInfo?.token ?? '');
+  return JSON.stringify([era, withoutTasks(capabilities), token, capabilities.roots && rootsHolderOf(ctx)]);
+}
+
+const holderIds = new WeakMap<object, string>();
+
+/** A list may follow from a caller's roots. A lone request for a list cannot have been asked for any. */
+function rootsHolderOf(ctx: ServerContext): string | undefined {
+  const caller = callerOf(ctx);
+  if (typeof caller === 'string') return caller;
+  if (caller === exchangeOf(ctx) && !mayRequireInput(ctx.mcpReq.method)) return undefined;
+  if (!holderIds.has(caller)) holderIds.set(caller, randomId());
+  return holderIds.get(caller);
 }

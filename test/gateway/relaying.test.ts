@@ -188,6 +188,17 @@ describe('a shared stdio upstream', () => {
     expect(new Set(asked)).toEqual(new Set(['ada got ada', 'bob got bob']));
   });
 
+  it('asks nothing on a connection that two users have called, and then gives each their own', async () => {
+    const gateway = gatewayOf({ up: fixture('legacy') });
+    const connect = (word: string) => local(gateway, { authInfo: user(word), answers: { elicitation: { word } } });
+    const [ada, bob] = [await connect('ada'), await connect('bob')];
+    expect(await json(ada, 'pids')).toEqual(await json(bob, 'pids'));
+    await expect(json(bob, 'ask', { secret: '' })).rejects.toThrow('cannot tell which of its callers');
+    expect(await json(bob, 'ask', { secret: '' })).toEqual({ word: 'bob' });
+    expect(await json(ada, 'ask', { secret: '' })).toEqual({ word: 'ada' });
+    expect(await json(ada, 'pids')).not.toEqual(await json(bob, 'pids'));
+  });
+
   it('does not put the question of a cancelled call to the next caller', async () => {
     const { url } = await listen(gatewayOf({ up: fixture('legacy') }));
     const asked: string[] = [];
@@ -209,6 +220,8 @@ describe('a shared stdio upstream', () => {
     const roots = [[{ uri: 'file:///ada' }], [{ uri: 'file:///bob' }]];
     const rooted = [await connect({ roots: roots[0] }), await connect({ roots: roots[1] })];
     for (const index of [0, 1, 0]) expect(await json(rooted[index], 'roots')).toEqual({ roots: roots[index] });
+    const lists = await Promise.all(rooted.map(toolNames));
+    expect(lists.map((names) => names.at(-1))).toEqual(['file:///ada', 'file:///bob']);
   });
 
   it("drops a legacy server's log line that may be another caller's", async () => {

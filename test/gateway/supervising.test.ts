@@ -113,6 +113,14 @@ describe.skipIf(process.platform === 'win32')('no child or grandchild is left', 
     expect(pids.map(isRunning)).toEqual([false, false]);
   });
 
+  it('after the host quits while a call waits for the start', async () => {
+    const { command, args } = fixture('gateway', {}, JSON.stringify({ slow: fixture('modern', { START_MS: '3000' }) }));
+    const gateway = spawn(command, args, { stdio: ['pipe', 'ignore', 'inherit'] });
+    onTestFinished(() => void gateway.kill());
+    gateway.stdin.end(`${JSON.stringify(legacy('tools/call', { name: 'pid' }))}\n`);
+    expect(await once(gateway, 'exit')).toEqual([0, null]);
+  });
+
   it.each(['the host quits', 'process.exit()', 'SIGTERM'])('after %s', async (ending) => {
     const { command, args } = fixture('gateway', {}, JSON.stringify({ stubborn }));
     const gateway = spawn(command, args, { stdio: ['pipe', 'pipe', 'inherit'] });

@@ -5,7 +5,7 @@ import { Client, type ClientOptions } from 'mcpwire/client';
 import { createGateway, type GatewayOptions } from 'mcpwire/gateway';
 import { type TestClientOptions, testClient } from 'mcpwire/testing';
 import { onTestFinished } from 'vitest';
-import { INFO, type Json } from '../support/wire.js';
+import { INFO, type Json, MODERN } from '../support/wire.js';
 
 export const ERAS = ['legacy', 'modern'] as const;
 export const SOON = { timeout: 20_000 };
@@ -25,13 +25,16 @@ export function gatewayOf(mcpServers: GatewayOptions['mcpServers'], options: Par
 }
 
 export async function local(server: Json, options?: TestClientOptions) {
-  const client = await testClient(server, options);
+  const client = await testClient(server, { era: 'modern', ...options });
   onTestFinished(() => client.close());
   return client;
 }
 
 export async function remote(url: URL, era: string, setUp?: (client: Client) => unknown, options?: ClientOptions) {
-  const client = new Client(INFO, { versionNegotiation: { mode: era === 'modern' ? 'auto' : 'legacy' }, ...options });
+  const client = new Client(INFO, {
+    versionNegotiation: { mode: era === 'modern' ? { pin: MODERN } : 'legacy' },
+    ...options,
+  });
   setUp?.(client);
   await client.connect(url);
   onTestFinished(() => client.close());
