@@ -11,12 +11,13 @@ import { bundle, type Command, start, startWorker } from './launch.js';
 
 const STEPS = {
   jsonSchema: ['CAFÉ', 'B', { error: expect.stringMatching(/word.*pattern/) }],
-  tools: 9,
+  tools: 10,
   sum: 120,
   progress: [1, 2, 3, 'counted'],
   skill: 'Boil water.',
   inputRequired: 'large',
   ask: ['large', 'large'],
+  task: 'brewed',
   cancel: true,
   cancelSilent: true,
   change: ['changed', true],
@@ -82,10 +83,10 @@ describe(`workerd ${VERSIONS.workerd}`, () => {
     expect(worker.complaints()).toBe('');
   });
 
-  test('serves from a plain Worker, and says why a call cannot be parked there', async () => {
+  test('serves from a plain Worker, and says why nothing can outlive a request there', async () => {
     const worker = await startWorker(project);
-    const ask = { error: expect.stringContaining('Durable Object') };
-    const modern = { ...EVERYTHING.modern, ask };
+    const refusal = { error: expect.stringContaining('Durable Object') };
+    const modern = { ...EVERYTHING.modern, ask: [refusal, refusal], task: refusal };
     expect(await report(await node(), 'call', worker.url)).toEqual({ ...EVERYTHING, modern });
   });
 

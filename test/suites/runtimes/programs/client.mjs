@@ -5,7 +5,9 @@ import { SkillsClient } from 'mcpwire/client/ext/skills';
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function call(client, name, args = {}, options = {}) {
-  const { content, isError } = await client.callTool({ name, arguments: args }, { timeout: 5000, ...options });
+  const { content, isError } = await client
+    .callTool({ name, arguments: args }, { signal: AbortSignal.timeout(10_000), ...options })
+    .catch(({ message }) => ({ content: [{ text: message }], isError: true }));
   return isError ? { error: content[0].text } : content[0].text;
 }
 
@@ -21,7 +23,7 @@ async function cancel(client, arrange) {
   const before = await call(client, 'cancelled');
   const controller = new AbortController();
   const options = { signal: controller.signal, ...arrange(() => controller.abort()) };
-  await call(client, 'hang', {}, options).catch(() => undefined);
+  await call(client, 'hang', {}, options);
   return soon(async () => (await call(client, 'cancelled')) !== before);
 }
 
@@ -47,6 +49,7 @@ const STEPS = {
   },
   inputRequired: (client) => call(client, 'require'),
   ask: async (client) => [await call(client, 'ask'), await call(client, 'ask', {}, { onprogress() {} })],
+  task: (client) => call(client, 'brew'),
   cancel: (client) => cancel(client, (stop) => ({ onprogress: stop })),
   // Before the response has begun, only the request's own signal can tell the server.
   cancelSilent: (client) => cancel(client, (stop) => void setTimeout(stop, 300)),

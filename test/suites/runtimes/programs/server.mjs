@@ -46,6 +46,7 @@ export async function createServer() {
     for (let step = 0; !ctx.mcpReq.signal.aborted; step++) await ctx.progress(step).then(() => pause(50));
     return 'stopped';
   });
+  server.registerTool('brew', { task: true }, () => pause(100).then(() => 'brewed'));
   server.registerTool('cancelled', {}, () => String(cancelled));
   server.registerTool('change', {}, () => {
     server.sendToolListChanged();
