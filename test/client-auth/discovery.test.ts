@@ -3,7 +3,6 @@ import {
   checkResourceAllowed,
   discoverOAuthProtectedResourceMetadata,
   extractWWWAuthenticateParams,
-  InsecureTokenEndpointError,
   IssuerMismatchError,
 } from 'mcpwire/client';
 import { describe, expect, test } from 'vitest';
@@ -133,7 +132,7 @@ describe('addresses that a public server names', () => {
 
   test.each([
     ['token_endpoint', 'http://127.0.0.1/token', /private address/],
-    ['token_endpoint', 'http://id.example/token', InsecureTokenEndpointError],
+    ['token_endpoint', 'http://id.example/token', /token endpoint .* neither https/],
     ['registration_endpoint', 'https://10.1.2.3/register', /private address/],
     ['authorization_endpoint', 'file:///program', /not an http\(s\) URL/],
     ['authorization_endpoint', 'javascript:alert(1)', /authorization_endpoint/],

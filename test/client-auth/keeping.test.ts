@@ -1,8 +1,14 @@
-import { AuthorizationServerMismatchError, auth, ClientCredentialsProvider, UnauthorizedError } from 'mcpwire/client';
+import {
+  AuthorizationServerMismatchError,
+  auth,
+  ClientCredentialsProvider,
+  StreamableHTTPClientTransport,
+  UnauthorizedError,
+} from 'mcpwire/client';
 import { interactiveLogin } from 'mcpwire/node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { loggedIn } from './logging-in.js';
-import { call, json, memoryProvider, startIssuer, startWorld, tokenFilePath } from './world.js';
+import { finish, loggedIn } from './logging-in.js';
+import { approve, call, json, memoryProvider, redirect, startIssuer, startWorld, tokenFilePath } from './world.js';
 
 function advance(seconds) {
   vi.setSystemTime(Date.now() + seconds * 1000);
@@ -103,6 +109,43 @@ test('a metadata document gives way to a registration at a new issuer that takes
   world.issuer = await startIssuer();
   await expect(call(world.url, provider)).rejects.toThrow(UnauthorizedError);
   expect(world.issuer.at('/register')).toHaveLength(1);
+});
+
+describe('a scope that the issuer has withdrawn is not asked for again', () => {
+  function withdraw({ routes, accessTokens, refreshTokens, origin }, scope) {
+    const authorize = routes['/authorize'];
+    routes['/authorize'] = (request) => {
+      const { redirect_uri, state, scope: asked } = request.form;
+      const refusal = redirect(`${redirect_uri}?error=invalid_scope&state=${state}&iss=${origin}`);
+      return asked.includes(scope) ? refusal : authorize(request);
+    };
+    accessTokens.clear();
+    refreshTokens.clear();
+    const token = routes['/token'];
+    routes['/token'] = (request) => (request.form.refresh_token ? json({}, 500) : token(request));
+  }
+
+  test('by the browser login', async () => {
+    const { url, issuer } = await startWorld();
+    const options = { tokenFile: await tokenFilePath(), openBrowser: (page) => fetch(page) };
+    await call(url, interactiveLogin(options), 'write');
+    withdraw(issuer, 'write');
+    expect(await call(url, interactiveLogin(options))).toBe(200);
+  });
+
+  test('by a login by redirect', async () => {
+    const { url, issuer } = await startWorld();
+    const authProvider = memoryProvider();
+    await auth(authProvider, { serverUrl: url, scope: 'read write' });
+    await finish(url, authProvider);
+    withdraw(issuer, 'write');
+    await expect(call(url, authProvider)).rejects.toThrow(UnauthorizedError);
+    const transport = new StreamableHTTPClientTransport(new URL(url), { authProvider });
+    const refusal = await approve(authProvider.redirects.at(-1));
+    await expect(transport.finishAuth(refusal)).rejects.toMatchObject({ code: 'invalid_scope' });
+    await expect(call(url, authProvider)).rejects.toThrow(UnauthorizedError);
+    expect(authProvider.redirects.at(-1).searchParams.get('scope')).toBe('read');
+  });
 });
 
 describe('a simple provider without onUnauthorized', () => {

@@ -114,6 +114,11 @@ describe('registration', () => {
     expect(issuer.at('/token')[0].form.client_id).toBe('https://app.example/client.json');
   });
 
+  test.each(['http://app.example/client.json', 'https://app.example/'])('%s is no metadata document', async (at) => {
+    const { url } = await startWorld();
+    await expect(loggedIn(url, memoryProvider({ clientMetadataUrl: at }))).rejects.toThrow(/https URL with a path/);
+  });
+
   test('is tried again without a scope that the issuer refuses', async () => {
     const { url, issuer } = await startWorld();
     const register = issuer.routes['/register'];

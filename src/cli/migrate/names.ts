@@ -77,7 +77,9 @@ export const LEFT_OUT = `COMPLETABLE_SYMBOL CompletableDef CompletableMeta getCo
   PerRequestHTTPServerTransport PerRequestHTTPServerTransportOptions PerRequestMessageExtra PerRequestResponseMode
   ToolErrorResult ToolResultFor ToolResultWithStructuredContent ToolStructuredContent FetchLikeMcpHandler
   NodeIncomingMessageLike NodeServerResponseLike ToWebRequestOptions MaybePromise
-  fetchToken withDpop withDpopFromProvider DpopTokenSource DpopSessionSource isDpopNonceChallenge accessTokenHash`.split(/\s+/);
+  fetchToken withDpop withDpopFromProvider DpopTokenSource DpopSessionSource isDpopNonceChallenge accessTokenHash
+  validateAuthorizationResponseIssuer validateClientMetadataUrl isHttpsUrl resolveClientMetadata
+  assertSecureTokenEndpoint InsecureTokenEndpointError`.split(/\s+/);
 
 /** The short name of an official module (`sdk/server/mcp`, `server/stdio`), however its specifier is spelt. */
 export function officialModule(specifier: string | undefined): string | undefined {

@@ -1,13 +1,14 @@
 import { toError } from '../../protocol/errors.js';
 import type { FetchLike } from '../../protocol/transport.js';
-import { loadClient, loadTokens, obtainClient, saveClient, saveTokens } from './credentials.js';
+import { loadTokens, saveTokens } from './credentials.js';
 import { OAuthClientFlowError } from './errors.js';
 import { type Flow, type FlowOptions, openFlow, tokenRequestOptions } from './flow.js';
-import { callbackOf, finishLogin, logInHere, redirectToLogin } from './login.js';
+import { callbackOf, finishLogin, logIn } from './login.js';
 import { memoryOf } from './memory.js';
 import { isInteractive, type OAuthClientProvider, type PerServerProvider } from './provider.js';
 import { type Renewal, refresh } from './refresh.js';
-import { computeScopeUnion } from './scopes.js';
+import { ensureClient } from './registration.js';
+import { computeScopeUnion, isScopeRefusal, isStrictScopeSuperset } from './scopes.js';
 import { requestTokens } from './token-endpoint.js';
 
 export type AuthResult = 'AUTHORIZED' | 'REDIRECT';
@@ -45,19 +46,23 @@ export async function renew(
   stale: string | undefined,
   options: Pick<AuthOptions, 'scope' | 'forceReauthorization' | 'signal'>,
 ): Promise<Renewal | 'redirected'> {
-  const { provider } = flow;
   // First, because a failed refresh drops the tokens that tell what was granted.
-  const scope = await chooseScope(flow, options.scope);
+  const { needed, union } = await chooseScope(flow, options.scope);
   const renewal = options.forceReauthorization ? undefined : await refresh(flow, stale);
   if (renewal) return renewal;
 
-  if (!isInteractive(provider)) await useOwnGrant(flow, scope);
-  else if (provider.beginLogin) await logInHere(flow, scope, provider.beginLogin.bind(provider), options.signal);
-  else return redirectToLogin(flow, scope).then(() => 'redirected');
-  return 'obtained';
+  const obtain = (scope: string | undefined): Promise<Renewal | 'redirected'> =>
+    isInteractive(flow.provider) ? logIn(flow, scope, options.signal) : useOwnGrant(flow, scope);
+  // An earlier scope that the issuer has withdrawn since must not bar every new login.
+  if (union === memoryOf(flow.provider).refusedScope) return obtain(needed);
+  return obtain(union).catch((error) => {
+    if (options.forceReauthorization || !isStrictScopeSuperset(union, needed) || !isScopeRefusal(error)) throw error;
+    return obtain(needed);
+  });
 }
 
-async function chooseScope(flow: Flow, challenged: string | undefined): Promise<string | undefined> {
+/** What is needed now, and its union with what was asked for or granted before. */
+async function chooseScope(flow: Flow, challenged?: string): Promise<{ needed?: string; union?: string }> {
   const { provider, issuer, resourceMetadata } = flow;
   const { grant } = memoryOf(provider);
   const needed =
@@ -65,14 +70,12 @@ async function chooseScope(flow: Flow, challenged: string | undefined): Promise<
     computeScopeUnion(...(resourceMetadata?.scopes_supported ?? [])) ??
     provider.clientMetadata.scope;
   const asked = grant?.flow.issuer === issuer ? grant.scope : undefined;
-  return computeScopeUnion(asked, (await loadTokens(flow))?.scope, needed);
+  return { needed, union: computeScopeUnion(asked, (await loadTokens(flow))?.scope, needed) };
 }
 
-async function useOwnGrant(flow: Flow, scope: string | undefined): Promise<void> {
+async function useOwnGrant(flow: Flow, scope: string | undefined): Promise<Renewal> {
   const { provider, issuer, resource = '', fetchFn = (url, init) => fetch(url, init) } = flow;
-  const stored = await loadClient(flow);
-  const client = await obtainClient(flow, stored, scope);
-  if (client !== stored) await saveClient(flow, client);
+  const client = await ensureClient(flow, scope);
   const context = { authorizationServerUrl: issuer, resourceUrl: resource, scope, fetchFn };
   const prepared = await provider.prepareTokenRequest?.(scope, context);
   if (!prepared && !provider.clientMetadata.grant_types?.includes('client_credentials')) {
@@ -81,6 +84,7 @@ async function useOwnGrant(flow: Flow, scope: string | undefined): Promise<void>
   const grant = prepared ?? { grant_type: 'client_credentials', ...(scope && { scope }) };
   const tokens = await requestTokens(flow.tokenEndpoint, grant, await tokenRequestOptions(flow, client));
   await saveTokens({ flow, client, scope }, tokens);
+  return 'obtained';
 }
 
 /**

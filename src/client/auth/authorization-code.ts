@@ -62,49 +62,32 @@ export async function startAuthorization(
 }
 
 /** Throws unless a callback's `iss` is exactly the expected issuer, or is absent where the issuer never sends one. */
-export function validateAuthorizationResponseIssuer(response: {
-  iss: string | undefined;
-  expectedIssuer: string | undefined;
-  issParameterSupported: boolean;
-}): void {
-  const { iss, expectedIssuer, issParameterSupported } = response;
-  if (expectedIssuer === undefined || iss === expectedIssuer || (iss === undefined && !issParameterSupported)) return;
-  throw new IssuerMismatchError('authorization_response', expectedIssuer, iss);
-}
-
 export function assertCallbackIssuer(iss: string | undefined, metadata?: Partial<AuthorizationServerMetadata>): void {
-  validateAuthorizationResponseIssuer({
-    iss,
-    expectedIssuer: metadata?.issuer,
-    issParameterSupported: metadata?.authorization_response_iss_parameter_supported === true,
-  });
+  const isExcused = iss === undefined && !metadata?.authorization_response_iss_parameter_supported;
+  if (!metadata || isExcused || iss === metadata.issuer) return;
+  throw new IssuerMismatchError('authorization_response', metadata.issuer, iss);
 }
 
 /** The parameters of an authorization code grant. */
 export function prepareAuthorizationCodeRequest(
-  authorizationCode: string,
-  codeVerifier: string,
-  redirectUri: string | URL,
+  code: string,
+  verifier: string,
+  redirect: string | URL,
 ): URLSearchParams {
-  return new URLSearchParams({
-    grant_type: 'authorization_code',
-    code: authorizationCode,
-    code_verifier: codeVerifier,
-    redirect_uri: String(redirectUri),
-  });
+  const grant = { grant_type: 'authorization_code', code, code_verifier: verifier, redirect_uri: String(redirect) };
+  return new URLSearchParams(grant);
+}
+
+interface ExchangeOptions extends TokenRequestOptions {
+  authorizationCode: string;
+  iss?: string;
+  codeVerifier: string;
+  redirectUri: string | URL;
 }
 
 /** Trades the code of a login for tokens, once the callback's `iss` has been checked. */
-export async function exchangeAuthorization(
-  authorizationServerUrl: string | URL,
-  options: TokenRequestOptions & {
-    authorizationCode: string;
-    iss?: string;
-    codeVerifier: string;
-    redirectUri: string | URL;
-  },
-): Promise<OAuthTokens> {
+export async function exchangeAuthorization(issuer: string | URL, options: ExchangeOptions): Promise<OAuthTokens> {
   assertCallbackIssuer(options.iss, options.metadata);
   const grant = prepareAuthorizationCodeRequest(options.authorizationCode, options.codeVerifier, options.redirectUri);
-  return requestTokens(tokenEndpointOf(authorizationServerUrl, options.metadata), grant, options);
+  return requestTokens(tokenEndpointOf(issuer, options.metadata), grant, options);
 }

@@ -1,10 +1,8 @@
 import { isSameIssuer } from '../../protocol/oauth.js';
 import type { OAuthTokens, StoredOAuthClientInformation, StoredOAuthTokens } from '../../protocol/types.js';
-import { AuthorizationServerMismatchError, OAuthClientFlowError, RegistrationRejectedError } from './errors.js';
+import { AuthorizationServerMismatchError } from './errors.js';
 import type { Flow } from './flow.js';
 import { type Grant, memoryOf } from './memory.js';
-import { registerClient, resolveClientMetadata, validateClientMetadataUrl } from './registration.js';
-import { computeScopeUnion, isStrictScopeSuperset } from './scopes.js';
 
 /** Tokens are renewed this long before they expire, or in the last tenth of a short life. */
 const RENEWAL_MARGIN_SECONDS = 30;
@@ -61,50 +59,4 @@ export async function loadClient(
 export async function saveClient({ provider, issuer }: Flow, client: StoredOAuthClientInformation): Promise<void> {
   memoryOf(provider).issuers.set(client.client_id, issuer);
   await provider.saveClientInformation?.({ ...client, issuer }, { issuer });
-}
-
-/** The client that a metadata document stands for, where provider and issuer both have that. */
-export function documentClient({ provider, metadata }: Flow): StoredOAuthClientInformation | undefined {
-  const url = provider.clientMetadataUrl;
-  validateClientMetadataUrl(url);
-  return url && metadata?.client_id_metadata_document_supported ? { client_id: url } : undefined;
-}
-
-/** A client that can ask for `scope`: the stored one, the provider's metadata document, or a new registration. */
-export async function obtainClient(
-  flow: Flow,
-  stored: StoredOAuthClientInformation | undefined,
-  scope: string | undefined,
-  redirectUrl?: string,
-): Promise<StoredOAuthClientInformation> {
-  const { provider, metadata } = flow;
-  const canRegister = provider.saveClientInformation && (!metadata || metadata.registration_endpoint);
-  if (stored && !(canRegister && (flow.clientRefused || isOutgrown(stored, scope, redirectUrl)))) return stored;
-  const client = documentClient(flow);
-  if (client) return client;
-  if (provider.saveClientInformation) return register(flow, scope, redirectUrl);
-  throw new OAuthClientFlowError('The provider has no client, and needs saveClientInformation() to register one');
-}
-
-/** Issuers hold a client to the scope and redirect URLs that it registered. */
-function isOutgrown(client: StoredOAuthClientInformation, scope?: string, redirectUrl?: string): boolean {
-  if (client.client_secret_expires_at && client.client_secret_expires_at * 1000 < Date.now()) return true;
-  if (!('redirect_uris' in client)) return false;
-  if (redirectUrl && !client.redirect_uris.includes(redirectUrl)) return true;
-  return Boolean(client.scope) && isStrictScopeSuperset(scope, computeScopeUnion(client.scope, 'offline_access'));
-}
-
-async function register(flow: Flow, scope?: string, redirectUrl?: string): Promise<StoredOAuthClientInformation> {
-  const { provider, issuer, metadata, fetchFn } = flow;
-  const clientMetadata = resolveClientMetadata({
-    redirectUrl: redirectUrl ?? provider.redirectUrl,
-    clientMetadata: { ...provider.clientMetadata, ...(redirectUrl && { redirect_uris: [redirectUrl] }) },
-  });
-  try {
-    return await registerClient(issuer, { metadata, clientMetadata, scope, fetchFn });
-  } catch (error) {
-    // Some issuers learn a resource's scopes only at login, and refuse them here.
-    if (!scope || !(error instanceof RegistrationRejectedError) || !/scope/i.test(error.body)) throw error;
-    return registerClient(issuer, { metadata, clientMetadata, fetchFn });
-  }
 }

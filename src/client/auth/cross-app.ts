@@ -4,7 +4,7 @@ import type { FetchLike } from '../../protocol/transport.js';
 import type { OAuthTokens } from '../../protocol/types.js';
 import { discoverAuthorizationServerMetadata } from './discovery.js';
 import { OAuthClientFlowError } from './errors.js';
-import { assertSecureTokenEndpoint } from './guard.js';
+import { assertSecureUrl } from './guard.js';
 import { type ClientAuthMethod, postGrant, requestTokens, type TokenRequestOptions } from './token-endpoint.js';
 
 export const JWT_BEARER_GRANT = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
@@ -55,7 +55,7 @@ export async function requestJwtAuthorizationGrant(options: RequestJwtAuthGrantO
     ...(scope && { scope }),
   };
   const client = { ...asClient(options, 'client_secret_post'), resource };
-  const body = await postGrant(assertSecureTokenEndpoint(tokenEndpoint), grant, client);
+  const body = await postGrant(assertSecureUrl(tokenEndpoint), grant, client);
   const reply = parseReply(idJagTokenExchangeResponse, body, "The identity provider's response");
   return { jwtAuthGrant: reply.access_token, expiresIn: reply.expires_in, scope: reply.scope };
 }
@@ -72,6 +72,6 @@ export async function discoverAndRequestJwtAuthGrant(
 /** Trades an ID-JAG for tokens at the issuer of the MCP server. */
 export async function exchangeJwtAuthGrant(options: ClientAtEndpoint & { jwtAuthGrant: string }): Promise<OAuthTokens> {
   const grant = { grant_type: JWT_BEARER_GRANT, assertion: options.jwtAuthGrant };
-  const endpoint = assertSecureTokenEndpoint(options.tokenEndpoint);
+  const endpoint = assertSecureUrl(options.tokenEndpoint);
   return requestTokens(endpoint, grant, asClient(options, 'client_secret_basic'));
 }

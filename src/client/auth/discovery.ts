@@ -13,6 +13,8 @@ const issuerMetadata = /* @__PURE__ */ once(() =>
   oauthMetadata().partial({ authorization_endpoint: true, response_types_supported: true }),
 );
 
+const RESOURCE = { schema: oauthProtectedResourceMetadata, telltale: 'resource' } as const;
+
 interface LookupOptions {
   fetchFn?: FetchLike;
   /** Sent as a header. In a browser that needs a preflight, which many issuers fail. */
@@ -34,7 +36,11 @@ export async function discoverOAuthProtectedResourceMetadata(
   options: Pick<DiscoveryOptions, 'protocolVersion' | 'resourceMetadataUrl'> = {},
   fetchFn?: FetchLike,
 ): Promise<OAuthProtectedResourceMetadata> {
-  const metadata = await findResourceMetadata(resourceMetadataUrls(serverUrl, options), { ...options, fetchFn });
+  const metadata = await findDocument(
+    resourceMetadataUrls(serverUrl, options),
+    getter({ ...options, fetchFn }),
+    RESOURCE,
+  );
   if (metadata) return metadata;
   throw new OAuthClientFlowError(`${new URL(serverUrl).origin} publishes no protected-resource metadata`);
 }
@@ -69,11 +75,10 @@ export async function discoverOAuthServerInfo(
   options: DiscoveryOptions = {},
 ): Promise<OAuthServerInfo> {
   let fault: unknown;
-  const resourceMetadata = await findResourceMetadata(resourceMetadataUrls(serverUrl, options), options).catch(
-    (error): undefined => {
-      fault = error;
-    },
-  );
+  const urls = resourceMetadataUrls(serverUrl, options);
+  const resourceMetadata = await findDocument(urls, getter(options), RESOURCE).catch((error): undefined => {
+    fault = error;
+  });
 
   // Before protected-resource metadata existed, a server was its own issuer.
   const issuers = resourceMetadata?.authorization_servers ?? [];
@@ -95,13 +100,6 @@ function resourceMetadataUrls(serverUrl: string | URL, options: DiscoveryOptions
   const named = options.resourceMetadataUrl ? [String(options.resourceMetadataUrl)] : [];
   for (const url of named) assertMayReferTo(serverUrl, url, options.allowPrivateAddresses);
   return [...new Set([...named, root + withoutTrailingSlash(pathname) + search, root])].map((url) => new URL(url));
-}
-
-function findResourceMetadata(
-  urls: URL[],
-  options: LookupOptions,
-): Promise<OAuthProtectedResourceMetadata | undefined> {
-  return findDocument(urls, getter(options), { schema: oauthProtectedResourceMetadata, telltale: 'resource' });
 }
 
 function getter({ fetchFn, protocolVersion }: LookupOptions): (url: URL) => Promise<Reply> {

@@ -62,17 +62,6 @@ export class RegistrationRejectedError extends OAuthClientFlowError {
   }
 }
 
-/** The token endpoint is neither https nor on loopback. */
-export class InsecureTokenEndpointError extends OAuthClientFlowError {
-  static override readonly brand: string = 'InsecureTokenEndpointError';
-  readonly tokenEndpoint: string;
-
-  constructor(tokenEndpoint: string) {
-    super(`Credentials are not sent to the token endpoint ${tokenEndpoint}: it is neither https nor on loopback`);
-    this.tokenEndpoint = tokenEndpoint;
-  }
-}
-
 /** The token lacks a scope, and the client was not to ask for it. Every field is the server's word. */
 export class InsufficientScopeError extends OAuthClientFlowError {
   static override readonly brand: string = 'InsufficientScopeError';

@@ -1,5 +1,4 @@
-import { isSecureUrl } from '../../protocol/oauth-request.js';
-import { InsecureTokenEndpointError, OAuthClientFlowError } from './errors.js';
+import { isSecureUrl, OAuthClientFlowError } from '../../protocol/oauth-request.js';
 
 // `URL` has already rewritten octal, hexadecimal and shortened addresses into the forms matched here.
 const PRIVATE_IPV4 =
@@ -13,19 +12,10 @@ function isPrivateHost(hostname: string): boolean {
   return host.startsWith('[') ? !GLOBAL_IPV6.test(host) : PRIVATE_IPV4.test(host) || PRIVATE_NAME.test(host);
 }
 
-export function assertSecureUrl(value: string | URL, what: string): URL {
+export function assertSecureUrl(value: string | URL, what = 'token endpoint'): URL {
   const url = new URL(value);
   if (isSecureUrl(url)) return url;
-  throw new OAuthClientFlowError(
-    `Refused the ${what} ${JSON.stringify(url)}: it is neither https nor http on loopback`,
-  );
-}
-
-/** Throws unless the token endpoint is https or on loopback. */
-export function assertSecureTokenEndpoint(tokenEndpoint: string | URL): URL {
-  const url = new URL(tokenEndpoint);
-  if (!isSecureUrl(url)) throw new InsecureTokenEndpointError(url.href);
-  return url;
+  throw new OAuthClientFlowError(`Refused the ${what} ${JSON.stringify(url)}: it is neither https nor on loopback`);
 }
 
 /**

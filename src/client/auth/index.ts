@@ -1,18 +1,6 @@
-export {
-  buildDiscoveryUrls,
-  checkResourceAllowed,
-  DPOP_SUPPORTED_ALGS,
-  OAuthError,
-  OAuthErrorCode,
-  resourceUrlFromServerUrl,
-} from '../../protocol/oauth.js';
+export { buildDiscoveryUrls, DPOP_SUPPORTED_ALGS } from '../../protocol/oauth.js';
 export { type AuthOptions, type AuthResult, auth } from './auth.js';
-export {
-  exchangeAuthorization,
-  prepareAuthorizationCodeRequest,
-  startAuthorization,
-  validateAuthorizationResponseIssuer,
-} from './authorization-code.js';
+export { exchangeAuthorization, prepareAuthorizationCodeRequest, startAuthorization } from './authorization-code.js';
 export { extractResourceMetadataUrl, extractWWWAuthenticateParams } from './challenge.js';
 export {
   type DiscoverAndRequestJwtAuthGrantOptions,
@@ -31,12 +19,11 @@ export {
 export * from './dpop.js';
 export * from './errors.js';
 export { selectResourceURL } from './flow.js';
-export { assertSecureTokenEndpoint } from './guard.js';
 export * from './machine-providers.js';
 export * from './middleware.js';
 export { createPrivateKeyJwtAuth } from './private-key-jwt.js';
 export type * from './provider.js';
-export * from './registration.js';
+export { registerClient } from './registration.js';
 export { computeScopeUnion, isStrictScopeSuperset } from './scopes.js';
 export {
   type ClientAuthMethod,

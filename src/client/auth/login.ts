@@ -6,51 +6,46 @@ import {
   prepareAuthorizationCodeRequest,
   startAuthorization,
 } from './authorization-code.js';
-import { documentClient, loadClient, loadTokens, obtainClient, saveClient, saveTokens } from './credentials.js';
+import { loadClient, loadTokens, saveClient, saveTokens } from './credentials.js';
 import { OAuthClientFlowError, UnauthorizedError } from './errors.js';
 import { type Flow, type FlowOptions, openFlow, tokenRequestOptions } from './flow.js';
-import { exclusively, memoryOf, type PendingLogin } from './memory.js';
+import { exclusively, type Grant, memoryOf, type PendingLogin } from './memory.js';
 import type { OAuthClientProvider, OAuthTuning } from './provider.js';
 import { forgetRefusedClient } from './refresh.js';
-import { computeScopeUnion } from './scopes.js';
+import { documentClient, ensureClient, obtainClient } from './registration.js';
+import { computeScopeUnion, isScopeRefusal } from './scopes.js';
 import { requestTokens } from './token-endpoint.js';
 
-/** Sends the user to the issuer. The login is finished later, by `finishLogin`. */
-export async function redirectToLogin(flow: Flow, scope: string | undefined): Promise<void> {
-  const { provider } = flow;
-  assertCanLogIn(flow);
-  const client = await exclusively(provider, async () => {
-    const stored = await loadClient(flow);
-    const usable = await obtainClient(flow, stored, withOfflineAccess(flow, scope));
-    if (usable !== stored) await saveClient(flow, usable);
-    return usable;
-  });
-  const { login, url, state } = await begin({ flow, client, scope, redirectUrl: provider.redirectUrl ?? '' });
-  memoryOf(provider).logins.set(state, login);
-  await provider.saveCodeVerifier(login.codeVerifier, { state });
-  await provider.redirectToAuthorization(url);
-}
-
-/** Holds a whole login, through the channel that the provider opens for it. */
-export async function logInHere(
+/** Holds a whole login through the provider's channel. Without one, it is begun here and ended by `finishLogin`. */
+export async function logIn(
   flow: Flow,
   scope: string | undefined,
-  beginLogin: NonNullable<OAuthClientProvider['beginLogin']>,
   signal?: AbortSignal,
-): Promise<void> {
-  assertCanLogIn(flow);
+): Promise<'obtained' | 'redirected'> {
+  const { provider } = flow;
+  // Before a client is registered in vain.
+  authorizationEndpointOf(flow.issuer, loginTarget(flow));
+  if (!provider.beginLogin) {
+    const client = await exclusively(provider, () => ensureClient(flow, withOfflineAccess(flow, scope)));
+    const { login, url, state } = await begin({ flow, client, scope }, provider.redirectUrl ?? '');
+    memoryOf(provider).logins.set(state, login);
+    await provider.saveCodeVerifier(login.codeVerifier, { state });
+    await provider.redirectToAuthorization(url);
+    return 'redirected';
+  }
+
   const stored = await loadClient(flow);
-  const channel = await beginLogin(stored && 'redirect_uris' in stored ? stored.redirect_uris[0] : undefined);
+  const channel = await provider.beginLogin(stored && 'redirect_uris' in stored ? stored.redirect_uris[0] : undefined);
   try {
-    const { redirectUrl } = channel;
     // A new client is saved only with its tokens: until then the present tokens need the present client.
-    const client = await obtainClient(flow, stored, withOfflineAccess(flow, scope), redirectUrl);
-    const { login, url } = await begin({ flow, client, scope, redirectUrl });
+    const client = await obtainClient(flow, stored, withOfflineAccess(flow, scope), channel.redirectUrl);
+    const { login, url } = await begin({ flow, client, scope }, channel.redirectUrl);
     const callback = await channel.authorize(url, signal).catch(async (error) => {
       if (client === stored) await doubtClient(flow);
       throw error;
     });
     await redeem(login, callback);
+    return 'obtained';
   } finally {
     channel.close();
   }
@@ -74,7 +69,10 @@ export async function finishLogin(
   const login = state === undefined ? undefined : logins.get(state);
   // The transport that began the login may have been closed since, so its fetch is not used again.
   const resumed = login && { ...login, flow: { ...login.flow, fetchFn: options.fetchFn } };
-  await redeem(resumed ?? (await restore(provider, options, state)), callback);
+  await redeem(resumed ?? (await restore(provider, options, state)), callback).catch((error) => {
+    if (isScopeRefusal(error)) memoryOf(provider).refusedScope = login?.scope;
+    throw error;
+  });
   if (state !== undefined) logins.delete(state);
 }
 
@@ -99,10 +97,6 @@ function loginTarget({ provider, metadata, resourceMetadata }: Flow): Pick<Flow,
   return { metadata, nonConforming: { assumePkce: provider.nonConforming?.assumePkce || !resourceMetadata } };
 }
 
-function assertCanLogIn(flow: Flow): void {
-  authorizationEndpointOf(flow.issuer, loginTarget(flow));
-}
-
 /** With no scope the issuer grants its defaults, which `offline_access` alone would displace. */
 function withOfflineAccess({ provider, metadata }: Flow, scope: string | undefined): string | undefined {
   const wanted = provider.clientMetadata.grant_types?.includes('refresh_token');
@@ -111,9 +105,10 @@ function withOfflineAccess({ provider, metadata }: Flow, scope: string | undefin
 }
 
 async function begin(
-  plan: Omit<PendingLogin, 'codeVerifier'>,
+  grant: Grant,
+  redirectUrl: string | URL,
 ): Promise<{ login: PendingLogin; url: URL; state: string }> {
-  const { flow, client, redirectUrl, scope } = plan;
+  const { flow, client, scope } = grant;
   const { provider } = flow;
   const state = (await provider.state?.()) || randomId();
   const { authorizationUrl, codeVerifier } = await startAuthorization(flow.issuer, {
@@ -126,7 +121,7 @@ async function begin(
     authorizationParams: provider.authorizationParams,
     skipOfflineAccessConsentPrompt: provider.skipOfflineAccessConsentPrompt,
   });
-  return { login: { ...plan, codeVerifier }, url: authorizationUrl, state };
+  return { login: { ...grant, redirectUrl, codeVerifier }, url: authorizationUrl, state };
 }
 
 async function redeem(login: PendingLogin, callback: URLSearchParams): Promise<void> {

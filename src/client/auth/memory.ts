@@ -27,6 +27,8 @@ export class ProviderMemory {
   readonly issuers = new LruMap<string, string>(MAX_CREDENTIALS);
   /** How the latest tokens were obtained, and when they are due to be renewed. */
   grant?: Grant & { accessToken: string; dueAt: number; renewal?: Promise<unknown> };
+  /** The scope of the latest redirect that the issuer answered with `invalid_scope`. */
+  refusedScope?: string;
   readonly #flights = new Map<string, Promise<unknown>>();
   #queue: Promise<unknown> = Promise.resolve();
 

@@ -1,7 +1,8 @@
 import { OAuthError, OAuthErrorCode } from '../../protocol/oauth.js';
-import { documentClient, loadClient, loadTokens, saveTokens } from './credentials.js';
+import { loadClient, loadTokens, saveTokens } from './credentials.js';
 import { type Flow, tokenRequestOptions } from './flow.js';
 import { exclusively, memoryOf } from './memory.js';
+import { documentClient } from './registration.js';
 import { refreshAuthorization } from './token-endpoint.js';
 
 /** How long the loser of a race gives the winner to save its tokens, where the provider has no lock. */

@@ -1,3 +1,5 @@
+import { OAuthError, OAuthErrorCode } from '../../protocol/oauth.js';
+
 export function splitScope(scope: string | undefined): string[] {
   return scope?.match(/\S+/g) ?? [];
 }
@@ -11,4 +13,8 @@ export function computeScopeUnion(...scopes: readonly (string | undefined)[]): s
 export function isStrictScopeSuperset(wanted: string | undefined, current: string | undefined): boolean {
   const held = new Set(splitScope(current));
   return splitScope(wanted).some((scope) => !held.has(scope));
+}
+
+export function isScopeRefusal(error: unknown): boolean {
+  return error instanceof OAuthError && error.code === OAuthErrorCode.InvalidScope;
 }

@@ -4,7 +4,7 @@ import { basicAuthorization, parseReply, type Reply, readReply, request } from '
 import type { FetchLike } from '../../protocol/transport.js';
 import type { AuthorizationServerMetadata, OAuthClientInformationMixed, OAuthTokens } from '../../protocol/types.js';
 import type { DpopSession } from './dpop.js';
-import { assertSecureTokenEndpoint } from './guard.js';
+import { assertSecureUrl } from './guard.js';
 import type { AddClientAuthentication } from './provider.js';
 
 const BUSY_STATUSES = [408, 429, 502, 503, 504];
@@ -46,7 +46,7 @@ function addClientCredentials(headers: Headers, body: URLSearchParams, options: 
 }
 
 export function tokenEndpointOf(authorizationServerUrl: string | URL, metadata?: AuthorizationServerMetadata): URL {
-  return assertSecureTokenEndpoint(metadata?.token_endpoint ?? new URL('/token', authorizationServerUrl));
+  return assertSecureUrl(metadata?.token_endpoint ?? new URL('/token', authorizationServerUrl));
 }
 
 /** Sends a grant and gives the body of the reply. An error in that body is thrown, whatever the status. */

@@ -32,7 +32,7 @@ import {
   readAuthorization,
   type Scheme,
 } from './token.js';
-import { remembering } from './token-cache.js';
+import { remembering, type Verify } from './token-cache.js';
 
 /** A signature is checked again this often, so that the withdrawal of its key takes effect. */
 const JWT_CACHE_MS = 60_000;
@@ -45,7 +45,7 @@ export class Authenticator {
   readonly #report: (error: unknown) => void;
   readonly #issuer: Issuer;
   readonly #proofs: Proofs;
-  readonly #verify: (token: string) => MaybePromise<AuthInfo>;
+  readonly #verify: Verify;
 
   constructor(options: AuthOptions, hub: Hub) {
     checkAuthOptions(options);
@@ -115,11 +115,7 @@ export class Authenticator {
   }
 }
 
-function verifierFor(
-  options: AuthOptions,
-  issuer: Issuer,
-  resourceMetadataUrl: string,
-): (token: string) => MaybePromise<AuthInfo> {
+function verifierFor(options: AuthOptions, issuer: Issuer, resourceMetadataUrl: string): Verify {
   const { verifier, introspection } = options;
   const resource = String(options.resource);
   const audiences = [resource, options.audience ?? []].flat();
@@ -128,13 +124,8 @@ function verifierFor(
       const auth = await askVerifier(verifier, token);
       if (auth.resource !== undefined) checkAudience(auth.resource, audiences);
       if (auth.expiresAt !== undefined) checkExpiry(auth.expiresAt);
-      return {
-        ...auth,
-        token,
-        resourceMetadataUrl,
-        issuer: auth.issuer ?? options.issuer,
-        resource: auth.resource && new URL(resource),
-      };
+      const named = { issuer: auth.issuer ?? options.issuer, resource: auth.resource && new URL(resource) };
+      return { ...auth, ...named, token, resourceMetadataUrl };
     };
   }
   const expected = { issuer: String(options.issuer), resource, resourceMetadataUrl, audiences };

@@ -5,6 +5,8 @@ import { checkAudience, checkExpiry, invalidToken } from './token.js';
 /** The payload of a JWT, or the answer to an introspection. */
 export type Claims = Record<string, unknown>;
 
+export type Check = (token: string) => Promise<AuthInfo>;
+
 export interface Expected {
   issuer: string;
   resource: string;

@@ -1,6 +1,5 @@
-import type { AuthInfo } from '../../protocol/auth-info.js';
 import { basicAuthorization } from '../../protocol/oauth-request.js';
-import { type Claims, type Expected, readClaims } from './claims.js';
+import { type Check, type Claims, type Expected, readClaims } from './claims.js';
 import type { Issuer } from './issuer.js';
 import type { IntrospectionOptions } from './options.js';
 import { cannotCheck, invalidToken } from './token.js';
@@ -9,11 +8,8 @@ import { cannotCheck, invalidToken } from './token.js';
 const MAX_OPEN_QUESTIONS = 256;
 
 /** Asks the issuer about tokens (RFC 7662). */
-export function introspector(
-  issuer: Issuer,
-  expected: Expected,
-  { clientId, clientSecret, endpoint }: IntrospectionOptions,
-): (token: string) => Promise<AuthInfo> {
+export function introspector(issuer: Issuer, expected: Expected, options: IntrospectionOptions): Check {
+  const { clientId, clientSecret, endpoint } = options;
   const headers = {
     authorization: basicAuthorization(clientId, clientSecret),
     'content-type': 'application/x-www-form-urlencoded',

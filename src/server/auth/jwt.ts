@@ -1,7 +1,6 @@
 import type { CompactVerifyGetKey, JSONWebKeySet } from 'jose';
-import type { AuthInfo } from '../../protocol/auth-info.js';
 import { DPOP_SUPPORTED_ALGS } from '../../protocol/oauth.js';
-import { type Claims, type Expected, notAnAccessToken, readClaims } from './claims.js';
+import { type Check, type Claims, type Expected, notAnAccessToken, readClaims } from './claims.js';
 import type { Issuer } from './issuer.js';
 import { RemoteValue } from './remote-value.js';
 import { checkExpiry, invalidToken, isSameAudience } from './token.js';
@@ -13,11 +12,7 @@ const KEYS_MAX_AGE_MS = 5 * 60_000;
 const UNKNOWN_KEY_PAUSE_MS = 10_000;
 
 /** Checks signed tokens against the issuer's keys. */
-export function jwtVerifier(
-  issuer: Issuer,
-  expected: Expected,
-  jwksUri: string | URL | undefined,
-): (token: string) => Promise<AuthInfo> {
+export function jwtVerifier(issuer: Issuer, expected: Expected, jwksUri: string | URL | undefined): Check {
   const loadKeys = async (): Promise<CompactVerifyGetKey> => {
     const { createLocalJWKSet } = await import('jose');
     const { keys } = await issuer.ask('jwks_uri', jwksUri);

@@ -9,7 +9,7 @@ import { onTestFinished } from 'vitest';
 
 export const TOKEN_SECONDS = 4;
 
-/** Registered ahead. The official client would register for its first scopes alone, and then be refused more. */
+/** Registered ahead. The official client registers for its first scopes alone, and so gets `invalid_scope` for more. */
 export const DESKTOP_APP = {
   client_id: 'desktop-app',
   application_type: 'native',
