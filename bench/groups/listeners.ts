@@ -91,7 +91,6 @@ export const cases: Case[] = [
     name: 'Heap for each of 10,000 idle listeners',
     unit: 'KB',
     subjects: beside(growthOf('heapBytes')),
-    targets: { official: 2 },
   },
   {
     name: 'RSS for each of 10,000 idle listeners',

@@ -2,7 +2,7 @@ import { createTaskResult, detailedTask, TASKS_EXTENSION_ID } from '../core/ext/
 import type { CreateTaskResult, DetailedTask, Task } from '../core/ext/tasks.js';
 import { invalidResult, readWire } from '../protocol/check.js';
 import { INTERNAL_ERROR } from '../protocol/constants.js';
-import { ProtocolError, toError } from '../protocol/errors.js';
+import { BrandedError, ProtocolError, toError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { readResult } from '../protocol/protocol.js';
 import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
@@ -209,7 +209,9 @@ function mayPass(error: unknown): boolean {
   const status = statusOf(error);
   if (status !== undefined) return status >= 500 || status === 429;
   if (error instanceof ProtocolError) return error.code === INTERNAL_ERROR;
-  return !(error instanceof SdkError && error.code === SdkErrorCode.InvalidResult);
+  if (error instanceof SdkError) return error.code !== SdkErrorCode.InvalidResult;
+  // The network's errors are not ours. The rest of ours, such as a failed login, would only come again.
+  return !(error instanceof BrandedError);
 }
 
 const declaring = /* @__PURE__ */ new WeakMap<Spec.ClientCapabilities, Spec.ClientCapabilities>();

@@ -50,9 +50,12 @@ test('beyond the limit of running tasks, new ones are refused', async () => {
   const finish = gate();
   const server = new McpServer(INFO, { limits: { runningCalls: 2 } });
   server.registerTool('work', { task: true }, () => finish.opened.then(() => 'done'));
-  const { post, start, reaches } = instance(server);
+  server.registerTool('prepared', { task: { before: () => 1 } }, () => 'done');
+  const { post, call, start, reaches } = instance(server);
   const statuses = await Promise.all([1, 2, 3].map(async () => (await post(callOf('work'))).status));
   expect(statuses.sort()).toEqual([200, 200, 503]);
+  // Its first step has run, so it is not one to send again.
+  expect(textOf((await call(callOf('prepared'))).result)).toMatch(/2 tasks are already running/);
   finish.open();
   await reaches(await soon(() => start('work')), 'completed');
 });

@@ -5,7 +5,7 @@ import { connectionClosed } from '../../protocol/sdk-errors.js';
 import type { JSONRPCMessage, JSONRPCRequest, JSONRPCResponse } from '../../protocol/types.js';
 import { invalidHandle } from '../asking/parked-calls.js';
 import type { Channel, Respond } from '../channel.js';
-import { dispatch } from '../dispatch.js';
+import { type Dispatched, dispatch } from '../dispatch.js';
 import type { Exchange } from '../exchange.js';
 import type { Hub } from '../hub.js';
 import { Refusal } from '../refusal.js';
@@ -37,7 +37,7 @@ export class Relay {
   /** Retries that arrived here, by ticket. */
   readonly #forwarded = new Map<number, Forwarded>();
   /** Retries that arrived elsewhere, by instance and ticket. */
-  readonly #served = new Map<string, Exchange>();
+  readonly #served = new Map<string, Dispatched>();
   #tickets = 0;
 
   constructor(hub: Hub, fleet: Fleet) {

@@ -40,7 +40,9 @@ const PRIME_AFTER_MS = 100;
 
 /** A reply whose events are stored before they are written, and whose stream outlives any one response. */
 export class ResumableReply extends HttpReply {
-  readonly streamId: StreamId;
+  /** Set once it is a stream. Most replies never become one. */
+  streamId: StreamId | undefined;
+  readonly #name: (reply: ResumableReply) => StreamId;
   readonly #store: EventStore;
   readonly #options: ResumptionOptions;
   readonly #report: (error: unknown) => void;
@@ -48,11 +50,11 @@ export class ResumableReply extends HttpReply {
   #queue: Promise<void> = Promise.resolve();
 
   constructor(
-    stream: { id: StreamId; store: EventStore; report: (error: unknown) => void },
+    stream: { name: (reply: ResumableReply) => StreamId; store: EventStore; report: (error: unknown) => void },
     ...[response, accepts, revision, options, listening]: [HttpResponse, Accepts, Revision, ResumptionOptions, boolean?]
   ) {
     super(response, accepts, revision, options, listening);
-    this.streamId = stream.id;
+    this.#name = stream.name;
     this.#store = stream.store;
     this.#report = stream.report;
     this.#options = options;
@@ -65,6 +67,7 @@ export class ResumableReply extends HttpReply {
   override open(): void {
     if (this.streaming) return;
     super.open();
+    this.streamId = this.#name(this);
     if (!this.revision.primesStreams) return;
     void this.#enqueue(async () => {
       const id = await this.#keep({} as JSONRPCMessage);
@@ -106,7 +109,7 @@ export class ResumableReply extends HttpReply {
 
   /** If the store fails, the event still goes out, with no id. */
   #keep(message: JSONRPCMessage): Promise<EventId | undefined> {
-    return this.#store.storeEvent(this.streamId, message).catch((error) => void this.#report(error));
+    return this.#store.storeEvent(this.streamId as StreamId, message).catch((error) => void this.#report(error));
   }
 
   #enqueue(step: () => MaybePromise<void>): Promise<void> {

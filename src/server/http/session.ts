@@ -111,10 +111,19 @@ export class Session extends ServerConnection {
     let isWhole = false;
     try {
       isWhole = await this.write(fleet && { stream: fleet.instance });
-      return isWhole;
+      // The session may have come to life here while its record could not be read.
+      if (fleet) await this.load();
+      return isWhole && !this.deleted;
     } finally {
       if (!isWhole && !this.streams.listening) listeners.remove(this);
     }
+  }
+
+  /** Gives the GET stream up, if another instance has claimed it. */
+  yieldStream(): void {
+    if (!this.#streamHolder) return;
+    this.hub.listeners.remove(this);
+    for (const message of this.streams.handOver()) void this.#sendAlone(message);
   }
 
   /** Takes on what the record says. */
@@ -155,15 +164,11 @@ export class Session extends ServerConnection {
     const { logLevel, deleted, stream } = changes;
     if (logLevel) this.logLevel = logLevel as LoggingLevel;
     if (deleted) this.deleted = true;
-    if (stream) this.#followStream(stream);
+    if (stream) {
+      this.#streamHolder = stream === this.hub.fleet?.instance ? undefined : stream;
+      this.yieldStream();
+    }
     this.listen();
-  }
-
-  #followStream(instance: string): void {
-    this.#streamHolder = instance === this.hub.fleet?.instance ? undefined : instance;
-    if (!this.#streamHolder) return;
-    this.hub.listeners.remove(this);
-    for (const message of this.streams.handOver()) void this.#sendAlone(message);
   }
 
   #sendAlone(message: JSONRPCMessage): MaybePromise<void> {

@@ -50,6 +50,8 @@ export class Sessions {
         if (!(await session.claimStream())) throw sessionNotFound(', or its subscriptions may have been lost');
       };
       await session.streams.get(request, response, revision, auth, claim).catch(refuseForBackend);
+      // A later GET may have reached another instance while this one was opening.
+      session.yieldStream();
       this.#renewal ??= startIdleTimer(() => this.#renew(), RENEW_EVERY_MS);
     } finally {
       session.posts--;

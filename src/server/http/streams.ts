@@ -48,11 +48,11 @@ export class Streams {
 
   /** The reply to a POST. Pass it to `forget` once it has finished. */
   reply(response: HttpResponse, accepts: Accepts, revision: Revision): HttpReply {
-    return this.#create(undefined, response, accepts, revision);
+    return this.#create(false, response, accepts, revision);
   }
 
   forget(reply: HttpReply): void {
-    if (reply instanceof ResumableReply) this.#resumable.delete(reply.streamId);
+    if (reply instanceof ResumableReply && reply.streamId) this.#resumable.delete(reply.streamId);
   }
 
   /** Serves a GET. Unless it resumes a POST, `claim` runs, and it takes the place of the session's GET stream. */
@@ -73,7 +73,7 @@ export class Streams {
     const missed = eventStore && lastEventId ? (await replay(eventStore, lastEventId)).text : '';
 
     this.closeStandalone();
-    const reply = this.#create(STANDALONE, response, accepts, revision);
+    const reply = this.#create(true, response, accepts, revision);
     reply.ondisconnect = () => {
       this.#listening = false;
     };
@@ -119,15 +119,20 @@ export class Streams {
     return true;
   }
 
-  #create(name: string | undefined, response: HttpResponse, accepts: Accepts, revision: Revision): HttpReply {
+  #create(listening: boolean, response: HttpResponse, accepts: Accepts, revision: Revision): HttpReply {
     const store = this.#options.eventStore;
-    const listening = name === STANDALONE;
     if (!store) return new HttpReply(response, accepts, revision, this.#options, listening);
+    const name = (reply: ResumableReply): StreamId => (listening ? this.#prefix + STANDALONE : this.#register(reply));
+    const stream = { name, store, report: this.#report };
+    return new ResumableReply(stream, response, accepts, revision, this.#options, listening);
+  }
+
+  /** The stream of a POST is named after the instance that serves it. */
+  #register(reply: ResumableReply): StreamId {
     const instance = this.#fleet ? `.${withoutUnderscores(this.#fleet.instance)}` : '';
-    const stream = { id: this.#prefix + (name ?? crypto.randomUUID() + instance), store, report: this.#report };
-    const reply = new ResumableReply(stream, response, accepts, revision, this.#options, listening);
-    if (!listening) this.#resumable.set(stream.id, reply);
-    return reply;
+    const id = this.#prefix + crypto.randomUUID() + instance;
+    this.#resumable.set(id, reply);
+    return id;
   }
 }
 

@@ -1,5 +1,7 @@
+import { BackendError } from '../../backend/backend.js';
 import { ownerOf } from '../../protocol/auth-info.js';
 import { randomId } from '../../protocol/bytes.js';
+import { ToolError } from '../../protocol/errors.js';
 import { TextTransport } from '../../protocol/text-transport.js';
 import type { Result } from '../../protocol/types.js';
 import type { AnyCallback, RegisteredTool } from '../catalog/tool.js';
@@ -10,7 +12,6 @@ import type { Exchange } from '../exchange.js';
 import { packAuth } from '../fleet/auth.js';
 import { refuseForBackend } from '../fleet/outage.js';
 import { Link } from '../link.js';
-import { unavailable } from '../refusal.js';
 import { isInterim } from '../result.js';
 import { takesTasks, tasksRequired } from './offer.js';
 import { TaskRecord } from './record.js';
@@ -36,7 +37,11 @@ export async function acceptCall(
     if (isInterim(prepared as Result)) return prepared;
     exchange.signal.throwIfAborted();
     // Asked again, since a retry has capabilities of its own.
-    if (canBeTask()) return createTask(tools, tool, request, ctx, prepared).catch(refuseForBackend);
+    if (canBeTask()) {
+      const created = createTask(tools, tool, request, ctx, prepared);
+      // A 503 says that nothing has run, and that the call may be sent again.
+      return before ? created : created.catch(refuseForBackend);
+    }
     if (required) throw tasksRequired();
     Object.assign(ctx, { prepared });
     return tool.callback(first, ctx);
@@ -77,14 +82,16 @@ async function createTask(
     const payload = JSON.stringify(job);
     await task.create();
     await hub.backend.jobs.add(task.id, payload).catch(async (error) => {
-      // The job may have arrived all the same. With no record it does not run.
       await task.remove().catch(() => undefined);
-      throw error;
+      if (!(error instanceof BackendError && error.reason === 'down')) throw error;
+      // The job may have arrived all the same. A 503 would invite the client to send it again.
+      throw new ToolError('The server lost its backend while it queued this task, which may run or not');
     });
     hub.fleet.work();
   } else {
     const max = hub.limits.runningCalls;
-    if (TaskRun.countOn(hub) >= max) throw unavailable(`${max} tasks are already running (limits.runningCalls)`);
+    if (TaskRun.countOn(hub) >= max)
+      throw new BackendError('full', `${max} tasks are already running (limits.runningCalls)`);
     const http = carrier.channel.http && { webRequest: () => carrier.channel.http?.webRequest() };
     const channel: Channel = { hub, remote, authInfo, http, connection: hostOf(carrier.channel) };
     // A server that a factory made for this call is closed when the task ends, not when the call does.

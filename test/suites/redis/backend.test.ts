@@ -3,10 +3,11 @@ import { type RedisBackendOptions, redisBackend } from 'mcpwire/redis';
 import { McpServer } from 'mcpwire/server';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
-import { gate, INFO, modern, user } from '../../support/wire.js';
+import { BackendError } from '../../../src/backend/backend.js';
+import { gate, INFO, listen, modern, user } from '../../support/wire.js';
 import { describeContract } from '../../tasks/contract.js';
 import { describeFleet, notesServer, watch } from '../../tasks/fleet-behaviour.js';
-import { instance, soon, textOf, WITH_TASKS } from '../../tasks/support.js';
+import { connect, instance, soon, textOf, WITH_TASKS } from '../../tasks/support.js';
 import { describeTasks } from '../../tasks/task-behaviour.js';
 import { startRedis } from './processes.js';
 
@@ -97,6 +98,20 @@ test('a full queue refuses, and a task that was cancelled in it never runs', asy
   instance(() => server, { backend: newBackend({ prefix }) });
   await front.reaches(kept, 'completed');
   expect(ran).toEqual([kept]);
+});
+
+test('a call whose job was queued but not acknowledged is not one to send again', async () => {
+  const server = new McpServer(INFO);
+  server.registerTool('work', { task: true }, () => 'done');
+  const backend = newBackend();
+  let queued = 0;
+  const add = async (id: string, payload: string) => {
+    await backend.jobs?.add(id, payload);
+    if (++queued === 1) throw new BackendError('down', 'The connection broke');
+  };
+  const { url } = await listen(server, { backend: { ...backend, jobs: backend.jobs && { ...backend.jobs, add } } });
+  const result = await (await connect(url)).callTool({ name: 'work' });
+  expect([queued, result.isError, textOf(result)]).toEqual([1, true, expect.stringMatching(/may run/)]);
 });
 
 test('an idempotent task that a shutdown stops runs again, with new question keys', async () => {

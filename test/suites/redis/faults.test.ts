@@ -70,6 +70,18 @@ test('while Redis is down what needs it fails and the rest is served, and then l
   expect(errors.map(({ message }) => message.slice(0, 12))).toEqual(Array(3).fill('Redis failed'));
 });
 
+test('an instance that starts while Redis is down runs tasks once it is up', async () => {
+  const { redis, join } = await setUp();
+  await redis.kill();
+  const server = new McpServer(INFO);
+  server.registerTool('job', { task: true }, () => 'done');
+  const a = join(server);
+  expect((await a.post(modern('tools/call', { name: 'job' }, WITH_TASKS))).status).toBe(503);
+  await sleep(1000);
+  await redis.restart();
+  await a.reaches(await soon(() => a.start('job')), 'completed');
+});
+
 test('a Redis that is only silent counts as down', async () => {
   const { redis, join } = await setUp();
   const a = join(notesServer());
