@@ -110,7 +110,7 @@ class ConfigFile {
     const words = isLine ? String(node.value).match(/(?:\$\{.*?\}|"[^"]*"|'[^']*'|\S)+/g) : undefined;
     const unquoted = words?.map((word) => this.#string(node, word.replace(/"([^"]*)"|'([^']*)'/g, '$1$2')));
     const [command, ...moreArgs] = unquoted ?? [this.#path(node)];
-    if (!command?.trim()) this.#expected(node, 'the name or path of a program');
+    if (!command) this.#expected(node, 'the name or path of a program');
     return {
       command,
       args: [...moreArgs, ...(args ?? [])],
@@ -169,7 +169,9 @@ class ConfigFile {
   }
 
   #path(node: Node): string {
-    return this.#string(node).replace(/^~(?=$|[/\\])/, homedir);
+    return this.#string(node)
+      .trim()
+      .replace(/^~(?=$|[/\\])/, homedir);
   }
 
   #string(node: Node, text: string = node.value): string {

@@ -1,6 +1,5 @@
 import { realpathSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { createGateway } from '../gateway/index.js';
 import { cannotRead, identity, readCommandLine, usageError } from './command-line.js';
@@ -16,11 +15,11 @@ export async function run(line: string[]): Promise<void> {
   const file = realFile(words[0]);
   const loader = loaderFor(file);
 
-  const sources = new SourceWatcher(file, async (changed) => {
+  const sources = new SourceWatcher(file, async () => {
     try {
       await gateway.upstreams.server?.replace();
       sources.broken = false;
-      note(['green', `Reloaded after a change to ${relative('', changed)}`]);
+      note(['green', `Reloaded at ${new Date().toLocaleTimeString()}`]);
     } catch (error) {
       sources.broken = true;
       warn(`Not reloaded, so the last version that worked stays. ${(error as Error).message}`);
@@ -30,7 +29,8 @@ export async function run(line: string[]): Promise<void> {
   const gateway = createGateway({
     mcpServers: { server: { ...server, ontraffic: flags.trace ? trace('server') : undefined } },
     info: identity(),
-    exposeErrors: !flags.public && !flags.issuer,
+    // The developer wants to read exceptions, but callers from other machines may not.
+    exposeErrors: !(flags.public || flags.issuer || flags['allow-host']),
     onerror(error) {
       sources.broken = true;
       warn(error);

@@ -19,7 +19,7 @@ export async function run(line: string[]): Promise<void> {
     // A host may show what its server writes to stderr, so the address of a login is worth printing.
     return 'url' in entry ? withLogin(entry, { open: flags.open, waits: true }) : { ...entry, onstderr: writeStderr };
   });
-  await serveGateway(createGateway({ mcpServers, info: identity(), exposeErrors: !http, onerror: report }), http);
+  await serveGateway(createGateway({ mcpServers, info: identity(), onerror: report }), http);
 }
 
 /** A remote caller is told only the reference, by which the operator finds the cause here. */

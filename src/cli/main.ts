@@ -2,7 +2,7 @@
 import { toError } from '../protocol/errors.js';
 import { didYouMean, EXIT, Failure, identity, usageError } from './command-line.js';
 import { HELP, OVERVIEW } from './help.js';
-import { note, print } from './terminal.js';
+import { messageOf, note, print } from './terminal.js';
 
 const COMMANDS = {
   list: () => import('./list.js'),
@@ -37,7 +37,7 @@ try {
   const error: NodeJS.ErrnoException = toError(thrown);
   // The reader, such as `head`, has seen enough.
   if (error.code !== 'EPIPE') {
-    note(['red', 'mcpwire: '], error.message);
+    note(['red', 'mcpwire: '], messageOf(error));
     process.exitCode = error instanceof Failure ? error.exitCode : EXIT.failed;
   }
 }

@@ -41,11 +41,11 @@ export class SourceWatcher {
   readonly nodeOptions: string[];
   /** While the server does not start, a new file beside a known one may be the import that it lacks. */
   broken = false;
-  readonly #onchange: (path: string) => unknown;
+  readonly #onchange: () => unknown;
   readonly #watched = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(entry: string, onchange: (path: string) => unknown) {
+  constructor(entry: string, onchange: () => unknown) {
     const list = join(mkdtempSync(join(tmpdir(), 'mcpwire-dev-')), 'loaded');
     process.once('exit', () => rmSync(dirname(list), { recursive: true, force: true }));
     writeFileSync(list, '');
@@ -68,7 +68,7 @@ export class SourceWatcher {
     watchFile(path, { interval: POLL_MS }, (now, before) => {
       if (!matters() || (now.mtimeMs === before.mtimeMs && now.ino === before.ino && now.size === before.size)) return;
       clearTimeout(this.#timer);
-      this.#timer = setTimeout(this.#onchange, SETTLE_MS, path);
+      this.#timer = setTimeout(this.#onchange, SETTLE_MS);
     });
   }
 }

@@ -1,6 +1,7 @@
 // All output passes through here, so that no control character of a server's or a file's reaches the terminal.
 import { createInterface } from 'node:readline';
 import { stripVTControlCharacters, styleText } from 'node:util';
+import { toError } from '../protocol/errors.js';
 import type { Progress } from '../protocol/types.js';
 
 export type Text = string | [style: 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan', text: string];
@@ -53,8 +54,13 @@ export function note(...parts: Text[]): void {
   writeStderr(...parts, '\n');
 }
 
+/** An error's text, without the end of a child's stderr, which has been shown as it came. */
+export function messageOf(problem: unknown): string {
+  return toError(problem).message.replace(/ Its last output:\n.*/s, '');
+}
+
 export function warn(problem: unknown): void {
-  note(['yellow', problem instanceof Error ? problem.message : String(problem)]);
+  note(['yellow', messageOf(problem)]);
 }
 
 export function showProgress({ progress, total, message = '' }: Progress): void {

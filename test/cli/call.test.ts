@@ -23,7 +23,7 @@ describe('list', () => {
   test('exits with 3 when the server does not start, and shows why', async () => {
     const { code, stderr } = await mcpwire(['list', '--', process.execPath, '-e', 'throw Error("no database")']);
     expect(code).toBe(3);
-    expect(stderr).toMatch(/no database.*Cannot connect/s);
+    expect(stderr).toMatch(/no database.*Cannot connect.* exited with code 1\.\n$/s);
   });
 });
 

@@ -24,7 +24,7 @@ interface Options {
 export function start(args: string[], { input, env, terminal, nodeOptions = [] }: Options = {}) {
   const preload = terminal ? ['--import', AS_TERMINAL] : [];
   const child = spawn(process.execPath, [...nodeOptions, ...preload, ...MCPWIRE, ...args], {
-    env: { ...process.env, FORCE_COLOR: undefined, NO_COLOR: '1', TERM: 'xterm', ...env },
+    env: { ...process.env, FORCE_COLOR: '0', NO_COLOR: undefined, TERM: 'xterm', ...env },
   });
   onTestFinished(() => void child.kill());
   const output = { stdout: '', stderr: '' };

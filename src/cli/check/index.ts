@@ -20,11 +20,11 @@ type Problem = { line: number; path: PropertyKey[]; message: string };
 const OPTIONS = { type: { type: 'string' }, revision: { type: 'string' }, json: { type: 'boolean' } } as const;
 
 export async function run(line: string[]): Promise<void> {
-  const { flags, words } = readCommandLine(line, OPTIONS, 1);
+  const { flags, words, rest } = readCommandLine(line, OPTIONS, 1);
   const revision = findRevision(flags.revision);
   if (flags.revision && !revision) throw usageError(`--revision takes one of ${versionsOf(REVISIONS).join(', ')}.`);
-  if (!words[0] && process.stdin.isTTY) throw usageError('Name a file, or pipe JSON in. See mcpwire check --help.');
-  const file = words[0] ?? '-';
+  const [file = '-'] = [...words, ...rest];
+  if (file === '-' && process.stdin.isTTY) throw usageError('Name a file, or pipe JSON in. See mcpwire check --help.');
   const name = file === '-' ? 'stdin' : file;
   const frames = new FrameChecker(revision);
   const check = flags.type ? checkForType(flags.type, revision) : (frame: unknown): Issue[] => frames.check(frame);
