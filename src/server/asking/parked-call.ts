@@ -1,12 +1,13 @@
 import { wireIssues } from '../../protocol/check.js';
 import { abortError, type RequestOptions } from '../../protocol/connection.js';
-import { INVALID_PARAMS } from '../../protocol/constants.js';
+import { INTERNAL_ERROR, INVALID_PARAMS } from '../../protocol/constants.js';
 import { ProtocolError, toError } from '../../protocol/errors.js';
 import { schemasOf } from '../../protocol/protocol.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import { startIdleTimer, startTimer, type Timer } from '../../protocol/timers.js';
 import type { InputRequest, Result } from '../../protocol/types.js';
 import type { Exchange } from '../exchange.js';
+import { FROZEN, takePulse } from '../pulse.js';
 import { finishResult } from '../result.js';
 import { phrase, roundTimeout } from './ask.js';
 
@@ -23,6 +24,7 @@ interface Question {
 export class ParkedCall {
   readonly exchange: Exchange;
   readonly #questions = new Map<string, Question>();
+  readonly #isAlive = takePulse();
   #asked = 0;
   /** Set while no request is open, and the caller has been sent off to answer. */
   #handle: string | undefined;
@@ -70,6 +72,7 @@ export class ParkedCall {
   resume(retry: Exchange, answers: Record<string, unknown>): void {
     this.#unpark();
     this.exchange.follow(retry);
+    void this.#isAlive().then((isAlive) => isAlive || retry.sendError({ code: INTERNAL_ERROR, message: FROZEN }));
     for (const [key, question] of this.#questions) {
       if (!Object.hasOwn(answers, key)) continue;
       this.#questions.delete(key);

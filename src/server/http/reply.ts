@@ -18,7 +18,8 @@ export interface ReplyOptions {
   keepAliveMs?: number;
 }
 
-const KEEP_ALIVE_MS = 15_000;
+/** Bun closes a stream that has been silent for about ten seconds. */
+const KEEP_ALIVE_MS = 'Bun' in globalThis ? 5000 : 15_000;
 
 export const STREAM_HEADERS: HeaderMap = {
   'content-type': 'text/event-stream',

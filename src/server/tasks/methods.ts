@@ -11,6 +11,7 @@ import { exchangeOf, type ServerContext } from '../context.js';
 import { refuseForBackend } from '../fleet/outage.js';
 import { takesTasks, tasksRequired } from './offer.js';
 import { FIELD, TaskRecord } from './record.js';
+import { TaskRun } from './run.js';
 
 /** `tasks/get`, `tasks/update` and `tasks/cancel`. */
 export function serveTaskMethod(tools: Tools, request: JSONRPCRequest, ctx: ServerContext): Promise<Result> {
@@ -21,6 +22,7 @@ async function serve(tools: Tools, request: JSONRPCRequest, ctx: ServerContext):
   const { method, params } = request;
   if (!takesTasks(exchangeOf(ctx))) throw tasksRequired();
   const task = await findOwn(tools, request, ctx);
+  await TaskRun.failIfFrozen(exchangeOf(ctx).channel.hub, task);
   if (method === 'tasks/get') return task.describe();
   if (task.isOver) return {};
   if (method === 'tasks/cancel') await task.end({ status: 'cancelled' });

@@ -12,6 +12,7 @@ import { dispatch } from '../dispatch.js';
 import type { Exchange } from '../exchange.js';
 import { persist, sleep } from '../fleet/outage.js';
 import type { Hub } from '../hub.js';
+import { FROZEN, takePulse } from '../pulse.js';
 import { Server } from '../server.js';
 import { FIELD, type Outcome, type TaskRecord } from './record.js';
 
@@ -31,7 +32,8 @@ export interface Work {
 const WRITE_AFTER_MS = 10;
 const MAX_MESSAGE_LENGTH = 1000;
 
-const runningOn = new WeakMap<Hub, number>();
+/** The pulses of the tasks that run in this process, by id. */
+const runningOn = new WeakMap<Hub, Map<string, () => Promise<boolean>>>();
 
 export function failure(message: string): Outcome {
   return { status: 'failed', error: { code: INTERNAL_ERROR, message } };
@@ -58,21 +60,30 @@ export class TaskRun {
   }
 
   static countOn(hub: Hub): number {
-    return runningOn.get(hub) ?? 0;
+    return runningOn.get(hub)?.size ?? 0;
+  }
+
+  /** Ends a task whose handler the runtime has stopped, which would otherwise be polled until it expires. */
+  static async failIfFrozen(hub: Hub, task: TaskRecord): Promise<void> {
+    const isAlive = runningOn.get(hub)?.get(task.id);
+    if (!isAlive || (await isAlive())) return;
+    runningOn.get(hub)?.delete(task.id);
+    await task.end(failure(FROZEN));
+    await task.reload();
   }
 
   /** Creates the task, and runs it in this process. */
   async startHere(): Promise<void> {
     const { server, channel } = this.#work;
-    const count = (change: number): unknown => runningOn.set(channel.hub, TaskRun.countOn(channel.hub) + change);
+    const running = runningOn.get(channel.hub) ?? new Map();
     const created = this.#task.create();
-    count(1);
+    runningOn.set(channel.hub, running.set(this.#task.id, takePulse()));
     void created
       .then(
         async () => this.record(await this.run()).catch((error) => server.report(error)),
         () => undefined,
       )
-      .finally(() => count(-1));
+      .finally(() => running.delete(this.#task.id));
     await created;
   }
 
