@@ -49,11 +49,17 @@ export function namesOrigin(entry: string, { protocol, hostname }: URL): boolean
 export class Guard {
   readonly #origins: string[] | undefined;
   readonly #hosts: string[] | undefined;
+  /** The name that tokens are issued for, which a proxy on this machine passes on. */
+  readonly #publicHost: string | undefined;
   readonly #whose: string;
   #lastGoodHost: string | undefined;
 
   /** A refusal names the `owner` of the options, where a program has several places for them. */
-  constructor({ allowedOrigins, allowedHosts }: GuardOptions, owner?: string) {
+  constructor(
+    { allowedOrigins, allowedHosts, auth }: GuardOptions & { auth?: { resource: string | URL } | false },
+    owner?: string,
+  ) {
+    this.#publicHost = auth ? parseUrl(String(auth.resource))?.hostname : undefined;
     this.#origins = allowedOrigins?.map((origin) => origin.toLowerCase().replace(/\/$/, ''));
     this.#hosts = allowedHosts?.map((host) => host.toLowerCase());
     this.#whose = owner ? ` of ${owner}` : '';
@@ -90,7 +96,8 @@ export class Guard {
     if (host !== undefined && host === this.#lastGoodHost) return;
     const hostname = hostnameOf(host);
     const isListed = this.#hosts?.some((each) => each === '*' || each === hostname || each === host?.toLowerCase());
-    if (!isListed && !(hostname && isLoopbackHost(hostname))) throw this.#refusal(`host ${host ?? '(none)'}`, 'Hosts');
+    const isOwn = hostname && (hostname === this.#publicHost || isLoopbackHost(hostname));
+    if (!isListed && !isOwn) throw this.#refusal(`host ${host ?? '(none)'}`, 'Hosts');
     this.#lastGoodHost = host;
   }
 
