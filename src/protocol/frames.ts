@@ -2,7 +2,7 @@ import { jsonrpcMessage, jsonrpcNotification, jsonrpcRequest, jsonrpcResponse, r
 import { INVALID_REQUEST, PARSE_ERROR } from './constants.js';
 import { ProtocolError } from './errors.js';
 import { describeIssues } from './issues.js';
-import type { Limits } from './limits.js';
+import { type Limits, valuesLeft } from './limits.js';
 import type { JSONRPCMessage, RequestId } from './types.js';
 import { isWire, parseWire, type WireSchema } from './wire.js';
 
@@ -70,18 +70,6 @@ export function excessIn(message: object, limits: SizeLimits): string | undefine
   return Number.isNaN(left) ? tooDeep(limits) : tooMany(limits);
 }
 
-/** Spends the budget on a container's values: negative when it runs out, NaN when the levels do. */
-function valuesLeft(container: object, budget: number, levels: number): number {
-  if (levels === 0) return Number.NaN;
-  const items: unknown[] = Array.isArray(container) ? container : Object.values(container);
-  let left = budget - items.length;
-  for (let index = 0; index < items.length && left >= 0; index++) {
-    const item = items[index];
-    if (typeof item === 'object' && item !== null) left = valuesLeft(item, left, levels - 1);
-  }
-  return left;
-}
-
 /** The same limits before parsing, since 16 MiB of `{},` would take 300 MB as objects. */
 function excessInText(text: string, limits: SizeLimits): string | undefined {
   let depth = 0;
@@ -94,7 +82,7 @@ function excessInText(text: string, limits: SizeLimits): string | undefined {
     else if (char === ',' && ++commas > limits.values) return tooMany(limits);
     else if (char === '[' || char === '{') {
       if (++depth > limits.nesting) return tooDeep(limits);
-      if (++containers > limits.values) return tooMany(limits);
+      if (containers++ > limits.values) return tooMany(limits);
     }
   }
   return undefined;
@@ -113,7 +101,7 @@ function endOfString(text: string, start: number): number {
 export const FRAME_EDGE = 512;
 
 const PLAIN_MEMBER = String.raw`\s*"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*`;
-const ID_MEMBER = String.raw`\s*"id"\s*:\s*(-?\d{1,15}|"[^"\\\p{Cc}]*")\s*`;
+const ID_MEMBER = String.raw`\s*"id"\s*:\s*(-?(?:0|[1-9]\d{0,14})|"[^"\\\p{Cc}]*")\s*`;
 const ID_AT_START = String.raw`^\s*\{(?:${PLAIN_MEMBER},)*${ID_MEMBER},`;
 const ID_AT_END = String.raw`,${ID_MEMBER}(?:,${PLAIN_MEMBER})*\}\s*$`;
 const RESPONSE_START = String.raw`^\s*\{(?:(?:${PLAIN_MEMBER}|${ID_MEMBER}),)*\s*"(?:result|error)"`;

@@ -1,4 +1,4 @@
-import { fromBase64, fromUtf8, toBase64, utf8 } from './bytes.js';
+import { fromBase64, toBase64, utf8 } from './bytes.js';
 
 /** The body field that `Mcp-Name` repeats, for the methods that have one. */
 export function nameOf(method: string, params: Record<string, unknown> | undefined): string | undefined {
@@ -22,7 +22,8 @@ export function encodeHeaderValue(text: string): string {
 export function decodeHeaderValue(value: string): string | undefined {
   const base64 = WRAPPED.exec(value)?.[1];
   if (base64 === undefined) return PLAIN.test(value) ? value : undefined;
-  return base64.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(base64) ? fromUtf8(fromBase64(base64)) : undefined;
+  if (base64.length % 4 !== 0 || !/^[A-Za-z0-9+/]*={0,2}$/.test(base64)) return undefined;
+  return new TextDecoder('utf-8', { ignoreBOM: true }).decode(fromBase64(base64));
 }
 
 /** A tool argument that is repeated in a header. */

@@ -33,3 +33,28 @@ export const LIMITS = {
   unreadBytes: 64 * MIB,
   reportedIssues: 20,
 } as const;
+
+const SHARE_OF_UNKNOWN_HEAP = 256 * MIB;
+let share: number | undefined;
+
+/** A quarter of the heap: the size of each budget that all peers share. */
+export function heapShare(): number {
+  try {
+    share ??= globalThis.process.getBuiltinModule('node:v8').getHeapStatistics().heap_size_limit / 4;
+  } catch {
+    share = 0;
+  }
+  return share || SHARE_OF_UNKNOWN_HEAP;
+}
+
+/** Spends the budget on a container's values: negative when it runs out, NaN when the levels do. */
+export function valuesLeft(container: object, budget: number, levels: number): number {
+  if (levels === 0) return Number.NaN;
+  const items: unknown[] = Array.isArray(container) ? container : Object.values(container);
+  let left = budget - items.length;
+  for (let index = 0; index < items.length && left >= 0; index++) {
+    const item = items[index];
+    if (typeof item === 'object' && item !== null) left = valuesLeft(item, left, levels - 1);
+  }
+  return left;
+}

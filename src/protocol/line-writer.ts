@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import { LIMITS } from './limits.js';
+import { heapShare, LIMITS } from './limits.js';
 import { connectionClosed } from './sdk-errors.js';
 import { serializeMessage } from './serialize.js';
 import { startIdleTimer } from './timers.js';
@@ -52,11 +52,13 @@ export class LineWriter {
     if (!onWritten) return;
     this.#text = '';
     this.#written = this.#onWritten = undefined;
-    if (this.#stream.writableLength <= LIMITS.unreadBytes) {
+    // Large results that finish together wait here even for a peer that reads well, so a large heap holds more.
+    const unread = this.#stream.writableLength;
+    if (unread <= LIMITS.unreadBytes || unread <= heapShare()) {
       this.#stream.write(text, () => onWritten());
       return;
     }
-    this.#stream.destroy(connectionClosed(`The peer left more than ${LIMITS.unreadBytes} bytes unread`));
+    this.#stream.destroy(connectionClosed(`The peer left ${unread} bytes unread`));
     onWritten();
   }
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { cappingIssues, isLarge } from './issue-cap.js';
 
 /** A builder from `core/builders.ts`, or any other made with `once`, which compiles it when it is in steady use. */
 export type WireSchema<T> = () => z.ZodType<T>;
@@ -8,7 +9,7 @@ export type WireResult<T> = { success: true; data: T } | { success: false; error
 /** Checks a value from a peer and gives its typed copy, with defaults filled in. Never throws. */
 export function parseWire<T>(schema: WireSchema<T>, value: unknown): WireResult<T> {
   try {
-    return schema().safeParse(value);
+    return schema().safeParse(value, isLarge(value) ? cappingIssues(schema()) : undefined);
   } catch (cause) {
     // Nesting that overflows the stack, or a getter that throws.
     const message = `Unreadable value: ${cause instanceof Error ? cause.message : 'reading it threw'}`;

@@ -1,4 +1,6 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { $ZodObject, type $ZodShape, type $ZodType } from 'zod/v4/core';
+import { isLarge } from '../protocol/issue-cap.js';
 import { fieldsOf } from './completable.js';
 import { standardToJson, zod4ToJson } from './convert.js';
 import { JSON_SOURCE, type JsonSource, jsonValidator } from './json/compile.js';
@@ -12,6 +14,8 @@ interface ShapeNode {
   next?: WeakMap<object, ShapeNode>;
   shapes?: { names: string[]; prepared: PreparedSchema }[];
 }
+
+type ValibotRun = (dataset: { value: unknown }, config: { abortEarly: boolean }) => ReturnType<Validate>;
 
 const SHAPES_PER_NODE = 64;
 
@@ -46,11 +50,17 @@ function sourceOf(schema: unknown, validator: jsonSchemaValidator | undefined): 
   }
   // What `z.toJSONSchema` returns is plain JSON Schema, though it hides a Standard Schema face.
   if (isStandardSchema(schema) && schema['~standard'].vendor !== 'zod') {
-    const validate = (value: unknown): ReturnType<Validate> => schema['~standard'].validate(value);
-    return { validator: () => validate, json: (io) => standardToJson(schema, io), fields };
+    return { validator: () => standardValidator(schema), json: (io) => standardToJson(schema, io), fields };
   }
   const members = Object.values(schema);
   return members.length === 0 || members.some(isMember) ? undefined : jsonSource(schema, validator);
+}
+
+/** Valibot keeps an issue for every item that fails, so on a large value it is told to stop at the first. */
+function standardValidator(schema: StandardSchemaV1): Validate {
+  const { '~standard': standard, '~run': run } = schema as StandardSchemaV1 & { '~run'?: ValibotRun };
+  if (standard.vendor !== 'valibot' || !run) return (value) => standard.validate(value);
+  return (value) => (isLarge(value) ? run.call(schema, { value }, { abortEarly: true }) : standard.validate(value));
 }
 
 function isMember(value: unknown): boolean {

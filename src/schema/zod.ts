@@ -1,4 +1,5 @@
 import { type $ZodType, compile, config, type ParsePayload, util, version } from 'zod/v4/core';
+import { cappingIssues, isLarge } from '../protocol/issue-cap.js';
 import { all, andThen } from '../protocol/maybe-promise.js';
 import { hasProperties, isZod3, isZod4, type Validate, type Zod3Result, type Zod3Schema } from './kinds.js';
 import type { Issue, Verdict } from './types.js';
@@ -15,7 +16,7 @@ export function zod4Validator(schema: $ZodType): Validate {
   let runs = 0;
   return (value) => {
     if (++runs === RUNS_BEFORE_COMPILING && isCompilable(schema)) runner = compile(schema);
-    const context = { async: runner === schema };
+    const context = Object.assign(isLarge(value) ? cappingIssues(schema) : {}, { async: runner === schema });
     return andThen(runner._zod.run({ value, issues: [] }, context), ({ value, issues }: ParsePayload): Verdict => {
       if (issues.length === 0) return { value };
       return { issues: issues.map((issue) => util.finalizeIssue(issue, context, config())) };

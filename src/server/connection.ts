@@ -13,6 +13,7 @@ import type {
 } from '../protocol/types.js';
 import { LISTS, listChanged, topicOf, uriTopic } from './events.js';
 import type { Hub } from './hub.js';
+import { weigh } from './memory.js';
 
 export type Send = (message: JSONRPCMessage, relatedRequestId?: RequestId) => MaybePromise<void>;
 
@@ -76,7 +77,8 @@ export class ServerConnection extends Connection {
   /** @internal A legacy peer hears every list change, and updates of what it has subscribed to. */
   listen(): void {
     if (!this.reachable) return;
-    this.hub.listeners.set(this, [...LISTS.map(listChanged).map(topicOf), ...Array.from(this.uris, uriTopic)]);
+    const topics = [...LISTS.map(listChanged).map(topicOf), ...Array.from(this.uris, uriTopic)];
+    this.hub.listeners.set(this, topics, weigh(this.handshake));
   }
 
   /** @internal */

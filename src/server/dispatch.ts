@@ -20,17 +20,31 @@ import { eraOf, identifyNotification, identifyRequest } from './caller.js';
 import type { Channel, Reply, Respond } from './channel.js';
 import { Exchange } from './exchange.js';
 import { reportUnexpected } from './failure.js';
+import { hold, roomFor } from './memory.js';
 import type { Server } from './server.js';
+
+/** A request, or the requests of a batch. */
+export interface Dispatched {
+  readonly open: boolean;
+  cancel(reason: Error): void;
+}
 
 /**
  * The one way into a server: takes any value, and calls `respond` with the outcome. It never throws.
- * It returns the request's exchange, if the value is a request, so that the transport can cancel it.
+ * It returns what the value has started, if anything, so that the transport can cancel it.
  */
-export function dispatch(server: Server, frame: unknown, channel: Channel, respond: Respond): Exchange | undefined {
+export function dispatch(
+  server: Server,
+  frame: JSONRPCRequest,
+  channel: Channel,
+  respond: Respond,
+): Exchange | undefined;
+export function dispatch(server: Server, frame: unknown, channel: Channel, respond: Respond): Dispatched | undefined;
+export function dispatch(server: Server, frame: unknown, channel: Channel, respond: Respond): Dispatched | undefined {
   if (isMessage(frame)) return dispatchMessage(server, frame, channel, respond);
   channel.hub.debug?.('in', frame);
-  if (Array.isArray(frame)) dispatchBatch(server, frame, channel, respond);
-  else refuseFrame(explainFrame(frame), channel, respond);
+  if (Array.isArray(frame)) return dispatchBatch(server, frame, channel, respond);
+  refuseFrame(explainFrame(frame), channel, respond);
   return undefined;
 }
 
@@ -106,12 +120,24 @@ function run(exchange: Exchange): MaybePromise<unknown> {
   if (channel.connection) channel.connection.era = revision.era;
   if (channel.exclusive) server.peers.lendTo(exchange);
   exchange.track();
-  if (revision.era === 'modern' && mayRequireInput(request.method)) {
-    const { parked } = channel.hub;
-    if (parked.isRetry(request)) return andThen(parked.resume(exchange), () => RESUMED);
-    parked.prepare(exchange);
-  }
-  return server.ready ? server.ready.then(() => runRounds(exchange)) : runRounds(exchange);
+  const { parked } = channel.hub;
+  const mayPark = revision.era === 'modern' && mayRequireInput(request.method);
+  // A retry is never short of room, since it is what frees some.
+  if (mayPark && parked.isRetry(request)) return andThen(parked.resume(exchange), () => RESUMED);
+  const bytes = roomFor(request);
+  if (mayPark) parked.prepare(exchange);
+  const outcome = server.ready ? server.ready.then(() => runRounds(exchange)) : runRounds(exchange);
+  if (isPromise(outcome) && !exchange.ended) holdUntilEnd(exchange, bytes);
+  return outcome;
+}
+
+function holdUntilEnd(exchange: Exchange, bytes: number): void {
+  const { onend } = exchange;
+  const release = hold(bytes);
+  exchange.onend = () => {
+    release();
+    onend?.();
+  };
 }
 
 function finish(exchange: Exchange, result: unknown): void {
@@ -146,12 +172,13 @@ function serveNotification(server: Server, notification: JSONRPCNotification, ch
   return andThen(all(steps.map((step) => recover<unknown>(step, report))), () => exchange.onend?.());
 }
 
-function dispatchBatch(server: Server, frames: unknown[], channel: Channel, respond: Respond): void {
+function dispatchBatch(server: Server, frames: unknown[], channel: Channel, respond: Respond): Dispatched | undefined {
   const problem = batchProblem(frames, channel);
   if (problem) {
     refuseFrame(new FrameError(INVALID_REQUEST, problem), channel, respond);
-    return;
+    return undefined;
   }
+  const calls: (Exchange | undefined)[] = [];
   const replies = frames.map(
     (frame) =>
       new Promise<Reply>((resolve) => {
@@ -160,7 +187,7 @@ function dispatchBatch(server: Server, frames: unknown[], channel: Channel, resp
           JSON.stringify(reply);
           resolve(reply);
         };
-        if (isMessage(frame)) dispatchMessage(server, frame, channel, take);
+        if (isMessage(frame)) calls.push(dispatchMessage(server, frame, channel, take));
         else refuseFrame(explainFrame(frame), channel, take);
       }),
   );
@@ -168,6 +195,12 @@ function dispatchBatch(server: Server, frames: unknown[], channel: Channel, resp
     const responses = all.filter(Boolean) as JSONRPCResponse[];
     settle(channel, respond, responses.length > 0 ? responses : undefined);
   });
+  return {
+    open: calls.some((call) => call?.open),
+    cancel: (reason) => {
+      for (const call of calls) call?.cancel(reason);
+    },
+  };
 }
 
 function batchProblem(frames: unknown[], channel: Channel): string | undefined {

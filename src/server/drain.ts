@@ -10,12 +10,16 @@ export interface CloseOptions {
 const POLL_MS = 10;
 
 /** Ends listening streams, lets calls finish up to a deadline, and answers the rest with an error. */
-export async function drain(running: () => Iterable<RunningCall>, drainMs: number): Promise<void> {
+export async function drain(
+  running: () => Iterable<RunningCall>,
+  drainMs: number,
+  expectsMore?: () => boolean,
+): Promise<void> {
   const calls = (): Exchange[] => [...running()] as Exchange[];
   const deadline = performance.now() + drainMs;
   do {
     for (const call of calls()) call.wrapUp?.();
-    if (calls().length === 0) return;
+    if (calls().length === 0 && !expectsMore?.()) return;
     await new Promise((resolve) => setTimeout(resolve, Math.min(POLL_MS, drainMs)));
   } while (performance.now() < deadline);
   for (const call of calls())

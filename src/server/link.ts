@@ -27,6 +27,8 @@ export interface LinkedSendOptions extends TransportSendOptions {
   cause?: Error;
 }
 
+type Take = (...args: Parameters<typeof dispatchMessage>) => unknown;
+
 /** A connection over a `Transport`. */
 export class Link extends ServerConnection {
   /** Short, since a host that closes a transport kills the process soon after. */
@@ -36,6 +38,8 @@ export class Link extends ServerConnection {
   readonly #serverFor: (era: ProtocolEra) => MaybePromise<Server>;
   readonly #channel: Channel;
   #strangers = 0;
+  /** Settles when the messages that wait for a factory have been taken. */
+  #queue: Promise<void> | undefined;
   readonly #respond: Respond = (reply, cause) =>
     reply && this.transport.send(reply as JSONRPCMessage, cause && ({ cause } as LinkedSendOptions));
 
@@ -85,7 +89,11 @@ export class Link extends ServerConnection {
   }
 
   async shutDown({ drainMs = Link.drainMs }: CloseOptions = {}): Promise<void> {
-    await drain(() => this.running, drainMs);
+    await drain(
+      () => this.running,
+      drainMs,
+      () => this.#queue !== undefined,
+    );
     try {
       if (!this.closed) await this.transport.close();
     } finally {
@@ -99,11 +107,21 @@ export class Link extends ServerConnection {
     super.close(reason);
   }
 
-  #receive(take: typeof dispatchMessage, frame: JSONRPCMessage, extra: LinkedExtra | undefined): void {
+  #receive(take: Take, frame: JSONRPCMessage, extra: LinkedExtra | undefined): void {
     if (this.closed) return;
     const channel = extra ? this.#channelFor(extra) : this.#channel;
+    // While a factory is awaited, messages keep their order: a cancellation must not overtake its request.
+    const taken = andThen(this.#queue, () => this.#serve(take, frame, channel));
+    if (!taken) return;
+    this.#queue = taken;
+    void taken.then(() => {
+      if (this.#queue === taken) this.#queue = undefined;
+    });
+  }
+
+  #serve(take: Take, frame: JSONRPCMessage, channel: Channel): MaybePromise<void> {
     const era = typeof frame === 'object' && frame && 'method' in frame ? eraOf(frame, channel) : this.era;
-    recover(
+    return recover(
       () =>
         andThen(this.#serverFor(era ?? 'legacy'), (server) => {
           if (channel.connection) take(server, frame, channel, this.#respond);
@@ -124,7 +142,7 @@ export class Link extends ServerConnection {
     // After the first, the one-peer methods could not tell whose call is meant.
     if ('id' in frame && ++this.#strangers > 1) server.peers.share();
     let call: RunningCall | undefined;
-    const exchange = dispatch(server, frame, channel, (reply, cause) => {
+    const exchange = dispatchMessage(server, frame, channel, (reply, cause) => {
       if (call) this.running.delete(call);
       return this.#respond(reply, cause);
     });

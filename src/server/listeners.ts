@@ -1,38 +1,44 @@
 import type { JSONRPCNotification } from '../protocol/types.js';
+import { hold, weigh } from './memory.js';
 import { unavailable } from './refusal.js';
 
 export interface Listener {
   deliver(notification: JSONRPCNotification): void;
 }
 
+/** Not counted as held, since programs drop connections without closing them. The number of listeners bounds it. */
+const ORDINARY_BYTES = 8192;
+
 /** Who listens to what. A change costs as much as it has listeners, however many others there are. */
 export class Listeners {
   readonly #byTopic = new Map<string, Set<Listener>>();
-  readonly #topicsOf = new Map<Listener, readonly string[]>();
+  readonly #entries = new Map<Listener, { topics: readonly string[]; release(): void }>();
   readonly #max: number;
 
   constructor(max: number) {
     this.#max = max;
   }
 
-  /** Sets all that a listener hears. */
-  set(listener: Listener, topics: readonly string[]): void {
+  /** Sets all that a listener hears. `bytes` is what else it keeps in memory for as long. */
+  set(listener: Listener, topics: readonly string[], bytes = 0): void {
     this.remove(listener);
-    if (this.#topicsOf.size >= this.#max) throw unavailable(`The server has ${this.#max} listeners (maxSubscriptions)`);
-    this.#topicsOf.set(listener, topics);
+    if (this.#entries.size >= this.#max) throw unavailable(`The server has ${this.#max} listeners (maxSubscriptions)`);
+    this.#entries.set(listener, { topics, release: hold(Math.max(0, weigh(topics) + bytes - ORDINARY_BYTES)) });
     for (const topic of topics) this.#byTopic.set(topic, (this.#byTopic.get(topic) ?? new Set()).add(listener));
   }
 
   has(listener: Listener): boolean {
-    return this.#topicsOf.has(listener);
+    return this.#entries.has(listener);
   }
 
   remove(listener: Listener): void {
-    for (const topic of this.#topicsOf.get(listener) ?? []) {
+    const entry = this.#entries.get(listener);
+    entry?.release();
+    for (const topic of entry?.topics ?? []) {
       const listeners = this.#byTopic.get(topic);
       if (listeners?.delete(listener) && listeners.size === 0) this.#byTopic.delete(topic);
     }
-    this.#topicsOf.delete(listener);
+    this.#entries.delete(listener);
   }
 
   deliver(topic: string, notification: JSONRPCNotification): void {

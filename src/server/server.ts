@@ -13,10 +13,9 @@ import { requestOfPeer } from './asking/ask.js';
 import type { InputRequiredOptions } from './asking/rounds.js';
 import { ServerConnection } from './connection.js';
 import type { ServerContext } from './context.js';
-import { dispatch } from './dispatch.js';
+import { type Dispatched, dispatch } from './dispatch.js';
 import { type CloseOptions, drain } from './drain.js';
 import { listChanged, toEvent } from './events.js';
-import type { Exchange } from './exchange.js';
 import { Hub, type ServingOptions } from './hub.js';
 import { discover, initialize, ping, setLevel } from './lifecycle.js';
 import { Link } from './link.js';
@@ -104,7 +103,7 @@ export class Server extends Protocol<ServerContext> {
     if (signal?.aborted) return Promise.resolve(undefined);
     return new Promise((resolve) => {
       const cancel = (): void => exchange?.cancel(abortError(signal as AbortSignal));
-      let exchange: Exchange | undefined;
+      let exchange: Dispatched | undefined;
       signal?.addEventListener('abort', cancel);
       exchange = dispatch(this, message, { hub: this.#hub, connection, send, authInfo, remote }, (reply) => {
         signal?.removeEventListener('abort', cancel);

@@ -116,7 +116,8 @@ export const initialize = (protocolVersion = '2025-11-25') => ({
 /** A request with any headers, `Host` among them. `messages` are those of its JSON or its stream. */
 export async function send(url: URL, body?: unknown, headers: object = {}, method = 'POST') {
   const usual = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
-  const req = request(url, { method, headers: { ...usual, ...headers } });
+  // A refused body may still be on its way when the test ends.
+  const req = request(url, { method, headers: { ...usual, ...headers } }).on('error', () => undefined);
   req.end(typeof body === 'string' ? body : JSON.stringify(body));
   const [res] = await once(req, 'response');
   const received = await text(res);

@@ -201,13 +201,16 @@ describe('each era', () => {
 
   it('gives up a legacy call whose question is abandoned', async () => {
     const started = gate<AbortSignal>();
+    const onerror = vi.fn();
     const { callLegacy } = setUp((ctx) => started.open(ctx.mcpReq.signal) ?? askName(ctx), {
       inputRequired: { roundTimeoutMs: 20 },
-      onerror: vi.fn(),
+      onerror,
     });
     const { asked, outcome } = await callLegacy([]);
     expect(asked.map(({ method }) => method)).toEqual(['elicitation/create', 'notifications/cancelled']);
     expect([outcome.message, (await started.opened).aborted]).toEqual(['The question was not answered in time', true]);
+    await sleep(0);
+    expect(onerror).not.toHaveBeenCalled();
   });
 });
 

@@ -1,14 +1,16 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import { setImmediate } from 'node:timers';
 import { isLoopbackHost } from '../../protocol/address.js';
 import type { AuthInfo } from '../../protocol/auth-info.js';
-import { concatBytes, fromUtf8 } from '../../protocol/bytes.js';
-import { INVALID_REQUEST } from '../../protocol/constants.js';
+import { fromUtf8 } from '../../protocol/bytes.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import { cutShort } from '../../server/http/body.js';
 import { VOUCHED, type Vouched, vouchedFor } from '../../server/http/guard.js';
+import { PartialBody } from '../../server/http/partial-body.js';
 import { type HeaderMap, type HttpRequest, type HttpResponse, ON_LOOPBACK } from '../../server/http/shape.js';
-import { Refusal } from '../../server/refusal.js';
+import { Backlog } from '../../server/memory.js';
 
 /** A request as Express and its kin leave it. */
 export type NodeIncomingMessage = IncomingMessage & { auth?: AuthInfo; body?: unknown; originalUrl?: string };
@@ -72,22 +74,18 @@ export class NodeRequest implements HttpRequest {
     const raw = this.#raw;
     if (raw !== undefined) return Promise.resolve(typeof raw === 'string' ? raw : fromUtf8(raw));
     return new Promise((resolve, reject) => {
-      let chunks: Buffer[] = [];
-      let size = 0;
+      const body = new PartialBody(maxBytes, reject);
+      const onerror = (): void => {
+        body.discard();
+        reject(cutShort());
+      };
+      // The client may have gone while its token was being checked.
+      if (this.#req.destroyed) return onerror();
       this.#req
-        .on('data', (chunk: Buffer) => {
-          size += chunk.length;
-          if (size <= maxBytes) return void chunks.push(chunk);
-          // The rest is read and dropped, or the client could not read the refusal.
-          chunks = [];
-          resolve(undefined);
-        })
-        .on('end', () => {
-          const text = fromUtf8(concatBytes(chunks));
-          chunks = [];
-          afterAllReads(() => resolve(text));
-        })
-        .on('error', () => reject(new Refusal(400, INVALID_REQUEST, 'The request body was cut short')));
+        // After a refusal the rest is read and dropped, or the client could not read that.
+        .on('data', (chunk: Buffer) => body.add(chunk) || resolve(undefined))
+        .on('end', () => afterAllReads(() => resolve(body.takeText())))
+        .on('error', onerror);
     });
   }
 
@@ -109,19 +107,39 @@ export class NodeRequest implements HttpRequest {
   }
 }
 
+/** The responses that wait behind another on each pipelined connection. */
+const queued = new WeakMap<object, Set<ServerResponse>>();
+
+/** Node tells only the first response of a connection that it has closed. The calls of the others would never end. */
+function closeWithConnection(res: ServerResponse, socket: Socket): void {
+  const responses = queued.get(socket) ?? new Set();
+  if (!queued.has(socket)) {
+    queued.set(socket, responses);
+    socket.once('close', () => {
+      for (const each of responses) if (!each.destroyed) each.destroy().emit('close');
+    });
+  }
+  responses.add(res.once('socket', () => responses.delete(res)));
+}
+
 export class NodeResponse implements HttpResponse {
   commonHeaders: HeaderMap | undefined;
   readonly #res: ServerResponse;
+  #backlog: Backlog | undefined;
   #caughtUp: Promise<void> | undefined;
 
   constructor(res: ServerResponse) {
     this.#res = res;
+    if (res.socket === null && res.req?.socket) closeWithConnection(res, res.req.socket);
   }
 
   send(status: number, headers: HeaderMap, body = ''): void {
+    // Middleware, such as a time limit, may have answered in our place.
+    if (this.#res.headersSent) return;
     const all: Record<string, string | number> = Object.assign({}, this.commonHeaders, headers);
     if (status !== 204) all['content-length'] = Buffer.byteLength(body);
-    this.#res.writeHead(status, all).end(body);
+    this.#res.writeHead(status, all);
+    this.end(body);
   }
 
   open(headers: HeaderMap): void {
@@ -130,12 +148,14 @@ export class NodeResponse implements HttpResponse {
 
   write(text: string): MaybePromise<void> {
     const res = this.#res;
-    if (res.writableLength > LIMITS.unreadBytes) res.destroy();
-    if (res.destroyed || res.write(text)) return undefined;
+    if (res.writableLength > LIMITS.unreadBytes) this.#drop();
+    if (this.#isGone || res.write(text)) return undefined;
+    this.#noteUnread();
     this.#caughtUp ??= new Promise((resolve) => {
       const release = (): void => {
         res.off('drain', release).off('close', release);
         this.#caughtUp = undefined;
+        this.#backlog?.set(0);
         resolve();
       };
       res.on('drain', release).on('close', release);
@@ -143,13 +163,34 @@ export class NodeResponse implements HttpResponse {
     return this.#caughtUp;
   }
 
-  end(text?: string): void {
-    this.#res.end(text ?? '');
+  end(text = ''): void {
+    if (text.length < Backlog.countsFrom) this.#res.end(text);
+    else if (!this.#isGone) {
+      // As bytes it waits outside the heap.
+      this.#res.end(Buffer.from(text));
+      this.#noteUnread();
+    }
   }
 
   onDisconnect(callback: () => void): void {
     const res = this.#res;
-    if (res.destroyed) callback();
+    if (this.#isGone) callback();
     else res.on('close', () => res.writableEnded || callback());
+  }
+
+  get #isGone(): boolean {
+    const res = this.#res;
+    return res.destroyed || (res.socket === null && res.req?.socket?.destroyed);
+  }
+
+  #noteUnread(): void {
+    if (!this.#backlog) this.#res.once('close', () => this.#backlog?.set(0));
+    this.#backlog ??= new Backlog(() => this.#drop());
+    this.#backlog.set(this.#res.writableLength);
+  }
+
+  #drop(): void {
+    const res = this.#res;
+    (res.socket === null ? res.req.socket : res).destroy();
   }
 }

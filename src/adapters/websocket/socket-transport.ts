@@ -1,12 +1,13 @@
 import type { Socket } from 'node:net';
 import type { RawData, WebSocket } from 'ws';
-import { LIMITS } from '../../protocol/limits.js';
+import { heapShare } from '../../protocol/limits.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
 import { stringifyMessage } from '../../protocol/serialize.js';
 import { TextTransport } from '../../protocol/text-transport.js';
 import { startIdleTimer, type Timer } from '../../protocol/timers.js';
 import type { JSONRPCMessage } from '../../protocol/types.js';
 import type { LinkedExtra } from '../../server/link.js';
+import { Backlog } from '../../server/memory.js';
 
 /** Close codes, from RFC 6455. */
 const GOING_AWAY = 1001;
@@ -24,7 +25,10 @@ export class SocketTransport extends TextTransport {
   readonly #ws: WebSocket;
   readonly #socket: Socket;
   readonly #extra: LinkedExtra;
+  readonly #halfSent = new Backlog(() => this.#ws.terminate());
+  readonly #unread = new Backlog(() => this.#ws.terminate());
   #expiry: Timer | undefined;
+  #bytesAtLastMessage = 0;
   #bytesAtLastPing = -1;
   #caughtUp: Promise<void> | undefined;
   #closed: Promise<void> | undefined;
@@ -43,13 +47,18 @@ export class SocketTransport extends TextTransport {
       // The peer broke the protocol or a limit, and `ws` tells it so in the close frame.
       .on('error', () => void this.close())
       .on('close', () => void this.close());
+    const socket = this.#socket;
+    socket
+      .on('data', () => this.#halfSent.set(socket.destroyed ? 0 : socket.bytesRead - this.#bytesAtLastMessage))
+      .on('close', () => this.#halfSent.set(0));
     this.#watchExpiry();
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
     if (this.#closed) throw connectionClosed();
     const socket = this.#socket;
-    if (socket.writableLength > LIMITS.unreadBytes) return this.#ws.terminate();
+    if (socket.writableLength > PAUSE_ABOVE_BYTES && socket.writableLength > heapShare()) this.#ws.terminate();
+    if (socket.destroyed) return;
     // The frames of one tick go out in one system call.
     if (!socket.writableCorked) {
       socket.cork();
@@ -82,6 +91,7 @@ export class SocketTransport extends TextTransport {
   }
 
   #take(data: RawData, isBinary: boolean): void {
+    this.#bytesAtLastMessage = this.#socket.bytesRead;
     if (this.#closed) return;
     if (isBinary) void this.close(UNSUPPORTED_DATA, 'Send each message as a text frame');
     else this.receive(data.toString(), this.#extraForCall());
@@ -97,10 +107,12 @@ export class SocketTransport extends TextTransport {
   #holdBack(): Promise<void> | undefined {
     const socket = this.#socket;
     if (socket.writableLength <= PAUSE_ABOVE_BYTES || socket.destroyed) return undefined;
+    this.#unread.set(socket.writableLength);
     this.#caughtUp ??= new Promise((resolve) => {
       const release = (): void => {
         socket.off('drain', release).off('close', release);
         this.#caughtUp = undefined;
+        this.#unread.set(0);
         this.#ws.resume();
         resolve();
       };

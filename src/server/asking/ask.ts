@@ -123,6 +123,8 @@ async function askLegacy(exchange: Exchange, question: InputRequest, options: Re
     // A handler that set no time limit of its own does not expect one, so the whole call is given up.
     if (timedOut && exchange.open && options.timeout === undefined && options.maxTotalTimeout === undefined) {
       exchange.sendError({ code: INTERNAL_ERROR, message: 'The question was not answered in time' });
+      // The handler gets its signal's reason, so that passing it on is not reported as a fault.
+      exchange.signal.throwIfAborted();
     }
     throw error;
   }

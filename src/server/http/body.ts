@@ -11,6 +11,10 @@ export function tooLarge(maxBytes: number): Refusal {
   return new Refusal(413, INVALID_REQUEST, `The request body is larger than ${maxBytes} bytes (maxRequestBodySize)`);
 }
 
+export function cutShort(): Refusal {
+  return new Refusal(400, INVALID_REQUEST, 'The request body was cut short');
+}
+
 /** The JSON of a POST. Throws a `Refusal`, or a `FrameError` if it cannot be parsed. */
 export async function readFrame(request: HttpRequest, maxBytes: number, limits: SizeLimits): Promise<unknown> {
   // A page can send other types without a preflight.

@@ -80,13 +80,12 @@ export class Endpoint {
 
       const maxBytes = this.#options.maxRequestBodySize ?? DEFAULT_MAX_REQUEST_BODY_SIZE;
       frame = (await readFrame(request, maxBytes, this.#hub.limits)) as Post['frame'];
-      // Answers and cancellations are still taken, since calls that are draining may wait for them.
-      if (this.#closing && frame?.method && frame.id !== undefined) throw unavailable('The server is shutting down');
       const revision = checkedRevision(request, frame);
       const isLegacy = eraOf(frame ?? {}, { revision }) === 'legacy';
       const id = isLegacy && frame?.method !== 'initialize' ? request.header('mcp-session-id') : undefined;
       const found = id === undefined ? undefined : this.#sessions?.find(id, authInfo);
       const session = isPromise(found) ? await found : found;
+      this.#refuseIfClosing(frame);
       const served = this.#post({ request, response, frame, revision, authInfo, session });
       if (served) await served;
     } catch (thrown) {
@@ -104,6 +103,11 @@ export class Endpoint {
     return this.#closing;
   }
 
+  /** Answers and cancellations are still taken, since calls that are draining may wait for them. */
+  #refuseIfClosing(frame: Post['frame']): void {
+    if (this.#closing && frame?.method && frame.id !== undefined) throw unavailable('The server is shutting down');
+  }
+
   #post(post: Post): MaybePromise<void> {
     const { request, frame, revision, authInfo, session } = post;
     if (typeof this.#source !== 'function') return this.#dispatch(serverOf(this.#source), post);
@@ -117,7 +121,11 @@ export class Endpoint {
     const made = this.#source(about);
     if (!isPromise(made)) return this.#dispatch(serverOf(made), post);
     if (session) session.posts++;
-    return made.then((server) => this.#dispatch(serverOf(server), post)).finally(() => session && session.posts--);
+    const dispatchLate = (server: Awaited<typeof made>): void => {
+      this.#refuseIfClosing(frame);
+      this.#dispatch(serverOf(server), post);
+    };
+    return made.then(dispatchLate).finally(() => session && session.posts--);
   }
 
   #dispatch(server: Server, post: Post): void {
@@ -143,12 +151,12 @@ export class Endpoint {
     let respond: Respond = (outcome, cause) => reply.finish(outcome, cause);
     if (isHandshake) respond = issuingSession(respond, channel, response);
     else if (session) respond = holding(respond, session, reply);
-    const exchange = dispatch(server, frame, channel, respond);
-    if (isHandshake || (exchange && !exchange.open)) return;
+    const call = dispatch(server, frame, channel, respond);
+    if (isHandshake || !call?.open) return;
 
     // In a session the client may come back for the result, and cancels with a notification.
-    if (!session) reply.ondisconnect = () => exchange?.cancel(connectionClosed('The client disconnected'));
-    if (exchange || Array.isArray(frame)) reply.wait();
+    if (!session) reply.ondisconnect = () => call.cancel(connectionClosed('The client disconnected'));
+    reply.wait();
     if (listening) reply.expireAt(authInfo?.expiresAt);
   }
 

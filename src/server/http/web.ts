@@ -1,8 +1,11 @@
 import type { AuthInfo } from '../../protocol/auth-info.js';
-import { concatBytes, fromUtf8, utf8 } from '../../protocol/bytes.js';
+import { utf8 } from '../../protocol/bytes.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { MaybePromise } from '../../protocol/maybe-promise.js';
+import { Backlog } from '../memory.js';
+import { cutShort } from './body.js';
 import { type Vouched, vouchedFor } from './guard.js';
+import { PartialBody } from './partial-body.js';
 import {
   type HeaderMap,
   HTTP_HANDLER,
@@ -19,11 +22,14 @@ export interface McpHandlerRequestOptions {
 
 export type FetchHandler = (request: Request, options?: McpHandlerRequestOptions) => Promise<Response>;
 
+/** In a Cloudflare Worker a `Response` belongs to the request that makes it, and one request may answer another. */
+type ResponseParts = ConstructorParameters<typeof Response>;
+
 export function toFetchHandler(handle: HttpHandler): FetchHandler {
   const fetch: FetchHandler = (request, options) =>
-    new Promise((resolve, reject) => {
+    new Promise<ResponseParts>((resolve, reject) => {
       handle(new WebRequest(request, options), new WebResponse(request, resolve)).catch(reject);
-    });
+    }).then((parts) => new Response(...parts));
   return Object.assign(fetch, { [HTTP_HANDLER]: handle });
 }
 
@@ -59,16 +65,21 @@ export class WebRequest implements HttpRequest {
     return this.#request.headers.get(name) ?? (name === 'host' ? new URL(this.#request.url).host : undefined);
   }
 
-  async readText(maxBytes: number): Promise<string | undefined> {
-    const reader = this.#request.body?.getReader();
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    for (let read = await reader?.read(); read?.value; read = await reader?.read()) {
-      size += read.value.length;
-      if (size > maxBytes) return void reader?.cancel().catch(() => undefined);
-      chunks.push(read.value);
-    }
-    return fromUtf8(concatBytes(chunks));
+  readText(maxBytes: number): Promise<string | undefined> {
+    return new Promise((resolve, reject) => {
+      const reader = this.#request.body?.getReader();
+      const body = new PartialBody(maxBytes, reject);
+      const read = async (): Promise<string | undefined> => {
+        for (let next = await reader?.read(); next?.value; next = await reader?.read()) {
+          if (!body.add(next.value)) return void reader?.cancel().catch(() => undefined);
+        }
+        return body.takeText();
+      };
+      read().then(resolve, () => {
+        body.discard();
+        reject(cutShort());
+      });
+    });
   }
 
   webRequest(): Request {
@@ -82,20 +93,21 @@ const HIGH_WATER_BYTES = 64 * 1024;
 class WebResponse implements HttpResponse {
   commonHeaders: HeaderMap | undefined;
   readonly #request: Request;
-  readonly #resolve: (response: Response) => void;
+  readonly #resolve: (parts: ResponseParts) => void;
   #stream: ReadableStreamDefaultController<Uint8Array> | undefined;
   #ondisconnect: (() => void) | undefined;
   #gone = false;
+  #backlog: Backlog | undefined;
   #caughtUp: Promise<void> | undefined;
   #onCaughtUp: (() => void) | undefined;
 
-  constructor(request: Request, resolve: (response: Response) => void) {
+  constructor(request: Request, resolve: (parts: ResponseParts) => void) {
     this.#request = request;
     this.#resolve = resolve;
   }
 
   send(status: number, headers: HeaderMap, body?: string | ReadableStream): void {
-    this.#resolve(new Response(body, { status, headers: { ...this.commonHeaders, ...headers } }));
+    this.#resolve([body, { status, headers: { ...this.commonHeaders, ...headers } }]);
   }
 
   open(headers: HeaderMap): void {
@@ -117,13 +129,12 @@ class WebResponse implements HttpResponse {
   }
 
   write(text: string): MaybePromise<void> {
-    if ((this.#stream?.desiredSize ?? 0) < -LIMITS.unreadBytes) {
-      this.#stream?.error(new Error('The client does not read its stream'));
-      this.#stream = undefined;
-      this.#disconnect();
-    }
+    if ((this.#stream?.desiredSize ?? 0) < -LIMITS.unreadBytes) this.#drop();
     this.#stream?.enqueue(utf8(text));
-    if ((this.#stream?.desiredSize ?? 1) > 0) return undefined;
+    const room = this.#stream?.desiredSize ?? 1;
+    if (room > 0) return undefined;
+    this.#backlog ??= new Backlog(() => this.#drop());
+    this.#backlog.set(-room);
     this.#caughtUp ??= new Promise((resolve) => {
       this.#onCaughtUp = resolve;
     });
@@ -144,6 +155,12 @@ class WebResponse implements HttpResponse {
     else signal.addEventListener('abort', () => this.#disconnect());
   }
 
+  #drop(): void {
+    this.#stream?.error(new Error('The client does not read its stream'));
+    this.#stream = undefined;
+    this.#disconnect();
+  }
+
   #disconnect(): void {
     this.#gone = true;
     this.#release();
@@ -151,6 +168,7 @@ class WebResponse implements HttpResponse {
   }
 
   #release(): void {
+    this.#backlog?.set(0);
     this.#onCaughtUp?.();
     this.#caughtUp = this.#onCaughtUp = undefined;
   }

@@ -1,0 +1,124 @@
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+import { describe, expect, it } from 'vitest';
+import { headersFor, INFO, initialize, type Json, legacy, modern } from '../../support/wire.js';
+import { CAN_ANSWER, type Capped, call, httpText, inParallel, MB, startCapped, textOf, times } from './support.js';
+
+const NO_ROOM = /too much in memory/;
+const PATIENTLY = { timeout: 30_000 };
+
+async function openSession(server: Capped): Promise<Record<string, string>> {
+  const response = await server.open(initialize('2025-11-25', CAN_ANSWER));
+  await text(response);
+  return { ...headersFor({}), 'mcp-session-id': String(response.headers['mcp-session-id']) };
+}
+
+function answering(request: Json, { result }: Json): Json {
+  const inputResponses = { [Object.keys(result.inputRequests)[0]]: { action: 'decline' } };
+  return { ...request, params: { ...request.params, inputResponses, requestState: result.requestState } };
+}
+
+describe('a flood', () => {
+  it('of parked calls with large arguments is refused, and those that wait can still be answered', async () => {
+    const server = await startCapped();
+    const request = call('ask', { text: 'x'.repeat(10 * MB) });
+    const replies = [];
+    for (let count = 0; count < 30; count++) replies.push(await server.post(request));
+    expect(textOf(replies.at(-1))).toMatch(NO_ROOM);
+    await server.expectToServe();
+    for (const reply of replies.filter(({ result }) => result)) {
+      expect(textOf(await server.post(answering(request, reply)))).toBe(`decline ${10 * MB}`);
+    }
+    expect((await server.post(request)).result.resultType).toBe('input_required');
+  });
+
+  it('of parked calls with many values is refused', async () => {
+    const server = await startCapped();
+    const request = call('ask', { unused: new Array(990_000).fill({}) });
+    for (let count = 0; count < 4; count++) await server.post(request);
+    expect(textOf(await server.post(request))).toMatch(NO_ROOM);
+    await server.expectToServe();
+  });
+
+  it('of requests on one connection is refused past the limit, until that closes', async () => {
+    const server = await startCapped();
+    const { ws, send, next } = await server.webSocket();
+    for (let id = 0; id < 12_000; id++) send(call('hang', {}, id));
+    expect(textOf(await next())).toMatch(/limits.runningCalls|too much in memory/);
+    ws.terminate();
+    await expect.poll(async () => (await server.usage()).running, PATIENTLY).toBe(0);
+    await server.expectToServe();
+  });
+
+  it('of requests on many connections is refused, until they close', async () => {
+    const server = await startCapped();
+    const request = httpText(call('hang', { text: 'x'.repeat(MB) }));
+    const sockets = [];
+    for (let count = 0; count < 300; count++) sockets.push(await server.raw(request));
+    expect(String(await once(sockets[299], 'data'))).toMatch(NO_ROOM);
+    await server.expectToServe();
+    for (const socket of sockets) socket.destroy();
+    await expect.poll(async () => (await server.usage()).running, PATIENTLY).toBe(0);
+    expect(textOf(await server.post(call('length', { text: 'x'.repeat(10 * MB) })))).toBe(String(10 * MB));
+  });
+
+  it('of subscriptions with long URIs is refused', async () => {
+    const server = await startCapped();
+    const resourceSubscriptions = (from: number) =>
+      times(1000, (id) => `note://n/${`${from}-${id}`.padEnd(8000, 'x')}`);
+    const statuses = [];
+    for (let count = 0; count < 35; count++) {
+      const notifications = { resourceSubscriptions: resourceSubscriptions(count) };
+      statuses.push((await server.open(modern('subscriptions/listen', { notifications }))).statusCode);
+    }
+    expect([statuses[0], statuses.at(-1)]).toEqual([200, 503]);
+    await server.expectToServe();
+  });
+
+  it('of large handshakes is refused', async () => {
+    const server = await startCapped();
+    const capabilities = { experimental: { large: { text: 'x'.repeat(10 * MB) } } };
+    let reply: Json;
+    for (let count = 0; count < 30; count++) {
+      const { send, next } = await server.webSocket();
+      send(legacy('initialize', { protocolVersion: '2025-11-25', capabilities, clientInfo: INFO }));
+      reply = await next();
+    }
+    expect(reply.error?.message).toMatch(NO_ROOM);
+    await server.expectToServe();
+  });
+});
+
+describe('memory', () => {
+  it('stays flat when legacy clients vanish without DELETE', async () => {
+    const server = await startCapped();
+    const visit = async (index: number): Promise<void> => {
+      const session = await openSession(server);
+      expect((await server.post(legacy('ping'), session)).result).toEqual({});
+      if (index % 8 > 0) return;
+      const get = `GET /mcp HTTP/1.1\r\nhost: 127.0.0.1\r\nmcp-session-id: ${session['mcp-session-id']}\r\n\r\n`;
+      const stream = await server.raw(get);
+      expect(String(await once(stream, 'data'))).toMatch(/^HTTP\/1.1 200/);
+      stream.destroy();
+    };
+    await inParallel(1500, visit);
+    const before = await server.usage();
+    await inParallel(4000, visit);
+    expect((await server.usage()).heapUsed - before.heapUsed).toBeLessThan(3 * MB);
+  });
+
+  it('is freed when questions are abandoned, on both eras', async () => {
+    const server = await startCapped('server', { ROUND_TIMEOUT_MS: '200' });
+    const session = await openSession(server);
+    const request = { name: 'ask', arguments: { text: 'x'.repeat(MB) } };
+    const before = await server.usage();
+    for (let id = 0; id < 20; id++) {
+      expect((await server.post(call('ask', request.arguments))).result.resultType).toBe('input_required');
+      const response = await server.open(legacy('tools/call', request, id), session);
+      expect(response.statusCode).toBe(200);
+      response.destroy();
+    }
+    await expect.poll(async () => (await server.usage()).running, PATIENTLY).toBe(0);
+    expect((await server.usage()).heapUsed - before.heapUsed).toBeLessThan(5 * MB);
+  });
+});
