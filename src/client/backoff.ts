@@ -1,3 +1,8 @@
+import { ProtocolError, toError } from '../protocol/errors.js';
+import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import type { Lifetime } from './lifetime.js';
+import { statusOf } from './transport.js';
+
 export interface ReconnectionOptions {
   initialReconnectionDelay: number;
   /** Also the longest `Retry-After` that is waited for. */
@@ -23,6 +28,7 @@ const SHORTEST_DELAY_MS = 10;
 export class Backoff {
   attempts = 0;
   readonly #options: ReconnectionOptions;
+  #openedAt = performance.now();
 
   constructor(options: ReconnectionOptions = DEFAULT_RECONNECTION) {
     this.#options = options;
@@ -41,4 +47,32 @@ export class Backoff {
   reset(): void {
     this.attempts = 0;
   }
+
+  /** Opens a stream that `cause` has ended, for as long as the budget lasts and the failures may pass. */
+  async reopen<T>(lifetime: Lifetime, cause: Error | undefined, open: () => Promise<T>, askedMs?: number): Promise<T> {
+    if (performance.now() - this.#openedAt > STEADY_AFTER_MS) this.reset();
+    let failure = cause;
+    for (let delay = this.next(askedMs); delay !== undefined; delay = this.next()) {
+      await lifetime.sleep(delay);
+      try {
+        const opened = await open();
+        this.#openedAt = performance.now();
+        return opened;
+      } catch (error) {
+        if (!mayPass(error)) throw error;
+        failure = toError(error);
+      }
+    }
+    const why = failure?.message ?? 'the server keeps ending it';
+    const message = `The stream was lost, and ${this.attempts} attempts did not bring it back: ${why}`;
+    throw new SdkError(SdkErrorCode.ConnectionClosed, message, undefined, { cause: failure });
+  }
+}
+
+/** A 409 comes from a server that has not yet noticed the end of the previous connection. */
+export function mayPass(error: unknown): boolean {
+  const status = statusOf(error);
+  if (status === undefined)
+    return error instanceof SdkError || error instanceof ProtocolError || error instanceof TypeError;
+  return status >= 500 || status === 408 || status === 409 || status === 429;
 }

@@ -1,12 +1,15 @@
 import { digest, randomId } from '../protocol/bytes.js';
-import type { OutgoingRequest } from '../protocol/connection.js';
+import { type OutgoingRequest, withDeadline } from '../protocol/connection.js';
+import { InMemoryTransport } from '../protocol/in-memory.js';
 import type { MaybePromise } from '../protocol/maybe-promise.js';
 import type { CacheHint, CacheScope } from '../protocol/revisions.js';
+import { TextTransport } from '../protocol/text-transport.js';
 import type { Result } from '../protocol/types.js';
 import { InMemoryResponseCacheStore, type ResponseCacheStore } from './cache-store.js';
 import { ownMeta } from './envelope.js';
 import type { CacheableRequestOptions } from './options.js';
 import type { Session } from './session.js';
+import type { ClientTransport } from './transport.js';
 
 /** The longest that a result is kept, whatever the server says. */
 export const MAX_CACHE_TTL_MS = 86_400_000;
@@ -14,14 +17,15 @@ export const MAX_CACHE_TTL_MS = 86_400_000;
 /** Part of every key, so that a shared store never serves an entry of another layout. */
 const LAYOUT = 1;
 
-type Partitions = Record<CacheScope, string>;
+/** There is no private one where the user cannot be known. */
+type Partitions = Partial<Record<CacheScope, string>>;
 
 /** Keeps results for as long as their `ttlMs` allows. A store that fails counts as empty. */
 export class ResponseCache {
   readonly #session: Session;
   #ownStore: ResponseCacheStore | undefined;
   #server: Promise<string> | undefined;
-  #nonce: string | undefined;
+  readonly #nonce = randomId();
   /** Counts changes, so that a result that was on its way during one is not kept. */
   #changes = 0;
   readonly #forgetting = new Set<Promise<unknown>>();
@@ -32,19 +36,21 @@ export class ResponseCache {
 
   async through<R extends Result>(
     { method, params }: OutgoingRequest,
-    options: CacheableRequestOptions,
-    load: () => Promise<R>,
+    given: CacheableRequestOptions,
+    load: (options: CacheableRequestOptions) => Promise<R>,
   ): Promise<R> {
-    if (!this.#session.peer || options.cacheMode === 'bypass' || !isPlain(params, options)) return load();
+    const options = withDeadline(given);
+    if (!this.#session.peer || options.cacheMode === 'bypass' || !isPlain(params, options)) return load(options);
     const key = { method, params: params?.uri as string | undefined };
-    const partitions = await this.#partitions();
-    if (this.#forgetting.size > 0) await Promise.all(this.#forgetting);
-    const changes = this.#changes;
     const store = this.#store;
-    const kept = options.cacheMode === 'refresh' ? undefined : await this.#safely(() => lookUp(store, key, partitions));
+    const changes = this.#changes;
+    const [partitions, kept] = await this.#session.link.guard(options, async () => {
+      const [found] = await Promise.all([this.#partitions(), ...this.#forgetting]);
+      return [found, options.cacheMode !== 'refresh' && (await this.#safely(() => lookUp(store, key, found)))] as const;
+    });
     if (kept) return kept as R;
 
-    const result = await load();
+    const result = await load(options);
     const { ttlMs = this.#session.link.client.options.defaultCacheTtlMs ?? 0, cacheScope } = result as CacheHint;
     const isFresh = ttlMs > 0 && result.resultType === undefined;
     if (!isFresh && options.cacheMode !== 'refresh') return result;
@@ -52,8 +58,8 @@ export class ResponseCache {
     const isSamePrincipal = (await this.#partitions()).private === partitions.private;
     await this.#safely(async () => {
       for (const partition of Object.values(partitions)) await store.delete({ ...key, partition });
-      if (!isFresh || !isSamePrincipal || changes !== this.#changes) return;
       const scope = cacheScope === 'public' ? 'public' : 'private';
+      if (!isFresh || !isSamePrincipal || !partitions[scope] || changes !== this.#changes) return;
       const expiresAt = Date.now() + Math.min(ttlMs, MAX_CACHE_TTL_MS);
       await store.set({ ...key, partition: partitions[scope] }, { value: JSON.stringify(result), expiresAt, scope });
     });
@@ -84,9 +90,9 @@ export class ResponseCache {
     const identity = JSON.stringify([link.transport.serverKey, peer?.info?.name, peer?.info?.version]);
     // Hashed, since a URL or a command line may hold a secret.
     this.#server ??= responseCacheStore ? digest(identity) : Promise.resolve('');
-    this.#nonce ??= randomId();
     const isNamed = link.transport.serverKey !== undefined || peer?.info !== undefined;
     const server = [LAYOUT, isNamed ? await this.#server : this.#nonce, revision.version];
+    if (!cachePartition && hidesCredentials(link.transport)) return { public: JSON.stringify(server) };
     const user = [cachePartition || this.#nonce, await link.transport.principalKey?.()];
     return { public: JSON.stringify(server), private: JSON.stringify([...server, ...user]) };
   }
@@ -107,10 +113,15 @@ export class ResponseCache {
   }
 }
 
+/** Of an application's own transport nothing is known, so it may well change users between calls. */
+function hidesCredentials(transport: ClientTransport): boolean {
+  return transport.hidesCredentials ?? !(transport instanceof TextTransport || transport instanceof InMemoryTransport);
+}
+
 async function lookUp(store: ResponseCacheStore, key: { method: string }, partitions: Partitions): Promise<unknown> {
-  for (const scope of ['private', 'public'] as const) {
-    const entry = await store.get({ ...key, partition: partitions[scope] });
-    if (entry?.expiresAt && entry.expiresAt > Date.now()) return JSON.parse(entry.value);
+  for (const partition of [partitions.private, partitions.public]) {
+    const entry = partition && (await store.get({ ...key, partition }));
+    if (entry && (entry.expiresAt ?? 0) > Date.now()) return JSON.parse(entry.value);
   }
   return undefined;
 }

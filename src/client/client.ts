@@ -2,7 +2,6 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { capabilityFor, mergeCapabilities } from '../protocol/capabilities.js';
 import type { OutgoingRequest } from '../protocol/connection.js';
 import { toError } from '../protocol/errors.js';
-import { recover } from '../protocol/maybe-promise.js';
 import type { NotificationMethod, NotificationTypeMap, RequestMethod, ResultTypeMap } from '../protocol/methods.js';
 import {
   type Handler,
@@ -53,7 +52,6 @@ export class Client extends Protocol<ClientContext, undefined> {
   readonly #resultTypes = new Set<{ method: string; resultType: string }>();
   /** The latest session, which may have ended. */
   #session: Session | undefined;
-  #closedBy: Error | undefined;
 
   constructor(info: Spec.Implementation, options: ClientOptions = {}) {
     super(options);
@@ -190,7 +188,7 @@ export class Client extends Protocol<ClientContext, undefined> {
     options: CacheableRequestOptions = {},
   ): Promise<Spec.ReadResourceResult> {
     const request = { method: 'resources/read', params } as const;
-    return this.#connected.cache.through(request, options, () => this.request(request, options));
+    return this.#connected.cache.through(request, options, (limited) => this.request(request, limited));
   }
 
   getPrompt(params: Spec.GetPromptRequestParams, options?: ClientRequestOptions): Promise<Spec.GetPromptResult> {
@@ -280,7 +278,7 @@ export class Client extends Protocol<ClientContext, undefined> {
   }
 
   #notConnected(): SdkError {
-    const cause = this.#closedBy;
+    const cause = this.#session?.link.closedBy;
     const message = cause ? `Not connected. ${cause.message}` : 'Not connected: call connect() first';
     return new SdkError(SdkErrorCode.NotConnected, message, undefined, { cause });
   }
@@ -288,10 +286,7 @@ export class Client extends Protocol<ClientContext, undefined> {
   async #connect(transport: Transport, options: ConnectOptions): Promise<void> {
     if (this.#live) throw new SdkError(SdkErrorCode.AlreadyConnected, 'Already connected: call close() first');
     const previous = this.#session?.peer;
-    const session: Session = new Session(this, transport, (reason) => {
-      this.#closedBy = reason;
-      if (session.link.established) recover(() => this.onclose?.(), this.report.bind(this));
-    });
+    const session = new Session(this, transport);
     this.#session = session;
     try {
       await session.open(options, previous);

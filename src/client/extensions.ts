@@ -20,10 +20,9 @@ export interface ClientExtensionContext extends Pick<Client, 'use' | 'setRequest
 /** Sets extensions up in order. Gives a promise if one of them is asynchronous. */
 export function installExtensions(client: Client, extensions: readonly ClientExtension[]): Promise<void> | undefined {
   const ids = extensions.map(({ id }) => id);
-  const repeated = ids.find((id, index) => ids.indexOf(id) !== index);
-  if (repeated) throw new Error(`The extension ${repeated} is given twice`);
   let setUp: MaybePromise<void> | undefined;
-  for (const extension of extensions) {
+  for (const [index, extension] of extensions.entries()) {
+    if (ids.indexOf(extension.id) !== index) throw new Error(`The extension ${extension.id} is given twice`);
     setUp = andThen(setUp, () => extension.setup(contextFor(client, extension.id, ids)));
   }
   if (!isPromise(setUp)) return undefined;

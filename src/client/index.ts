@@ -19,7 +19,6 @@ export type { ClientExtension, ClientExtensionContext } from './extensions.js';
 export { createFetchWithInit } from './http/fetch-sender.js';
 export { SSEClientTransport, type SSEClientTransportOptions, SseError } from './http/sse.js';
 export { StreamableHTTPClientTransport, type StreamableHTTPClientTransportOptions } from './http/streamable.js';
-export type { ReconnectionScheduler } from './lifetime.js';
 export type { McpSubscription } from './listen-stream.js';
 export type * from './options.js';
 export { withInputRequired } from './results.js';

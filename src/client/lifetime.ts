@@ -1,14 +1,5 @@
 import { startTimer } from '../protocol/timers.js';
 
-/** Runs `reconnect` after `delay`, and may return a function that calls it off. */
-// biome-ignore lint/suspicious/noConfusingVoidType: a scheduler need not return anything
-export type ReconnectionScheduler = (reconnect: () => void, delay: number, attemptCount: number) => (() => void) | void;
-
-function onTimer(reconnect: () => void, delay: number): () => void {
-  const timer = startTimer(reconnect, delay);
-  return () => clearTimeout(timer);
-}
-
 /** The means to end work that takes one step at a time. An `AbortController` for each request would cost far more. */
 export class Lifetime {
   endedBy: Error | undefined;
@@ -26,19 +17,18 @@ export class Lifetime {
     this.#stopStep?.(reason);
   }
 
-  sleep(delayMs: number, attempt = 0, schedule: ReconnectionScheduler = onTimer): Promise<void> {
+  sleep(delayMs: number): Promise<void> {
     return new Promise((resolve, reject) => {
       this.begin((reason) => {
-        callOff?.();
+        clearTimeout(timer);
         reject(reason);
       });
-      let callOff: ReturnType<ReconnectionScheduler>;
-      callOff = schedule(resolve, delayMs, attempt);
+      const timer = startTimer(resolve, delayMs);
     });
   }
 }
 
-/** Waits for `work`, but no longer than `limitMs`. True if it settled in time. */
+/** Waits for `work` to settle, but no longer than `limitMs`. True if it did in time. */
 export function settlesWithin(work: Promise<unknown>, limitMs: number): Promise<boolean> {
   return new Promise((resolve) => {
     const timer = startTimer(() => resolve(false), limitMs);

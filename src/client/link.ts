@@ -1,4 +1,4 @@
-import { Connection, cancellation, type OutgoingRequest } from '../protocol/connection.js';
+import { Connection, cancellation, type OutgoingRequest, Watchdog } from '../protocol/connection.js';
 import { SUBSCRIPTION_ID_META_KEY } from '../protocol/constants.js';
 import { debugLog } from '../protocol/debug.js';
 import { ProtocolError } from '../protocol/errors.js';
@@ -15,6 +15,7 @@ import { serveRequest } from './answers.js';
 import type { Client } from './client.js';
 import { enveloped } from './envelope.js';
 import type { ClientRequestOptions } from './options.js';
+import type { Session } from './session.js';
 import type { ClientExtra, ClientSendOptions, ClientTransport } from './transport.js';
 
 export interface LinkOptions extends ClientRequestOptions {
@@ -24,14 +25,13 @@ export interface LinkOptions extends ClientRequestOptions {
   onacknowledged?: (filter: Spec.SubscriptionFilter) => void;
 }
 
-export interface LinkEvents {
-  /** Sees each valid notification before the application does. */
-  onnotification(notification: Spec.JSONRPCNotification): void;
-  onclose(reason: Error): void;
-}
-
 /** A server that asks faster than it takes answers is ignored beyond this many. */
 const MAX_UNSENT_ANSWERS = 1000;
+
+/** The limits of a whole call, for work whose steps have timeouts of their own. */
+export function withoutTimeout({ signal, maxTotalTimeout, deadline }: LinkOptions): LinkOptions {
+  return { signal, maxTotalTimeout, deadline, timeout: Number.POSITIVE_INFINITY };
+}
 
 /** A connection over a transport: it writes messages in a given revision, and sorts those that come in. */
 export class Link extends Connection {
@@ -42,7 +42,7 @@ export class Link extends Connection {
   /** Why the transport closed before the link was established. */
   droppedBy: Error | undefined;
 
-  readonly #events: LinkEvents;
+  readonly #session: Session;
   readonly #debug = debugLog('client');
   /** The pending requests of the negotiation, oldest first. */
   readonly #opening = new Set<Spec.RequestId>();
@@ -50,11 +50,11 @@ export class Link extends Connection {
   readonly #streams = new Map<Spec.RequestId | undefined, AbortController>();
   #unsentAnswers = 0;
 
-  constructor(client: Client, transport: ClientTransport, events: LinkEvents) {
+  constructor(client: Client, transport: ClientTransport, session: Session) {
     super();
     this.client = client;
     this.transport = transport;
-    this.#events = events;
+    this.#session = session;
     const isChecked = transport instanceof TextTransport;
     listenTo(transport, {
       onmessage: (message, extra) =>
@@ -64,6 +64,37 @@ export class Link extends Connection {
     });
     transport.onirregular = (frame, extra) => this.#receiveIrregular(frame, extra);
     transport.setLimits?.({ ...LIMITS, ...client.options.limits });
+  }
+
+  /** Runs work that is no request, and gives it up as it would one: at an abort, a time limit or a close. */
+  guard<T>(options: LinkOptions, work: (signal: AbortSignal, watchdog: Watchdog) => Promise<T>): Promise<T> {
+    if (this.closedBy) return Promise.reject(this.closedBy);
+    return new Promise((resolve, reject) => {
+      const controller = new AbortController();
+      const cancel = (reason: unknown): void => {
+        finish();
+        controller.abort(reason);
+        reject(reason);
+      };
+      const running = { id: Number.NaN, cancel };
+      const watchdog = new Watchdog(options, cancel);
+      const finish = (): void => {
+        watchdog.stop();
+        this.running.delete(running);
+      };
+      this.running.add(running);
+      new Promise<T>((begin) => begin(work(controller.signal, watchdog))).finally(finish).then(resolve, cancel);
+    });
+  }
+
+  /** Gives a step of connecting the `timeout` of a request. The wait for a login does not count. */
+  step({ timeout }: LinkOptions, work: (options: ClientSendOptions) => Promise<void>): Promise<void> {
+    return this.guard({ timeout }, (_signal, watchdog) => work({ pauseTimeout: () => watchdog.pause() }));
+  }
+
+  start(options: LinkOptions): Promise<void> {
+    this.droppedBy = undefined;
+    return this.step(options, (pausing) => this.transport.start(pausing));
   }
 
   /** Sends a request that sets the session up. Nobody is told if it is given up. */
@@ -85,7 +116,7 @@ export class Link extends Connection {
   transmit(request: Spec.JSONRPCRequest, options: LinkOptions, revision: Revision): Promise<void> {
     const message = enveloped(request, revision, this.client, options);
     const { transport } = this;
-    if (!transport.hasPerRequestStream) return this.send(message, options);
+    if (!transport.hasPerRequestStream && !transport.endRequest) return this.send(message, options);
     const { id } = request;
     return this.send(message, {
       headers: options.headers,
@@ -119,6 +150,10 @@ export class Link extends Connection {
     );
   }
 
+  override optionsOf(id: Spec.RequestId | undefined): LinkOptions | undefined {
+    return super.optionsOf(id);
+  }
+
   override settle(response: Spec.JSONRPCResponse): boolean {
     if (this.#streams.size > 0) this.#streams.delete(response.id);
     return super.settle(response);
@@ -132,7 +167,7 @@ export class Link extends Connection {
   override close(reason: Error = connectionClosed()): void {
     if (this.closed) return;
     super.close(reason);
-    this.#events.onclose(reason);
+    this.#session.onclose();
   }
 
   #streamSignal(id: Spec.RequestId): AbortSignal {
@@ -213,27 +248,31 @@ export class Link extends Connection {
       this.client.mention(new Error(`The server sent an invalid ${method}: ${issues}`));
       return;
     }
-    const isTaken = this.#takeOwn(method, params);
-    if (isTaken && !this.client.handlesNotification(method)) return;
-    this.#events.onnotification(notification);
-    const { onnotification } = (this.optionsOf(relatedRequestId) ?? {}) as LinkOptions;
-    if (!onnotification) void this.client.runNotification(notification, undefined);
-    else recover(() => onnotification(notification), this.client.report.bind(this.client));
+    // Where all messages share one channel, only this id tells whose a notification is.
+    const isModern = this.client.getProtocolEra() === 'modern';
+    const subscriptionId = isModern ? (params?._meta?.[SUBSCRIPTION_ID_META_KEY] as Spec.RequestId) : undefined;
+    const ownerId = relatedRequestId ?? subscriptionId;
+    const owner = this.optionsOf(ownerId);
+    if (!owner && subscriptionId !== undefined) return;
+
+    if (this.#takeOwn(notification, ownerId) && !this.client.handlesNotification(method)) return;
+    this.#session.changes.take(notification);
+    if (!owner?.onnotification) void this.client.runNotification(notification, undefined);
+    else recover(() => owner.onnotification?.(notification), this.client.report.bind(this.client));
   }
 
   /** Acts on the notifications that belong to the protocol's own workings. */
-  #takeOwn(method: string, params: Spec.JSONRPCNotification['params']): boolean {
+  #takeOwn({ method, params }: Spec.JSONRPCNotification, ownerId: Spec.RequestId | undefined): boolean {
     if (method === 'notifications/progress') return this.progress(params as Spec.ProgressNotificationParams);
     if (method === 'notifications/cancelled') {
       const { requestId, reason } = params as { requestId: Spec.RequestId; reason?: string };
-      if (!(this.optionsOf(requestId) as LinkOptions | undefined)?.onacknowledged) this.cancel(requestId, reason);
+      if (!this.optionsOf(requestId)?.onacknowledged) this.cancel(requestId, reason);
       else this.fail(requestId, new SdkError(SdkErrorCode.RequestAborted, 'The server ended the subscription'));
       return true;
     }
     if (method !== 'notifications/subscriptions/acknowledged') return false;
-    const id = params?._meta?.[SUBSCRIPTION_ID_META_KEY] as Spec.RequestId;
-    const { onacknowledged } = (this.optionsOf(id) ?? {}) as LinkOptions;
-    if (onacknowledged) this.pause(id);
+    const onacknowledged = this.optionsOf(ownerId)?.onacknowledged;
+    if (onacknowledged) this.pause(ownerId as Spec.RequestId);
     onacknowledged?.(params?.notifications as Spec.SubscriptionFilter);
     return true;
   }

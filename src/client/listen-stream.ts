@@ -1,11 +1,11 @@
 import { toError } from '../protocol/errors.js';
-import { connectionClosed, SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import { connectionClosed, SdkErrorCode } from '../protocol/sdk-errors.js';
 import type { SubscriptionFilter } from '../protocol/types.js';
-import { Backoff, STEADY_AFTER_MS } from './backoff.js';
+import { Backoff } from './backoff.js';
 import { Lifetime } from './lifetime.js';
-import { codeOf } from './negotiate.js';
 import type { ClientRequestOptions } from './options.js';
 import type { Session } from './session.js';
+import { codeOf } from './transport.js';
 
 /** `'local'`: you closed it. `'graceful'`: the server ended it. `'remote'`: it was lost and could not be reopened. */
 export type SubscriptionEnd = 'local' | 'graceful' | 'remote';
@@ -59,72 +59,49 @@ export class ListenStream extends Subscription {
 
   /** Resolves when the server has acknowledged the filter. */
   async open(): Promise<void> {
+    const { link, subscriptions } = this.#session;
     try {
-      const { ended } = await this.#attempt(this.#options.signal);
-      void this.#keepOpen(ended);
+      const { ended } = await link.guard(this.#options, (_signal, watchdog) => this.#attempt(() => watchdog.pause()));
+      this.#keepOpen(ended).catch((cause) => {
+        if (this.lifetime.endedBy) return;
+        if (this.#isStanding) subscriptions.hasLostStream = true;
+        link.client.report(new Error(`A subscription has ended. ${toError(cause).message}`, { cause }));
+        this.end('remote');
+      });
     } catch (error) {
       this.end('remote');
       throw error;
     }
   }
 
-  /** `ended` resolves with the failure that ends the stream, if one does. `signal` counts until the acknowledgement. */
-  #attempt(signal?: AbortSignal): Promise<{ ended: Promise<Error | undefined> }> {
+  /** `ended` resolves with the failure that ends the stream, if one does. */
+  #attempt(onpause?: () => void): Promise<{ ended: Promise<Error | undefined> }> {
     return new Promise((resolve, reject) => {
       const controller = new AbortController();
-      const onabort = (): void => controller.abort(signal?.reason);
       this.lifetime.begin((reason) => controller.abort(reason));
-      if (signal?.aborted) onabort();
-      signal?.addEventListener('abort', onabort);
-      const { timeout, headers, clientCapabilities, onnotification } = this.#options;
       const onacknowledged = (honored: SubscriptionFilter): void => {
         this.honoredFilter = honored;
-        signal?.removeEventListener('abort', onabort);
         // The acknowledgement may come before `call` has returned.
         queueMicrotask(() => resolve({ ended }));
       };
-      const options = { timeout, headers, clientCapabilities, onnotification, onacknowledged, logLevel: null };
+      const { timeout, headers, clientCapabilities, onnotification } = this.#options;
+      const own = { signal: controller.signal, logLevel: null, onacknowledged, onpause };
+      const request = { method: 'subscriptions/listen', params: { notifications: this.#filter } };
       const ended = this.#session
-        .call(
-          { method: 'subscriptions/listen', params: { notifications: this.#filter } },
-          { ...options, signal: controller.signal },
-        )
+        .call(request, { timeout, headers, clientCapabilities, onnotification, ...own })
         .then(() => undefined, toError);
-      void ended.then((failure) => {
-        signal?.removeEventListener('abort', onabort);
-        reject(failure ?? connectionClosed('The server ended the subscription without acknowledging it'));
-      });
+      void ended.then((failure) => reject(failure ?? connectionClosed('The subscription ended unacknowledged')));
     });
   }
 
   async #keepOpen(first: Promise<Error | undefined>): Promise<void> {
     const { link, changes } = this.#session;
     const backoff = new Backoff(link.transport.reconnectionOptions);
-    for (let ended = first; ; ) {
-      const openedAt = performance.now();
+    for (let ended = first; ; changes.resync()) {
       const failure = await ended;
-      if (this.lifetime.endedBy) return;
       const isDeliberate = !failure || codeOf(failure) === SdkErrorCode.RequestAborted;
       if (isDeliberate && !this.#isStanding) return this.end(failure ? 'remote' : 'graceful');
-      if (performance.now() - openedAt > STEADY_AFTER_MS) backoff.reset();
-      const delay = backoff.next();
-      if (delay === undefined) {
-        link.client.report(lost(backoff.attempts, failure));
-        return this.end('remote');
-      }
-      try {
-        await this.lifetime.sleep(delay);
-        ({ ended } = await this.#attempt());
-        changes.resync();
-      } catch (error) {
-        ended = Promise.resolve(toError(error));
-      }
+      ({ ended } = await backoff.reopen(this.lifetime, failure, () => this.#attempt()));
     }
   }
-}
-
-function lost(attempts: number, cause: Error | undefined): SdkError {
-  const why = cause?.message ?? 'the server keeps ending it';
-  const message = `The subscription was lost, and ${attempts} attempts did not bring it back: ${why}`;
-  return new SdkError(SdkErrorCode.ConnectionClosed, message, undefined, { cause });
 }

@@ -1,7 +1,7 @@
-import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { prompt, resource, resourceTemplate, tool } from '../core/builders.js';
+import { result as anyResult, prompt, resource, resourceTemplate, tool } from '../core/builders.js';
 import { capabilityFor } from '../protocol/capabilities.js';
 import { wireIssues } from '../protocol/check.js';
+import { abortError, withDeadline } from '../protocol/connection.js';
 import { toError } from '../protocol/errors.js';
 import { headerParameters } from '../protocol/headers.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -26,18 +26,17 @@ type Params = Record<string, unknown> | undefined;
 type Page = Result & CacheHint & { nextCursor?: string };
 
 const DEFAULT_MAX_PAGES = 64;
-const UNCHECKED: StandardSchemaV1<Result> = {
-  '~standard': { version: 1, vendor: 'mcpwire', validate: (value) => ({ value: value as Result }) },
-};
 
 /** The whole of a list or, given a cursor, one page of it. */
 export async function fetchList<Method extends ListMethod>(
   session: Session,
   method: Method,
   params: Params,
-  options: CacheableRequestOptions,
+  given: CacheableRequestOptions,
 ): Promise<ResultTypeMap[Method]> {
-  if (!session.peer) await session.ready;
+  const options = withDeadline(given);
+  if (options.signal?.aborted) throw abortError(options.signal);
+  if (!session.peer) await session.whenReady(options);
   const { capabilities } = session.peer ?? {};
   const isOffered = !capabilities || capabilities[capabilityFor(method) ?? 'tools'];
   if (!isOffered && !session.link.client.options.enforceStrictCapabilities) {
@@ -60,7 +59,6 @@ async function fetchPages(
 ): Promise<Page> {
   const { listMaxPages = DEFAULT_MAX_PAGES, defaultCacheTtlMs = 0 } = session.link.client.options;
   const { key } = KINDS[method];
-  const deadline = options.maxTotalTimeout && performance.now() + options.maxTotalTimeout;
   const { nextCursor, ...whole } = await fetchPage(session, method, params, options);
   const cursors = new Set<string>();
   const refuse = (why: string): SdkError =>
@@ -72,8 +70,7 @@ async function fetchPages(
     if (cursors.has(cursor)) throw refuse('repeats a cursor');
     if (cursors.size + 1 === listMaxPages) throw refuse(`has more than ${listMaxPages} pages (listMaxPages)`);
     cursors.add(cursor);
-    const maxTotalTimeout = deadline && Math.max(0, Math.ceil(deadline - performance.now()));
-    const page = await fetchPage(session, method, { ...params, cursor }, { ...options, maxTotalTimeout });
+    const page = await fetchPage(session, method, { ...params, cursor }, options);
     size += JSON.stringify(page).length;
     if (size > LIMITS.messageBytes) throw refuse(`is larger than ${LIMITS.messageBytes} bytes: read it page by page`);
     const items = whole[key] as unknown[];
@@ -101,7 +98,7 @@ async function fetchPage(
 ): Promise<Page> {
   const { client } = session.link;
   const { key } = KINDS[method];
-  const page = await client.request({ method, params }, UNCHECKED, options);
+  const page = await client.request({ method, params }, anyResult(), options);
   if (page.resultType !== undefined) throw unsupportedResult(method, page);
   const items = page[key];
   if (!Array.isArray(items)) return readResult(method, page) as Page;

@@ -4,12 +4,12 @@ import { SERVER_INFO_META_KEY } from '../protocol/constants.js';
 import { ProtocolErrorCode, toError, UnsupportedProtocolVersionError } from '../protocol/errors.js';
 import { findRevision, ofEra, REVISIONS, type Revision, versionsOf } from '../protocol/revisions.js';
 import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
-import { startTimer } from '../protocol/timers.js';
 import type { DiscoverResult, Implementation, ServerCapabilities } from '../protocol/types.js';
 import { isWire } from '../protocol/wire.js';
+import { settlesWithin } from './lifetime.js';
 import type { Link, LinkOptions } from './link.js';
 import type { ConnectOptions } from './options.js';
-import { statusOf } from './transport.js';
+import { codeOf, statusOf } from './transport.js';
 
 /** What is known of the server. A session that is resumed by its id tells only the revision. */
 export interface Peer {
@@ -31,13 +31,18 @@ const MODERN_CODES: unknown[] = [
 const FINAL_STATUSES: unknown[] = [401, 403, 429];
 
 /** Finds the newest revision that both sides speak, and opens a session if that revision has them. */
-export async function negotiate(link: Link, { prior, ...options }: ConnectOptions): Promise<Peer> {
+export async function negotiate(link: Link, { prior, timeout, headers }: ConnectOptions): Promise<Peer> {
+  const options = { timeout, headers };
   const { mode = 'auto' } = link.client.negotiation;
   const revisions = typeof mode === 'object' ? pinned(mode.pin) : link.client.revisions;
   const negotiation = new Negotiation(link, revisions, options);
-  if (prior?.kind === 'modern') return negotiation.fromPrior(prior.discover);
-  const mayProbe = prior?.kind !== 'legacy' && mode !== 'legacy' && !link.transport.legacyOnly;
-  return negotiation.conclude(await negotiation.run(mayProbe));
+  const mayProbe = !prior && mode !== 'legacy' && !link.transport.legacyOnly;
+  const peer = prior?.kind === 'modern' ? negotiation.fromPrior(prior.discover) : await negotiation.run(mayProbe);
+  link.transport.setProtocolVersion?.(peer.revision.version);
+  if (peer.revision.era === 'modern') return peer;
+  const initialized = { jsonrpc: '2.0', method: 'notifications/initialized' } as const;
+  await link.step(options, (pausing) => link.send(initialized, pausing));
+  return peer;
 }
 
 export function modernPeer(revision: Revision, discover: DiscoverResult): Peer {
@@ -61,7 +66,6 @@ class Negotiation {
     const discover = readWire(discoverResult, given, (issues) => failed(`prior.discover is not valid: ${issues}`));
     const peer = this.#adopt(discover);
     if (!peer) throw failed('prior.discover names no modern revision that this client speaks');
-    this.#link.transport.setProtocolVersion?.(peer.revision.version);
     return peer;
   }
 
@@ -71,47 +75,41 @@ class Negotiation {
     try {
       return await this.#probeThenInitialize();
     } catch (error) {
-      const { droppedBy, transport, closed } = this.#link;
+      const { droppedBy, closed } = this.#link;
       if (!droppedBy || closed) throw error;
       // Some old servers exit at a method that they do not know.
-      this.#link.droppedBy = undefined;
-      await transport.start().catch(() => Promise.reject(droppedBy));
+      await this.#link.start(this.#options).catch(() => Promise.reject(droppedBy));
       return this.#initialize().catch((second) => {
         throw codeOf(second) === SdkErrorCode.NotConnected ? droppedBy : second;
       });
     }
   }
 
-  async conclude(peer: Peer): Promise<Peer> {
-    this.#link.transport.setProtocolVersion?.(peer.revision.version);
-    if (peer.revision.era === 'legacy') await this.#link.send({ jsonrpc: '2.0', method: 'notifications/initialized' });
-    return peer;
-  }
-
   /** Silence may be an old server, or a modern one that is slow to start. So the probe stays open beside the handshake. */
   async #probeThenInitialize(): Promise<Peer> {
     const { timeout = Number.POSITIVE_INFINITY } = this.#options;
-    const { timeoutMs = Math.min(SILENCE_MS, timeout / 2) } = this.#link.client.negotiation.probe ?? {};
-    let onsilence: (outcome: 'silent') => void;
-    const timer = startTimer(() => onsilence('silent'), timeoutMs);
+    const { timeoutMs = Math.min(SILENCE_MS, timeout / 2), maxRetries = 0 } = this.#link.client.negotiation.probe ?? {};
     const unwanted = new AbortController();
-    const signal = this.#options.signal ? AbortSignal.any([this.#options.signal, unwanted.signal]) : unwanted.signal;
-    const probe = this.#probe({ ...this.#options, signal, onpause: () => clearTimeout(timer) });
+    let isLoggingIn = false;
+    const options = { ...this.#options, signal: unwanted.signal, onpause: () => (isLoggingIn = true) };
+    const probe = this.#probe(options);
     try {
-      const outcome = await new Promise<Peer | 'silent' | undefined>((resolve, reject) => {
-        onsilence = resolve;
-        probe.then(resolve, reject);
-      });
-      return outcome === 'silent' ? await this.#race(probe) : (outcome ?? (await this.#initialize()));
+      const isSilent = !(await settlesWithin(probe, timeoutMs * (1 + maxRetries))) && !isLoggingIn;
+      return isSilent ? await this.#race(probe, options) : ((await probe) ?? (await this.#initialize()));
     } finally {
-      clearTimeout(timer);
       unwanted.abort();
     }
   }
 
-  async #race(probe: Promise<Peer | undefined>): Promise<Peer> {
+  async #race(probe: Promise<Peer | undefined>, options: LinkOptions): Promise<Peer> {
     let late: Peer | undefined;
     const probed = probe.then((peer) => (late = peer)).catch(() => undefined);
+    // A server may tie a pipe to the era of the first request after the probe, so that must not be the handshake.
+    // An old server takes a ping at any time, and ignores the envelope.
+    const modern = this.#newest('modern');
+    if (modern && !this.#link.transport.hasPerRequestStream) {
+      this.#link.open({ method: 'ping' }, options, modern).catch(() => undefined);
+    }
     let legacy: Peer;
     try {
       legacy = await this.#initialize();
@@ -121,7 +119,7 @@ class Negotiation {
       throw error;
     }
     // The server speaks both eras. Whether the handshake has tied this connection to the old one, only asking tells.
-    return (late && (await this.#probe(this.#options).catch(() => undefined))) ?? legacy;
+    return (late && (await this.#probe(options).catch(() => undefined))) ?? legacy;
   }
 
   /** Undefined where the server should be offered the handshake. */
@@ -150,11 +148,8 @@ class Negotiation {
     if (!proposed) throw failed('the server needs the initialize handshake, which this client has turned off');
     const params = { protocolVersion: proposed.version, capabilities: client.capabilities, clientInfo: client.info };
     const result = await this.#link.open({ method: 'initialize', params }, this.#options, proposed);
-    const { protocolVersion, capabilities, serverInfo, instructions } = readWire(
-      initializeResult,
-      result,
-      invalidResult('initialize'),
-    );
+    const agreed = readWire(initializeResult, result, invalidResult('initialize'));
+    const { protocolVersion, capabilities, serverInfo, instructions } = agreed;
     const revision = findRevision(protocolVersion, ofEra('legacy', this.#revisions));
     if (!revision) throw failed(`the server's protocol version is not supported: ${protocolVersion.slice(0, 100)}`);
     return { revision, capabilities, info: serverInfo, instructions };
@@ -182,11 +177,6 @@ function pinned(version: string): Revision[] {
   const revision = findRevision(version);
   if (revision) return [revision];
   throw new TypeError(`versionNegotiation.mode.pin must be one of ${versionsOf(REVISIONS).join(', ')}`);
-}
-
-/** Read, not tested with `instanceof`, since the error may come from another SDK's transport. */
-export function codeOf(error: unknown): unknown {
-  return Object(error).code;
 }
 
 /** Old servers refuse a probe in every way there is. The failures of a login are errors of other kinds. */

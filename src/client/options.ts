@@ -14,7 +14,7 @@ export type VersionNegotiationMode = 'auto' | 'legacy' | { pin: string };
 export interface VersionNegotiationProbeOptions {
   /** How long a silent server gets before the handshake is tried as well. 2 seconds by default. */
   timeoutMs?: number;
-  /** @deprecated It has no effect: a silent probe stays open, so there is nothing to retry. */
+  /** How many more times that silence is waited out. The probe stays open, so it is not sent again. */
   maxRetries?: number;
 }
 
@@ -61,7 +61,7 @@ export interface ClientOptions extends ProtocolOptions {
   /** The most pages that one list may have. 64 by default; 0 for no limit. */
   listMaxPages?: number;
   responseCacheStore?: ResponseCacheStore;
-  /** Names the user. Clients that share a store share private results only if they have the same one. */
+  /** Names the user. Private results need it to be shared between clients, or kept behind a `fetch` of your own. */
   cachePartition?: string;
   /** How long a result with no `ttlMs` stays fresh. 0 by default. */
   defaultCacheTtlMs?: number;
@@ -89,7 +89,7 @@ export interface ClientRequestOptions extends RequestOptions {
   allowTask?: boolean;
   /** The logs that a modern server should send for this request. `null` asks for none. */
   logLevel?: Spec.LoggingLevel | null;
-  /** Takes the notifications on this request's own HTTP stream, other than progress, in place of the handlers. */
+  /** Takes the notifications on this request's own stream, other than progress, in place of the handlers. */
   onnotification?: (notification: Spec.JSONRPCNotification) => unknown;
   /** Answers this request's questions in place of the handlers. A legacy server's are told apart only over HTTP. */
   onquestion?: (request: Spec.JSONRPCRequest, ctx: ClientContext) => MaybePromise<Spec.Result>;

@@ -1,15 +1,16 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { inputRequiredResult } from '../core/builders.js';
 import { invalidResult, readWire } from '../protocol/check.js';
-import { abortError, type OutgoingRequest, totalTimeoutError } from '../protocol/connection.js';
+import type { OutgoingRequest } from '../protocol/connection.js';
 import { isInputRequiredResult } from '../protocol/guards.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { MaybePromise } from '../protocol/maybe-promise.js';
 import { isCacheable, mayRequireInput } from '../protocol/revisions.js';
-import { connectionClosed, SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
 import { startTimer } from '../protocol/timers.js';
 import type { InputRequests, InputRequiredResult, JSONRPCRequest, Result } from '../protocol/types.js';
 import { answer } from './answers.js';
+import { withoutTimeout } from './link.js';
 import type { ClientRequestOptions } from './options.js';
 import type { Session } from './session.js';
 import { followTask } from './tasks.js';
@@ -71,7 +72,7 @@ function readInputRequired(method: string, result: Result): InputRequiredResult 
 }
 
 async function nextRound(call: Call, { inputRequests = {}, requestState }: InputRequiredResult): Promise<Result> {
-  const { session, request, options, deadline } = call;
+  const { session, request, options } = call;
   const { maxRounds = DEFAULT_MAX_ROUNDS } = session.link.client.options.inputRequired ?? {};
   if (++call.rounds > maxRounds) {
     const message = `${request.method} still required input after ${maxRounds} rounds (inputRequired.maxRounds)`;
@@ -81,8 +82,7 @@ async function nextRound(call: Call, { inputRequests = {}, requestState }: Input
   const { inputResponses: _answers, requestState: _state, ...params } = request.params ?? {};
   if (inputResponses) params.inputResponses = inputResponses;
   if (requestState !== undefined) params.requestState = requestState;
-  const maxTotalTimeout = deadline && Math.max(0, Math.ceil(deadline - performance.now()));
-  return follow(call, await session.call({ method: request.method, params }, { ...options, maxTotalTimeout }));
+  return follow(call, await session.call({ method: request.method, params }, options));
 }
 
 export async function answerAll(
@@ -100,31 +100,9 @@ export async function answerAll(
 }
 
 /** Runs the work between two requests of a call. An abort, the deadline and a close end it as they would a request. */
-export async function whileWanted<T>(call: Call, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export function whileWanted<T>(call: Call, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const { session, options, deadline } = call;
-  const { signal, maxTotalTimeout } = options;
-  if (signal?.aborted) throw abortError(signal);
-  if (session.link.closed) throw connectionClosed();
-  const controller = new AbortController();
-  const running = { id: Number.NaN, cancel: (reason: unknown): void => controller.abort(reason) };
-  const onabort = (): void => running.cancel(abortError(signal as AbortSignal));
-  const timer =
-    deadline && startTimer(() => running.cancel(totalTimeoutError(maxTotalTimeout)), deadline - performance.now());
-  const givenUp = new Promise<never>((_resolve, reject) => {
-    controller.signal.addEventListener('abort', () => reject(controller.signal.reason));
-  });
-  signal?.addEventListener('abort', onabort);
-  session.link.running.add(running);
-  try {
-    return await Promise.race([givenUp, work(controller.signal)]);
-  } catch (error) {
-    running.cancel(error);
-    throw error;
-  } finally {
-    clearTimeout(timer);
-    signal?.removeEventListener('abort', onabort);
-    session.link.running.delete(running);
-  }
+  return session.link.guard({ ...withoutTimeout(options), deadline }, work);
 }
 
 /** A result schema that also takes `input_required`, for a request sent with `allowInputRequired`. */

@@ -1,19 +1,20 @@
-import { abortError, type OutgoingRequest, type Route } from '../protocol/connection.js';
+import { type OutgoingRequest, type Route, withDeadline } from '../protocol/connection.js';
 import { ProtocolErrorCode } from '../protocol/errors.js';
+import { recover } from '../protocol/maybe-promise.js';
 import { findRevision, hasMethod, NEWEST_LEGACY, type Revision, versionsOf } from '../protocol/revisions.js';
-import { connectionClosed, SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
 import type { JSONRPCNotification, JSONRPCRequest, RequestId, Result } from '../protocol/types.js';
 import { ResponseCache } from './cache.js';
 import { ChangeWatcher } from './changes.js';
 import type { Client } from './client.js';
 import { withoutEnvelope } from './envelope.js';
-import { Link, type LinkOptions } from './link.js';
-import { codeOf, negotiate, type Peer } from './negotiate.js';
+import { Link, type LinkOptions, withoutTimeout } from './link.js';
+import { negotiate, type Peer } from './negotiate.js';
 import type { ClientRequestOptions, ConnectOptions } from './options.js';
 import { type Call, follow } from './results.js';
 import { Subscriptions } from './subscriptions.js';
 import { ToolIndex } from './tools.js';
-import { type ClientTransport, statusOf } from './transport.js';
+import { type ClientTransport, codeOf, statusOf } from './transport.js';
 
 /** A client's dealings with one server, from `connect` to `close`. It outlives the server's own sessions. */
 export class Session implements Route {
@@ -25,19 +26,15 @@ export class Session implements Route {
   peer: Peer | undefined;
   /** Set while a negotiation is under way. Requests wait for it, on their own clocks. */
   ready: Promise<void> | undefined;
+  /** A renewal has failed, perhaps after it was given a session id. */
+  #isHalfRenewed = false;
+  #closing: Promise<void> | undefined;
 
-  constructor(client: Client, transport: ClientTransport, onclose: (reason: Error) => void) {
-    this.link = new Link(client, transport, {
-      onnotification: (notification) => this.changes.take(notification),
-      onclose: (reason) => {
-        this.subscriptions.close();
-        this.changes.close();
-        onclose(reason);
-      },
-    });
+  constructor(client: Client, transport: ClientTransport) {
+    this.link = new Link(client, transport, this);
     transport.ongap = () => this.changes.resync();
     transport.onsessionexpired = () => {
-      this.#renew(this.peer, 'handshake').catch((error) => this.link.closed || client.report(error));
+      this.#renew(this.peer).catch((error) => this.link.closed || client.report(error));
     };
   }
 
@@ -46,44 +43,50 @@ export class Session implements Route {
   }
 
   /** `previous` is what the client knew before, which still holds if the transport resumes a session. */
-  async open(options: ConnectOptions, previous: Peer | undefined): Promise<void> {
-    const { link } = this;
-    const { signal } = options;
-    if (signal?.aborted) throw abortError(signal);
-    const onabort = (): void => void this.close(abortError(signal as AbortSignal)).catch(() => undefined);
-    signal?.addEventListener('abort', onabort);
-    try {
+  open(options: ConnectOptions, previous: Peer | undefined): Promise<void> {
+    return this.link.guard(withoutTimeout(options), async () => {
       await this.#hold(this.#start(options, previous));
       this.subscriptions.followLists(options);
       await this.subscriptions.opening;
-      if (link.closed) throw link.droppedBy ?? connectionClosed();
-    } catch (error) {
-      throw signal?.aborted ? abortError(signal) : error;
-    } finally {
-      signal?.removeEventListener('abort', onabort);
-    }
+    });
+  }
+
+  /** Waits for a negotiation that is under way, within the limits of the call that needs its outcome. */
+  async whenReady(options: ClientRequestOptions): Promise<void> {
+    await this.link.guard(options, async () => this.ready);
   }
 
   async close(reason: Error): Promise<void> {
     this.link.close(reason);
-    await this.link.transport.close();
+    this.#closing ??= this.link.transport.close();
+    await this.#closing;
+  }
+
+  /** The link has closed, for whatever reason. */
+  onclose(): void {
+    const { client, established } = this.link;
+    this.subscriptions.close();
+    this.changes.close();
+    if (established) recover(() => client.onclose?.(), client.report.bind(client));
   }
 
   /** Sends a request of the application's, whichever era it was written for, and follows it to its final result. */
-  request(request: OutgoingRequest, options: ClientRequestOptions): Promise<Result> {
-    const special = this.subscriptions.intercept(request, options);
-    if (special) return special;
+  request(request: OutgoingRequest, given: ClientRequestOptions): Promise<Result> {
+    const options = withDeadline(given);
+    const translated = this.subscriptions.intercept(request, options);
+    if (translated) return translated;
     const { peer } = this;
-    const { maxTotalTimeout } = options;
-    const deadline = maxTotalTimeout === undefined ? undefined : performance.now() + maxTotalTimeout;
-    const call: Call = { session: this, request, options, deadline, rounds: 0 };
+    const call: Call = { session: this, request, options, deadline: options.deadline, rounds: 0 };
     return this.call(request, options).then(
-      (result) => follow(call, result),
+      (result) => {
+        this.subscriptions.revive();
+        return follow(call, result);
+      },
       async (error) => {
-        // The server has been replaced by one that speaks other revisions, and has refused the request unrun.
-        if (codeOf(error) !== ProtocolErrorCode.UnsupportedProtocolVersion || peer?.revision.era !== 'modern')
-          throw error;
-        await this.#renew(peer, 'probe');
+        if (!isOutdated(error) || peer?.revision.era !== 'modern') throw error;
+        await this.link.guard(options, () => this.#renew(peer));
+        // A server that still speaks this revision has passed on another's error, so the request may have run.
+        if (this.revision === peer.revision) throw error;
         return follow(call, await this.call(request, options));
       },
     );
@@ -119,11 +122,8 @@ export class Session implements Route {
   #sendInSession(send: () => Promise<void>): Promise<void> {
     const { peer } = this;
     if (this.link.transport.sessionId === undefined || this.revision.era === 'modern') return send();
-    return send().catch(async (error) => {
-      if (statusOf(error) !== 404) throw error;
-      await this.#renew(peer, 'handshake');
-      return send();
-    });
+    if (this.#isHalfRenewed) return this.#renew(peer).then(send);
+    return send().catch((error) => (statusOf(error) === 404 ? this.#renew(peer).then(send) : Promise.reject(error)));
   }
 
   async #start(options: ConnectOptions, previous: Peer | undefined): Promise<void> {
@@ -133,7 +133,7 @@ export class Session implements Route {
     transport.setSupportedProtocolVersions?.(versionsOf(client.revisions));
     // Read first: a transport may make up an id of its own as it starts.
     const isResumed = transport.hasPerRequestStream && transport.sessionId !== undefined;
-    await transport.start();
+    await link.start(options);
     if (isResumed) {
       const known = previous?.revision.era === 'legacy' ? previous : undefined;
       const revision = findRevision(transport.protocolVersion) ?? known?.revision;
@@ -145,12 +145,17 @@ export class Session implements Route {
   }
 
   /** Negotiates again, once for all who found `stale` to be out of date, and restores what the server has forgotten. */
-  async #renew(stale: Peer | undefined, how: 'handshake' | 'probe'): Promise<void> {
+  async #renew(stale: Peer | undefined): Promise<void> {
     if (this.ready || this.peer !== stale) return this.ready;
+    const { link } = this;
     const renewal = async (): Promise<void> => {
-      this.peer = await negotiate(this.link, how === 'handshake' ? { prior: { kind: 'legacy' } } : {});
+      const prior = this.revision.era === 'legacy' ? ({ kind: 'legacy' } as const) : undefined;
+      this.#isHalfRenewed = true;
+      this.peer = await negotiate(link, { prior }).catch((error) =>
+        prior && isOutdated(error) ? negotiate(link, {}) : Promise.reject(error),
+      );
+      this.#isHalfRenewed = false;
       await this.subscriptions.restore();
-      this.changes.resync();
     };
     return this.#hold(renewal());
   }
@@ -161,6 +166,11 @@ export class Session implements Route {
     });
     return this.ready;
   }
+}
+
+/** Whether the server has been replaced by one that speaks other revisions. */
+function isOutdated(error: unknown): boolean {
+  return codeOf(error) === ProtocolErrorCode.UnsupportedProtocolVersion;
 }
 
 function notInRevision(method: string, { version }: Revision): SdkError {

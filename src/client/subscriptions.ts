@@ -1,23 +1,19 @@
 import { invalidParams, wireIssues } from '../protocol/check.js';
-import { abortError, type OutgoingRequest } from '../protocol/connection.js';
+import type { OutgoingRequest } from '../protocol/connection.js';
 import { toError } from '../protocol/errors.js';
 import { schemasOf } from '../protocol/protocol.js';
 import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
 import type { LoggingLevel, Result, SubscriptionFilter } from '../protocol/types.js';
 import { LISTS } from './changes.js';
 import { settlesWithin } from './lifetime.js';
+import { withoutTimeout } from './link.js';
 import { ListenStream, type McpSubscription, Subscription } from './listen-stream.js';
 import type { ClientRequestOptions } from './options.js';
+import { ResourceStream } from './resource-stream.js';
 import type { Session } from './session.js';
 
 /** The legacy requests that have another form on a modern server. */
-const TRANSLATED = /* @__PURE__ */ new Set([
-  'ping',
-  'logging/setLevel',
-  'resources/subscribe',
-  'resources/unsubscribe',
-]);
-
+const TRANSLATED = ['ping', 'logging/setLevel', 'resources/subscribe', 'resources/unsubscribe'];
 const OPENING_MS = 2000;
 
 /** What the client has asked to hear of, in either era. It is kept so that it can be asked for again. */
@@ -27,34 +23,36 @@ export class Subscriptions {
   automatic: ListenStream | undefined;
   /** Set while that stream opens. Requests wait for it, so that a change that they cause is heard. */
   opening: Promise<void> | undefined;
+  /** A stream that the application cannot see was lost beyond the budget. */
+  hasLostStream = false;
 
   readonly #session: Session;
   readonly #open = new Set<Subscription>();
-  /** By `subscribeResource`. On a modern server each has a stream. */
-  readonly #uris = new Map<string, Promise<ListenStream> | undefined>();
+  /** By `subscribeResource`. */
+  readonly #uris = new Set<string>();
+  readonly #resources: ResourceStream;
   #automaticFilter = '{}';
-  #listensByHand = false;
+  #listsByHand = false;
 
   constructor(session: Session) {
     this.#session = session;
+    this.#resources = new ResourceStream(session, this.#uris);
   }
 
   /** Serves a request that the eras spell differently, or gives undefined for any other. */
   intercept(request: OutgoingRequest, options: ClientRequestOptions): Promise<Result> | undefined {
-    return TRANSLATED.has(request.method) ? this.#translate(request, options) : undefined;
+    return TRANSLATED.includes(request.method) ? this.#translate(request, options) : undefined;
   }
 
   async listen(filter: SubscriptionFilter, options: ClientRequestOptions): Promise<McpSubscription> {
-    const { signal } = options;
-    await this.#session.ready;
-    if (signal?.aborted) throw abortError(signal);
-    const subscription = this.#isModern
-      ? await this.#openStream(filter, options, false)
-      : await this.#listenToLegacy(filter, options);
+    await this.#session.whenReady(options);
+    const stream = this.#isModern && this.#track(new ListenStream(this.#session, filter, options, false));
+    if (stream) await stream.open();
+    const subscription = stream || (await this.#listenToLegacy(filter, options));
     const onabort = (): void => void subscription.close();
-    signal?.addEventListener('abort', onabort);
-    void subscription.closed.then(() => signal?.removeEventListener('abort', onabort));
-    this.#listensByHand = true;
+    options.signal?.addEventListener('abort', onabort);
+    void subscription.closed.then(() => options.signal?.removeEventListener('abort', onabort));
+    this.#listsByHand ||= LISTS.some(({ flag }) => flag in filter);
     this.followLists({});
     return subscription;
   }
@@ -64,7 +62,7 @@ export class Subscriptions {
     const { link, peer } = this.#session;
     const { client } = link;
     const isHandled = (method: string): boolean =>
-      !this.#listensByHand && (client.handlesNotification(method) || client.fallbackNotificationHandler !== undefined);
+      !this.#listsByHand && (client.handlesNotification(method) || client.fallbackNotificationHandler !== undefined);
     const wanted = LISTS.filter(
       ({ name, notification }) => client.options.listChanged?.[name] || isHandled(notification),
     );
@@ -89,10 +87,24 @@ export class Subscriptions {
     });
   }
 
-  /** Tells a new legacy session what the old one knew. It runs while other requests are held back. */
+  /** The server is answering, so a stream that was lost may come back. */
+  revive(): void {
+    if (this.hasLostStream && this.#isModern) void this.restore();
+  }
+
+  /** Tells the server what it has forgotten. A new legacy session hears it while other requests are held back. */
   async restore(): Promise<void> {
-    if (this.#isModern) return;
-    const { link, revision } = this.#session;
+    const { link, revision, changes } = this.#session;
+    if (this.hasLostStream) this.#automaticFilter = '';
+    this.hasLostStream = false;
+    this.followLists({});
+    changes.resync();
+    if (this.#isModern) {
+      const updates = [...this.#uris].map((uri) => this.#resources.update(uri));
+      Promise.all(updates).catch((error) => link.closed || link.client.report(error));
+      return;
+    }
+    this.#resources.close();
     const requests: OutgoingRequest[] = [...this.#watchedUris()].map((uri) => subscribeRequest(uri));
     if (this.logLevel) requests.unshift({ method: 'logging/setLevel', params: { level: this.logLevel } });
     for (const request of requests) {
@@ -106,6 +118,7 @@ export class Subscriptions {
 
   close(): void {
     for (const subscription of this.#open) subscription.end('remote');
+    this.#resources.close();
     this.automatic = undefined;
   }
 
@@ -118,50 +131,33 @@ export class Subscriptions {
     const schema = schemasOf(method)?.request;
     const issues = schema && wireIssues(schema, request);
     if (issues) throw invalidParams(method)(issues);
-    if (!this.#session.peer) await this.#session.ready;
+    if (!this.#session.peer) await this.#session.whenReady(options);
     const uri = String(params?.uri);
-    if (method === 'resources/unsubscribe') return this.#unsubscribe(uri, request, options);
-
-    let result: Result = {};
-    if (!this.#isModern) result = await this.#session.call(request, options);
-    else if (method === 'ping') await this.#session.call({ method: 'server/discover' }, options);
-    else if (method === 'resources/subscribe') await this.#streamFor(uri, options);
-
+    if (method === 'resources/unsubscribe') {
+      this.#uris.delete(uri);
+      if (!this.#isModern && this.#watchedUris().has(uri)) return {};
+    }
+    const result = this.#isModern
+      ? await this.#askModern(method, uri, options)
+      : await this.#session.call(request, options);
     if (method === 'logging/setLevel') this.logLevel = params?.level as LoggingLevel;
-    if (method === 'resources/subscribe' && !this.#isModern) this.#uris.set(uri, undefined);
+    if (method === 'resources/subscribe' && !this.#isModern) this.#uris.add(uri);
     return result;
   }
 
-  async #unsubscribe(uri: string, request: OutgoingRequest, options: ClientRequestOptions): Promise<Result> {
-    const opening = this.#uris.get(uri);
-    this.#uris.delete(uri);
-    const stream = await opening?.catch(() => undefined);
-    await stream?.close();
-    return this.#isModern || this.#watchedUris().has(uri) ? {} : this.#session.call(request, options);
-  }
-
-  #streamFor(uri: string, options: ClientRequestOptions): Promise<ListenStream> {
-    const known = this.#uris.get(uri);
-    if (known) return known;
-    const opening = this.#openStream({ resourceSubscriptions: [uri] }, options, true).then((stream) => {
-      if (stream.honoredFilter.resourceSubscriptions?.length) return stream;
-      void stream.close();
+  async #askModern(method: string, uri: string, options: ClientRequestOptions): Promise<Result> {
+    if (method === 'ping') await this.#session.call({ method: 'server/discover' }, options);
+    if (!method.startsWith('resources/')) return {};
+    if (method === 'resources/subscribe') this.#uris.add(uri);
+    try {
+      await this.#session.link.guard(withoutTimeout(options), () => this.#resources.update(uri, options));
+      if (!this.#uris.has(uri) || this.#resources.hears(uri) || method === 'resources/unsubscribe') return {};
       throw new SdkError(SdkErrorCode.CapabilityNotSupported, `The server does not report updates of ${uri}`);
-    });
-    const forget = (): unknown => this.#uris.get(uri) === opening && this.#uris.delete(uri);
-    opening.then(({ closed }) => closed).then(forget, forget);
-    this.#uris.set(uri, opening);
-    return opening;
-  }
-
-  async #openStream(
-    filter: SubscriptionFilter,
-    options: ClientRequestOptions,
-    standing: boolean,
-  ): Promise<ListenStream> {
-    const stream = this.#track(new ListenStream(this.#session, filter, options, standing));
-    await stream.open();
-    return stream;
+    } catch (error) {
+      this.#uris.delete(uri);
+      this.#resources.update(uri).catch(() => undefined);
+      throw error;
+    }
   }
 
   async #listenToLegacy(filter: SubscriptionFilter, options: ClientRequestOptions): Promise<Subscription> {
@@ -201,7 +197,7 @@ export class Subscriptions {
 
   #watchedUris(): Set<string> {
     const listened = [...this.#open].flatMap(({ honoredFilter }) => honoredFilter.resourceSubscriptions ?? []);
-    return new Set([...this.#uris.keys(), ...listened]);
+    return new Set([...this.#uris, ...listened]);
   }
 }
 

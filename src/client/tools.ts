@@ -1,22 +1,16 @@
+import { withDeadline } from '../protocol/connection.js';
 import { INVALID_PARAMS, INVALID_REQUEST } from '../protocol/constants.js';
 import { ProtocolError, ProtocolErrorCode, toError } from '../protocol/errors.js';
-import { encodeHeaderValue, type HeaderParameter, headerParameters, parameterValue } from '../protocol/headers.js';
+import { encodeHeaderValue, headerParameters, parameterValue } from '../protocol/headers.js';
 import { describeIssues } from '../protocol/issues.js';
 import { LruMap } from '../protocol/lru.js';
 import type { CallToolRequestParams, CallToolResult, Tool } from '../protocol/types.js';
 import { type Check, compileJsonSchema } from '../schema/json/compile.js';
 import { fetchList } from './lists.js';
-import { codeOf } from './negotiate.js';
 import type { CallToolRequestOptions } from './options.js';
 import { unsupportedResult } from './results.js';
 import type { Session } from './session.js';
-
-/** What is worked out from a tool's schemas when it is first called. */
-interface Prepared {
-  parameters: HeaderParameter[];
-  /** The output schema as JSON, which is the key of its compiled check. */
-  output: string | undefined;
-}
+import { codeOf } from './transport.js';
 
 const MAX_TOOLS = 100_000;
 const MAX_COMPILED = 256;
@@ -27,7 +21,8 @@ export class ToolIndex {
   generation = 0;
   readonly #session: Session;
   readonly #tools = new LruMap<string, Tool>(MAX_TOOLS);
-  readonly #prepared = new WeakMap<Tool, Prepared>();
+  /** Output schemas as JSON, which is the key of their compiled checks. */
+  readonly #texts = new WeakMap<object, string>();
   readonly #checks = new LruMap<string, Check>(MAX_COMPILED);
 
   constructor(session: Session) {
@@ -49,23 +44,24 @@ export class ToolIndex {
     this.#tools.clear();
   }
 
-  async call(params: CallToolRequestParams, options: CallToolRequestOptions): Promise<CallToolResult> {
-    const { client } = this.#session.link;
+  async call(params: CallToolRequestParams, given: CallToolRequestOptions): Promise<CallToolResult> {
+    const options = withDeadline(given);
     const tool = options.toolDefinition ?? this.#tools.get(params.name);
-    const prepared = tool && this.#prepare(tool);
     // Compiled before the call, so that a broken schema cannot cost the result of a tool that has run.
-    const output = prepared?.output;
-    const check =
-      output === undefined ? undefined : (this.#checks.get(output) ?? (await this.#compile(params.name, output)));
-    const sending = prepared?.parameters.length ? withHeaders(options, prepared.parameters, params.arguments) : options;
+    const output = tool?.outputSchema && this.#textOf(tool.outputSchema);
+    const check = output && (this.#checks.get(output) ?? (await this.#compile(params.name, output)));
+    const mirrored = this.#headersFor(tool, params);
+    const sending = mirrored ? { ...options, headers: { ...options.headers, ...mirrored } } : options;
     let result: CallToolResult;
     try {
-      result = await client.request({ method: 'tools/call', params }, sending);
+      result = await this.#session.link.client.request({ method: 'tools/call', params }, sending);
     } catch (error) {
-      const isMismatch = codeOf(error) === ProtocolErrorCode.HeaderMismatch && this.mirrorsHeaders;
-      const toolDefinition = isMismatch && !options.toolDefinition && (await this.#relist(params.name, options));
-      if (toolDefinition) return this.call(params, { ...options, toolDefinition });
-      throw error;
+      if (codeOf(error) !== ProtocolErrorCode.HeaderMismatch || !this.mirrorsHeaders || given.toolDefinition)
+        throw error;
+      const toolDefinition = await this.#relist(params.name, options);
+      // If the headers were right, the tool has passed on another server's error, and so it has run.
+      if (JSON.stringify(this.#headersFor(toolDefinition, params)) === JSON.stringify(mirrored)) throw error;
+      return toolDefinition ? this.call(params, { ...options, toolDefinition }) : Promise.reject(error);
     }
     if (result.resultType === 'input_required' || (result.resultType === 'task' && options.allowTask)) return result;
     if (result.resultType !== undefined) throw unsupportedResult('tools/call', result);
@@ -73,22 +69,26 @@ export class ToolIndex {
     return result;
   }
 
-  /** The server has refused the call unrun, since the tool wants other headers than we knew. */
   async #relist(name: string, options: CallToolRequestOptions): Promise<Tool | undefined> {
-    const { signal, timeout, maxTotalTimeout, headers, clientCapabilities } = options;
-    const listing = { signal, timeout, maxTotalTimeout, headers, clientCapabilities, cacheMode: 'refresh' } as const;
+    const listing = { ...options, onprogress: undefined, cacheMode: 'refresh' } as const;
     const { tools } = await fetchList(this.#session, 'tools/list', undefined, listing);
     return tools.find((tool) => tool.name === name);
   }
 
-  #prepare(tool: Tool): Prepared {
-    let prepared = this.#prepared.get(tool);
-    if (!prepared) {
-      const parameters = this.mirrorsHeaders ? headerParameters(tool.inputSchema) : [];
-      prepared = { parameters, output: tool.outputSchema && JSON.stringify(tool.outputSchema) };
-      this.#prepared.set(tool, prepared);
+  /** The arguments that a tool wants repeated in headers, if there are any. */
+  #headersFor(tool: Tool | undefined, params: CallToolRequestParams): Record<string, string> | undefined {
+    if (!tool || !this.mirrorsHeaders) return undefined;
+    let headers: Record<string, string> | undefined;
+    for (const parameter of headerParameters(tool.inputSchema)) {
+      const value = parameterValue(parameter, params.arguments);
+      if (value !== undefined) headers = { ...headers, [parameter.header]: encodeHeaderValue(String(value)) };
     }
-    return prepared;
+    return headers;
+  }
+
+  #textOf(schema: object): string | undefined {
+    if (!this.#texts.has(schema)) this.#texts.set(schema, JSON.stringify(schema));
+    return this.#texts.get(schema);
   }
 
   async #compile(name: string, schema: string): Promise<Check> {
@@ -101,15 +101,6 @@ export class ToolIndex {
       throw new ProtocolError(INVALID_PARAMS, message);
     }
   }
-}
-
-function withHeaders(options: CallToolRequestOptions, parameters: HeaderParameter[], args: unknown): typeof options {
-  const headers = { ...options.headers };
-  for (const parameter of parameters) {
-    const value = parameterValue(parameter, args);
-    if (value !== undefined) headers[parameter.header] = encodeHeaderValue(String(value));
-  }
-  return { ...options, headers };
 }
 
 /** The tool has run, so the error carries its result as `data.result`. */

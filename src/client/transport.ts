@@ -6,7 +6,7 @@ export interface ClientSendOptions extends TransportSendOptions {
   /** The request's stream has ended. If no reply came, `cause` says why. */
   onRequestStreamEnd?: (cause?: Error) => void;
   /** Stops the request's clock while a login is awaited, until the returned function is called. */
-  pauseTimeout?: () => () => void;
+  pauseTimeout?: () => (() => void) | undefined;
 }
 
 export interface ClientExtra extends MessageExtraInfo {
@@ -16,6 +16,7 @@ export interface ClientExtra extends MessageExtraInfo {
 
 /** What a transport may offer a client beyond the common contract. All of it is optional. */
 export interface ClientTransport extends Transport {
+  start(options?: Pick<ClientSendOptions, 'pauseTimeout'>): Promise<void>;
   send(message: JSONRPCMessage, options?: ClientSendOptions): Promise<void>;
   /** Names the server in a cache that several clients share. */
   readonly serverKey?: string;
@@ -28,12 +29,19 @@ export interface ClientTransport extends Transport {
   readonly closeReason?: Error;
   /** Differs between users, and reveals no credential. */
   principalKey?(): Promise<string>;
+  /** Its requests may carry credentials that `principalKey` cannot see. */
+  readonly hidesCredentials?: boolean;
   /** Ends one request's stream, as its `requestSignal` would at a higher cost. */
   endRequest?(id: RequestId): void;
   /** The server no longer knows the session. */
   onsessionexpired?: () => void;
   /** Notifications may have been missed. */
   ongap?: () => void;
+}
+
+/** Read, not tested with `instanceof`, since the error may come from another SDK's transport. */
+export function codeOf(error: unknown): unknown {
+  return Object(error).code;
 }
 
 /** The HTTP status behind an error of any SDK's transport. */

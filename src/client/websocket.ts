@@ -1,61 +1,51 @@
+import type { IncomingMessage } from 'node:http';
+import type NodeWebSocket from 'ws';
 import { fromUtf8 } from '../protocol/bytes.js';
-import { DEFAULT_REQUEST_TIMEOUT_MSEC } from '../protocol/constants.js';
 import { refuseUnparsed } from '../protocol/frames.js';
 import { LIMITS } from '../protocol/limits.js';
-import { connectionClosed, SdkError, SdkErrorCode, SdkHttpError } from '../protocol/sdk-errors.js';
-import { TextTransport } from '../protocol/text-transport.js';
+import { connectionClosed, SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
+import { startIdleTimer } from '../protocol/timers.js';
 import type { JSONRPCMessage } from '../protocol/types.js';
-import type { ResponseHead } from './auth/authorizer.js';
-import { Endpoint, type HttpOptions } from './http/endpoint.js';
-import { settlesWithin } from './lifetime.js';
-import type { ClientTransport } from './transport.js';
+import { httpError } from './http/body.js';
+import { type ExchangeOptions, type HttpOptions, isChallenge } from './http/endpoint.js';
+import type { ResponseStart } from './http/messages.js';
+import { RemoteTransport } from './http/remote-transport.js';
 
 export interface WebSocketClientTransportOptions extends Pick<HttpOptions, 'authProvider' | 'fetch' | 'maxBufferSize'> {
   /** Sent with the opening request. Like `authProvider`, they need the `ws` package, and a browser cannot send them. */
   headers?: Record<string, string>;
 }
 
+/** The runtime's own, or one of the `ws` package. */
+type Socket = WebSocket & Partial<Pick<NodeWebSocket, 'on' | 'terminate'>>;
+
 const SUBPROTOCOL = 'mcp';
 const NORMAL_CLOSURE = 1000;
+/** A server that does not confirm the closing would otherwise keep this process alive. */
+const CLOSING_MS = 1000;
 
 /** One message in each text frame, under the subprotocol `mcp`. */
-export class WebSocketClientTransport extends TextTransport implements ClientTransport {
-  readonly remote = true;
-  readonly serverKey: string;
-  closeReason: Error | undefined;
-
-  /** The same URL over HTTP, which is what tokens are issued for. */
-  readonly #endpoint: Endpoint;
-  #socket: WebSocket | undefined;
+export class WebSocketClientTransport extends RemoteTransport {
+  #socket: Socket | undefined;
 
   constructor(url: URL | string, { headers, ...options }: WebSocketClientTransportOptions = {}) {
-    super();
-    this.#endpoint = new Endpoint(String(url).replace(/^ws/i, 'http'), { ...options, requestInit: { headers } });
-    this.serverKey = this.#endpoint.url.href.replace(/^http/, 'ws');
+    // Tokens are issued for the same URL over HTTP.
+    super(String(url).replace(/^ws/i, 'http'), { ...options, requestInit: { headers } });
   }
 
-  principalKey(): Promise<string> {
-    return this.#endpoint.principalKey();
-  }
-
-  /** Completes a login with the query of its callback, or with the code and issuer from it. */
-  finishAuth(callback: URLSearchParams | string, iss?: string): Promise<void> {
-    return this.#endpoint.finishAuth(callback, iss);
-  }
-
-  async start(): Promise<void> {
-    const { authorizer, url } = this.#endpoint;
-    const history = {};
+  async start(options: ExchangeOptions = {}): Promise<void> {
+    if (this.#socket) return;
+    const { endpoint } = this;
+    const lifetime = endpoint.track(this);
     this.closeReason = undefined;
-    while (!this.#socket) {
-      const sent = await authorizer?.headers('GET', url);
-      const refusal = await this.#open({ ...this.#endpoint.ownHeaders(), ...sent });
+    for (;;) {
+      const sent = await endpoint.authorizer?.headers('GET', endpoint.url);
+      const create = await this.#creator({ ...endpoint.ownHeaders(), ...sent });
+      if (lifetime.endedBy) throw lifetime.endedBy;
+      const refusal = await this.#open(create());
       if (!refusal) return;
-      const { status } = refusal;
-      const isChallenge = status === 401 || status === 403;
-      if (isChallenge && sent && (await authorizer?.recover(refusal, { sent, history }))) continue;
-      const code = status === 401 ? SdkErrorCode.ClientHttpAuthentication : SdkErrorCode.ClientHttpFailedToOpenStream;
-      throw new SdkHttpError(code, `The server refused the WebSocket with HTTP ${status}`, { status });
+      if (isChallenge(refusal) && (await endpoint.recover(refusal, sent, lifetime, options))) continue;
+      throw httpError(refusal, '', SdkErrorCode.ClientHttpFailedToOpenStream);
     }
   }
 
@@ -67,13 +57,28 @@ export class WebSocketClientTransport extends TextTransport implements ClientTra
   }
 
   async close(): Promise<void> {
-    this.#endpoint.close();
+    this.endpoint.close();
     if (this.#socket) this.#end(this.#socket);
   }
 
+  async #creator(headers: Record<string, string>): Promise<() => Socket> {
+    const { url, authorizer, maxMessageSize: maxPayload } = this.endpoint;
+    const address = url.href.replace(/^http/, 'ws');
+    const own = (): Socket => new WebSocket(address, SUBPROTOCOL);
+    const isOwnEnough = typeof WebSocket === 'function' && !authorizer && Object.keys(headers).length === 0;
+    // Node's own cannot be cut off from a silent server, so there it is the second choice.
+    if (isOwnEnough && !globalThis.process?.versions?.undici) return own;
+    try {
+      const ws = await import('ws');
+      return () => new ws.default(address, SUBPROTOCOL, { headers, maxPayload }) as unknown as Socket;
+    } catch (cause) {
+      if (isOwnEnough) return own;
+      throw new Error('WebSocketClientTransport needs the package ws here: npm install ws', { cause });
+    }
+  }
+
   /** Resolves with the server's refusal, where the runtime shows it. */
-  async #open(headers: Record<string, string>): Promise<ResponseHead | undefined> {
-    const { socket, refused } = await this.#createSocket(headers);
+  #open(socket: Socket): Promise<ResponseStart | undefined> {
     this.#socket = socket;
     socket.binaryType = 'arraybuffer';
     socket.onmessage = ({ data }) => this.#take(typeof data === 'string' ? data : fromUtf8(data));
@@ -81,56 +86,38 @@ export class WebSocketClientTransport extends TextTransport implements ClientTra
     socket.onerror = (event) => {
       failure = (event as ErrorEvent).message || 'the connection failed';
     };
-    const opened = new Promise<undefined>((resolve, reject) => {
+    return new Promise((resolve, reject) => {
       socket.onopen = () => resolve(undefined);
       socket.onclose = ({ code, reason }) => {
         const error = connectionClosed(`The WebSocket closed with code ${code}: ${reason || failure || 'no reason'}`);
         reject(error);
         this.#end(socket, error);
       };
+      socket.on?.(
+        'unexpected-response',
+        (_request: unknown, { statusCode = 0, statusMessage = '', headers }: IncomingMessage) => {
+          const header = (name: string): string | undefined => headers[name]?.toString();
+          resolve({ status: statusCode, statusText: statusMessage, header, discard: () => undefined });
+          this.#socket = undefined;
+          socket.close();
+        },
+      );
     });
-    const outcome = Promise.race([opened, refused]);
-    if (!(await settlesWithin(outcome, DEFAULT_REQUEST_TIMEOUT_MSEC))) socket.close();
-    const refusal = await outcome;
-    if (refusal) {
-      this.#socket = undefined;
-      socket.close();
-    }
-    return refusal;
-  }
-
-  async #createSocket(headers: Record<string, string>): Promise<{ socket: WebSocket; refused: Promise<ResponseHead> }> {
-    const needsHeaders = this.#endpoint.authorizer !== undefined || Object.keys(headers).length > 0;
-    if (typeof WebSocket === 'function' && !needsHeaders) {
-      return { socket: new WebSocket(this.serverKey, SUBPROTOCOL), refused: new Promise(() => undefined) };
-    }
-    const { default: NodeWebSocket } = await import('ws').catch((cause) => {
-      throw new Error('WebSocketClientTransport needs the package ws here: npm install ws', { cause });
-    });
-    const socket = new NodeWebSocket(this.serverKey, SUBPROTOCOL, {
-      headers,
-      maxPayload: this.#endpoint.maxMessageSize,
-    });
-    const refused = new Promise<ResponseHead>((resolve) => {
-      socket.on('unexpected-response', (_request, response) => {
-        resolve({ status: response.statusCode ?? 0, header: (name) => response.headers[name]?.toString() });
-      });
-    });
-    return { socket: socket as unknown as WebSocket, refused };
   }
 
   #take(text: string): void {
-    const limit = this.#endpoint.maxMessageSize;
+    const limit = this.endpoint.maxMessageSize;
     if (text.length <= limit) this.receive(text);
     else this.receive(refuseUnparsed(`The message is larger than ${limit} bytes (maxBufferSize)`, text, text));
   }
 
-  #end(socket: WebSocket, reason?: Error): void {
+  #end(socket: Socket, reason?: Error): void {
     if (this.#socket !== socket) return;
     this.#socket = undefined;
     this.closeReason = reason;
     socket.onmessage = null;
     socket.close(NORMAL_CLOSURE);
+    startIdleTimer(() => socket.terminate?.(), CLOSING_MS);
     this.onclose?.();
   }
 }

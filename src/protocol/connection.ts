@@ -27,6 +27,8 @@ export interface RequestOptions extends TransportSendOptions {
   onprogress?: ProgressCallback;
   /** Resolve with an `input_required` result in place of answering it. */
   allowInputRequired?: boolean;
+  /** @internal When `maxTotalTimeout` runs out, for a call that takes several requests. */
+  deadline?: number;
 }
 
 export interface OutgoingRequest {
@@ -50,12 +52,8 @@ export interface RunningCall {
 interface PendingCall {
   resolve(result: Result): void;
   reject(error: Error): void;
-  readonly route: Route;
   readonly options: RequestOptions;
-  readonly deadline: number | undefined;
-  timer: Timer | undefined;
-  pauses: number;
-  onabort: (() => void) | undefined;
+  readonly watchdog: Watchdog;
 }
 
 export function cancellation(requestId: RequestId, reason: Error): JSONRPCNotification {
@@ -67,12 +65,62 @@ export function abortError({ reason }: AbortSignal): SdkError {
   return new SdkError(SdkErrorCode.RequestAborted, message, undefined, { cause: reason });
 }
 
-function timeoutError(limit: number | undefined, data: object): SdkError {
-  return new SdkError(SdkErrorCode.RequestTimeout, `Request timed out after ${limit} ms`, data);
+/** Starts the clock of `maxTotalTimeout`, so that all requests with these options share it. */
+export function withDeadline<Options extends RequestOptions>(options: Options): Options {
+  const { maxTotalTimeout, deadline } = options;
+  if (maxTotalTimeout === undefined || deadline !== undefined) return options;
+  return { ...options, deadline: performance.now() + maxTotalTimeout };
 }
 
-export function totalTimeoutError(maxTotalTimeout: number | undefined): SdkError {
-  return timeoutError(maxTotalTimeout, { maxTotalTimeout });
+/** Gives a wait up when its signal fires or its time runs out. */
+export class Watchdog {
+  readonly #options: RequestOptions;
+  readonly #giveUp: (reason: Error) => void;
+  #timer: Timer | undefined;
+  #pauses = 0;
+  #stopped = false;
+
+  constructor(options: RequestOptions, giveUp: (reason: Error) => void) {
+    if (options.signal?.aborted) throw abortError(options.signal);
+    this.#options = withDeadline(options);
+    this.#giveUp = giveUp;
+    options.signal?.addEventListener('abort', this);
+    this.restart();
+  }
+
+  handleEvent(): void {
+    this.#giveUp(abortError(this.#options.signal as AbortSignal));
+  }
+
+  /** Starts `timeout` again. */
+  restart(): void {
+    const { deadline, maxTotalTimeout, timeout = DEFAULT_REQUEST_TIMEOUT_MSEC } = this.#options;
+    const untilDeadline = deadline === undefined ? Number.POSITIVE_INFINITY : Math.ceil(deadline - performance.now());
+    const isTotal = this.#pauses > 0 || untilDeadline < timeout;
+    const delay = isTotal ? Math.max(0, untilDeadline) : timeout;
+    clearTimeout(this.#timer);
+    if (this.#stopped || delay === Number.POSITIVE_INFINITY) return;
+    this.#timer = startTimer(() => {
+      const message = `Request timed out after ${isTotal ? maxTotalTimeout : timeout} ms`;
+      this.#giveUp(new SdkError(SdkErrorCode.RequestTimeout, message, isTotal ? { maxTotalTimeout } : { timeout }));
+    }, delay);
+  }
+
+  /** Stops `timeout` while a person is waited for, until the returned function is called. */
+  pause(): () => void {
+    this.#pauses++;
+    this.restart();
+    return () => {
+      this.#pauses--;
+      this.restart();
+    };
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    clearTimeout(this.#timer);
+    this.#options.signal?.removeEventListener('abort', this);
+  }
 }
 
 /** One peer: the requests that we wait for it to answer, and those of its own that we are serving. */
@@ -91,6 +139,10 @@ export class Connection {
     return this.#closedBy !== undefined;
   }
 
+  get closedBy(): Error | undefined {
+    return this.#closedBy;
+  }
+
   get idle(): boolean {
     return this.running.size === 0 && this.#pending.size === 0;
   }
@@ -98,28 +150,14 @@ export class Connection {
   /** Sends a request and resolves with its result, unchecked. The request's id is its progress token. */
   request({ method, params }: OutgoingRequest, options: RequestOptions, route: Route): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const { signal, maxTotalTimeout } = options;
       if (this.#closedBy) throw this.#closedBy;
-      if (signal?.aborted) throw abortError(signal);
-
       const id = this.#nextId++;
-      const deadline = maxTotalTimeout === undefined ? undefined : performance.now() + maxTotalTimeout;
-      const call: PendingCall = {
-        resolve,
-        reject,
-        route,
-        options,
-        deadline,
-        timer: undefined,
-        pauses: 0,
-        onabort: undefined,
-      };
-      this.#pending.set(id, call);
-      this.#armTimeout(id, call);
-      if (signal) {
-        call.onabort = () => this.#giveUp(id, abortError(signal));
-        signal.addEventListener('abort', call.onabort);
-      }
+      const watchdog = new Watchdog(options, (reason) => {
+        this.#take(id);
+        route.cancel(id, reason);
+        reject(reason);
+      });
+      this.#pending.set(id, { resolve, reject, options, watchdog });
 
       const request: JSONRPCRequest = params ? { jsonrpc: '2.0', id, method, params } : { jsonrpc: '2.0', id, method };
       if (options.onprogress || options.resetTimeoutOnProgress) {
@@ -152,22 +190,15 @@ export class Connection {
     return id === undefined ? undefined : this.#pending.get(id)?.options;
   }
 
-  /** Stops a request's `timeout` while it waits for a person, until the returned function is called. */
-  pause(id: RequestId): () => void {
-    const count = (change: number): void => {
-      const call = this.#pending.get(id);
-      if (!call) return;
-      call.pauses += change;
-      this.#armTimeout(id, call);
-    };
-    count(1);
-    return () => count(-1);
+  /** Stops a request's `timeout` until the returned function is called. */
+  pause(id: RequestId): (() => void) | undefined {
+    return this.#pending.get(id)?.watchdog.pause();
   }
 
   /** Hands progress to the request that asked for it. False if none did. */
   progress({ progressToken, ...progress }: ProgressNotificationParams): boolean {
     const call = this.#pending.get(progressToken);
-    if (call?.options.resetTimeoutOnProgress) this.#armTimeout(progressToken, call);
+    if (call?.options.resetTimeoutOnProgress) call.watchdog.restart();
     call?.options.onprogress?.(progress);
     return call !== undefined;
   }
@@ -187,30 +218,10 @@ export class Connection {
     for (const call of [...this.running]) call.cancel(reason);
   }
 
-  #armTimeout(id: RequestId, call: PendingCall): void {
-    const { maxTotalTimeout } = call.options;
-    const timeout = call.pauses > 0 ? Number.POSITIVE_INFINITY : (call.options.timeout ?? DEFAULT_REQUEST_TIMEOUT_MSEC);
-    const left = call.deadline === undefined ? Number.POSITIVE_INFINITY : call.deadline - performance.now();
-    clearTimeout(call.timer);
-    if (Math.min(timeout, left) === Number.POSITIVE_INFINITY) return;
-    call.timer = startTimer(
-      () => this.#giveUp(id, left < timeout ? totalTimeoutError(maxTotalTimeout) : timeoutError(timeout, { timeout })),
-      Math.min(timeout, Math.max(0, Math.ceil(left))),
-    );
-  }
-
-  #giveUp(id: RequestId, reason: Error): void {
-    const call = this.#take(id);
-    call?.route.cancel(id, reason);
-    call?.reject(reason);
-  }
-
   #take(id: RequestId): PendingCall | undefined {
     const call = this.#pending.get(id);
-    if (!call) return undefined;
     this.#pending.delete(id);
-    clearTimeout(call.timer);
-    if (call.onabort) call.options.signal?.removeEventListener('abort', call.onabort);
+    call?.watchdog.stop();
     return call;
   }
 }

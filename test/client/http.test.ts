@@ -1,8 +1,21 @@
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
+import { connect } from 'node:net';
+import { promisify } from 'node:util';
 import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { SdkErrorCode, SSEClientTransport, StreamableHTTPClientTransport } from 'mcpwire/client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { connected, DISCOVERED, failureOf, type Hit, scripted, textOf, textResult } from './support.js';
+import {
+  connected,
+  DISCOVERED,
+  failureOf,
+  type Hit,
+  listen,
+  programPath,
+  scripted,
+  textOf,
+  textResult,
+} from './support.js';
 
 const call = { name: 'work' };
 const done = (hit: Hit) => hit.result(textResult('done'));
@@ -28,6 +41,40 @@ describe('the choice of sender', () => {
     const { url, hits } = await scripted('modern');
     await connected(url, {}, arrange());
     expect(hits.map(senderOf)).toEqual(['fetch']);
+  });
+
+  describe('in a fresh process', () => {
+    const run = (url: string, setUp = '', env = {}) =>
+      promisify(execFile)(process.execPath, ['--import', 'tsx', programPath('which-sender.ts'), url, setUp], { env });
+
+    test('is node:http, unless fetch has been replaced', async () => {
+      const { url, hits } = await scripted('modern');
+      await run(url);
+      await run(url, 'replaced');
+      expect(hits.map((hit) => `${senderOf(hit)} ${hit.req.url}`)).toEqual([
+        ...Array(2).fill('node:http /mcp'),
+        ...Array(2).fill('fetch /mcp?replaced'),
+      ]);
+    });
+
+    const knowsProxies = process.allowedNodeEnvironmentFlags.has('--use-env-proxy');
+    test.skipIf(!knowsProxies)('goes through the proxy of the environment', async () => {
+      const { url, hits, server } = await scripted('modern');
+      const proxy = await listen();
+      const tunnels: number[] = [];
+      proxy.server.on('connect', (_request, socket) => {
+        const onward = connect(Number(new URL(url).port), '127.0.0.1', () => {
+          tunnels.push(Number(onward.localPort));
+          socket.write('HTTP/1.1 200 OK\r\n\r\n');
+          socket.pipe(onward).pipe(socket);
+        });
+        for (const end of [socket, onward]) end.on('error', () => undefined);
+      });
+      const ports: unknown[] = [];
+      server.on('connection', ({ remotePort }) => ports.push(remotePort));
+      await run(url, '', { NODE_USE_ENV_PROXY: '1', HTTP_PROXY: new URL(proxy.url).origin });
+      expect([hits.length, ports]).toEqual([2, tunnels]);
+    });
   });
 
   test('follows a global fetch that is replaced after connecting', async () => {
@@ -140,15 +187,12 @@ describe.each([
     expect((await failureOf(client.getPrompt(call))).message).toContain('more than 5 times');
   });
 
-  test('a redirect to another origin is refused, or followed with no credential', async () => {
+  test('a redirect to another origin is refused', async () => {
     const other = await scripted('modern', { 'tools/call': done });
     const script = { 'tools/call': (hit) => hit.status(307, { location: other.url }) };
     const secrets = { authProvider: { token: () => 'secret' }, requestInit: { headers: { 'x-key': 'secret' } } };
     expect((await failureOf((await start(script, secrets)).client.callTool(call))).message).toContain('another origin');
     expect(other.hits).toEqual([]);
-    const { client } = await start(script, { ...secrets, redirectPolicy: 'follow' });
-    expect(textOf(await client.callTool(call))).toBe('done');
-    expect(JSON.stringify(other.hits[0].req.headers)).not.toContain('secret');
   });
 
   test('text stays text in a header', async () => {

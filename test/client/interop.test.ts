@@ -108,10 +108,11 @@ test.each([
   await exercise(client);
 });
 
-test('a v2 server that starts after the handshake was sent still works', async () => {
+test('a v2 server that starts after the handshake was sent is still modern', async () => {
   const client = newClient({ versionNegotiation: { probe: { timeoutMs: 1 } } });
   client.setRequestHandler('elicitation/create', () => ({ action: 'accept', content: { name: 'Ada' } }));
   await client.connect(program('peers.mjs', ['v2']));
+  expect(client.getProtocolEra()).toBe('modern');
   await exercise(client);
 });
 

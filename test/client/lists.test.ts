@@ -1,3 +1,4 @@
+import { StreamableHTTPClientTransport as ForeignTransport } from '@modelcontextprotocol/client';
 import { InMemoryResponseCacheStore, SdkErrorCode } from 'mcpwire/client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { connected, failureOf, type Hit, scripted, textResult } from './support.js';
@@ -108,7 +109,7 @@ describe('tool schemas', () => {
     const client = await connected(url);
     expect(await client.callTool({ name: 'query', arguments: { region: 'eu' } })).toEqual(textResult('ok'));
     expect((await failureOf(client.callTool({ name: 'query', arguments: { region: 'us' } }))).code).toBe(-32020);
-    expect(seen('tools/call')).toHaveLength(4);
+    expect(seen('tools/call')).toHaveLength(3);
   });
 });
 
@@ -169,6 +170,43 @@ describe('the cache', () => {
     const plain = await connected((await cacheable()).url);
     await plain.readResource(note, { headers: { authorization: 'cy' } });
     expect((await plain.readResource(note)).contents).toMatchObject([{ text: '' }]);
+  });
+
+  test.each([
+    ['a fetch option', (url, signing) => connected(url, {}, { fetch: signing })],
+    ['a global fetch', (url, signing) => vi.stubGlobal('fetch', signing) && connected(url)],
+    ['a foreign transport', (url, signing) => connected(new ForeignTransport(new URL(url), { fetch: signing }))],
+  ])('keeps no private result where %s may change the user', async (_name, connect) => {
+    onTestFinished(() => void vi.unstubAllGlobals());
+    const stock = fetch;
+    let authorization = 'ada';
+    const client = await connect((await cacheable()).url, (url, init) =>
+      stock(url, { ...init, headers: { ...Object.fromEntries(new Headers(init.headers)), authorization } }),
+    );
+    await client.readResource(note);
+    authorization = 'bob';
+    expect((await client.readResource(note)).contents).toMatchObject([{ text: 'bob' }]);
+  });
+
+  test.each([
+    ['public', undefined],
+    ['private', 'ada'],
+  ])('keeps a %s result behind a fetch option, with the partition %s', async (scope, cachePartition) => {
+    const { url, reads } = await cacheable(scope);
+    const client = await connected(url, { cachePartition }, { fetch });
+    await client.readResource(note).then(() => client.readResource(note));
+    expect(reads()).toBe(1);
+  });
+
+  test('hides no abort, and a store that hangs does not outlast the timeout', async () => {
+    const { url } = await cacheable();
+    const client = await connected(url);
+    await client.readResource(note);
+    const aborted = await failureOf(client.readResource(note, { signal: AbortSignal.abort() }));
+    expect(aborted.code).toBe(SdkErrorCode.RequestAborted);
+    const responseCacheStore = Object.assign(new InMemoryResponseCacheStore(), { get: () => new Promise(() => {}) });
+    const stuck = await connected(url, { responseCacheStore });
+    expect((await failureOf(stuck.listTools(undefined, { timeout: 20 }))).code).toBe(SdkErrorCode.RequestTimeout);
   });
 
   test.each([

@@ -69,6 +69,34 @@ describe('a forgotten session', () => {
     await vi.waitFor(() => expect(seen('resources/subscribe')).toHaveLength(2), 5000);
   });
 
+  test('is restored by the next call when its renewal broke off half-way', async () => {
+    const { url, state, seen } = await restartable({
+      'notifications/initialized': (hit) => hit.status(seen('initialize').length === 2 ? 500 : 202),
+    });
+    const client = await connected(url);
+    await client.subscribeResource({ uri: 'note://a' });
+    state.session++;
+    expect(await failureOf(client.callTool(call))).toMatchObject({ status: 500 });
+    expect(textOf(await client.callTool(call))).toBe('done');
+    expect(seen('resources/subscribe').map(sessionOf)).toEqual(['s1', 's2']);
+  });
+
+  test('leads to the modern era when the server has come back with no other', async () => {
+    const error = { code: -32022, message: 'No', data: { supported: ['2026-07-28'] } };
+    let isNew = false;
+    const { url, seen } = await scripted('legacy', {
+      'server/discover': (hit) => (isNew ? hit.result(DISCOVERED) : hit.status(400)),
+      initialize: (hit) => (isNew ? hit.json({ error }, 400) : hit.result(INITIALIZED, { 'mcp-session-id': 'old' })),
+      'subscriptions/listen': (hit) => hit.acknowledge(),
+      'tools/call': (hit) => (sessionOf(hit) ? hit.status(404) : hit.result(textResult('done'))),
+    });
+    const client = await connected(url);
+    await client.subscribeResource({ uri: 'note://a' });
+    isNew = true;
+    expect(textOf(await client.callTool(call))).toBe('done');
+    await vi.waitFor(() => expect(seen('subscriptions/listen')).toHaveLength(1));
+  });
+
   test('gets the call again only once', async () => {
     const { url, seen } = await restartable({ 'tools/call': (hit) => hit.status(404) });
     expect(await failureOf((await connected(url)).callTool(call))).toMatchObject({ status: 404 });
@@ -126,6 +154,15 @@ describe('a reply stream that ends early', () => {
     expect((await failureOf((await connected(url, {}, QUICK)).callTool(call))).message).toMatch(/no result.*404/);
     expect(seen('tools/call')).toHaveLength(1);
   });
+});
+
+test.each([-32020, -32022])('a tool that has run, and passes on the error %i, is not called again', async (code) => {
+  const { url, seen } = await scripted('modern', {
+    'tools/list': (hit) => hit.result({ tools: [{ ...call, inputSchema: { type: 'object' } }] }),
+    'tools/call': (hit) => hit.json({ error: { code, message: 'From further upstream' } }),
+  });
+  expect(await failureOf((await connected(url)).callTool(call))).toMatchObject({ code });
+  expect(seen('tools/call')).toHaveLength(1);
 });
 
 describe('a listen stream', () => {

@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { SdkErrorCode } from 'mcpwire/client';
 import { getDefaultEnvironment, StdioClientTransport } from 'mcpwire/client/stdio';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { connected, failureOf, newClient, program, programPath, textOf } from './support.js';
+import { connected, DISCOVERED, failureOf, newClient, program, programPath, scripted, textOf } from './support.js';
 
 const probing = (timeoutMs: number) => ({ versionNegotiation: { probe: { timeoutMs } } });
 
@@ -42,6 +42,21 @@ describe('negotiation', () => {
     const { transport, spawns } = counted('silent');
     expect((await connected(transport)).getNegotiatedProtocolVersion()).toBe('2025-06-18');
     expect(spawns()).toBe(1);
+  });
+
+  test('a server of ours that starts after the handshake was sent is still modern', async () => {
+    const args = ['--import', 'tsx', programPath('own.ts')];
+    const client = await connected(new StdioClientTransport({ command: process.execPath, args }), probing(1));
+    expect(client.getProtocolEra()).toBe('modern');
+    expect(textOf(await client.callTool({ name: 'era' }))).toBe('modern');
+  });
+
+  test('probe.maxRetries lengthens the wait for a silent server', async () => {
+    const { url, seen } = await scripted('modern', {
+      'server/discover': (hit) => setTimeout(() => hit.result(DISCOVERED), 100),
+    });
+    await connected(url, { versionNegotiation: { probe: { timeoutMs: 10, maxRetries: 10_000 } } });
+    expect(seen('initialize')).toEqual([]);
   });
 
   test.each([

@@ -1,8 +1,8 @@
-import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { createParser, type ParserCallbacks } from 'eventsource-parser';
 import { toError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { SdkError, SdkErrorCode, SdkHttpError } from '../../protocol/sdk-errors.js';
-import type { HttpResponse } from './sender.js';
+import type { HttpResponse, ResponseStart } from './messages.js';
 
 const LONGEST_ERROR_BODY = 64 * 1024;
 const LONGEST_QUOTE = 300;
@@ -33,7 +33,7 @@ export function networkError(code: SdkErrorCode, what: string, thrown: unknown):
   return new SdkError(code, `${what}: ${root.message || root.code}`, undefined, { cause: error });
 }
 
-export function brokenOff(thrown: unknown): Error {
+function brokenOff(thrown: unknown): Error {
   return networkError(SdkErrorCode.ConnectionClosed, 'The connection broke before the reply was complete', thrown);
 }
 
@@ -51,18 +51,17 @@ export function readText(response: HttpResponse, limit: number): Promise<string>
   );
 }
 
-export interface EventHandlers {
-  onEvent(event: EventSourceMessage): void;
-  onRetry?(delayMs: number): void;
-}
-
-/** Resolves when the stream ends. An event over the limit ends it with an `InvalidResult` error. */
-export function readEvents(response: HttpResponse, limit: number, handlers: EventHandlers): Promise<void> {
+/** Resolves when the stream ends, with the failure if one ended it. An event over the limit is an `InvalidResult`. */
+export function readEvents(
+  response: HttpResponse,
+  limit: number,
+  handlers: ParserCallbacks,
+): Promise<Error | undefined> {
   let pieces = 0;
   const parser = createParser({
     onEvent(event) {
       pieces = 0;
-      handlers.onEvent(event);
+      handlers.onEvent?.(event);
     },
     onRetry: handlers.onRetry,
     maxBufferSize: limit,
@@ -70,12 +69,13 @@ export function readEvents(response: HttpResponse, limit: number, handlers: Even
       if (error.type === 'max-buffer-size-exceeded') throw tooLarge(limit);
     },
   });
-  return response.read((text) => {
+  const reading = response.read((text) => {
     // Heartbeats are not kept, and do not count: they end their line and hold no data.
     pieces += text.includes('\n') ? (text.match(/^data/gm)?.length ?? 0) : 1;
     if (pieces > MAX_PIECES) throw tooFragmented();
     parser.feed(text);
   });
+  return reading.then(() => undefined, brokenOff);
 }
 
 /** The body of a refusal, or nothing if it is endless or broken: the status must still be told. */
@@ -84,14 +84,14 @@ export function readRefusal(response: HttpResponse): Promise<string> {
 }
 
 /** The wait that a 429 or 503 asks for. */
-export function retryAfterMs(response: HttpResponse): number | undefined {
+export function retryAfterMs(response: ResponseStart): number | undefined {
   const value = (response.status === 429 || response.status === 503) && response.header('retry-after');
   if (!value) return undefined;
   const delay = /^\d+(?:\.\d+)?$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
   return Number.isNaN(delay) ? undefined : Math.max(0, delay);
 }
 
-export function httpError(response: HttpResponse, text: string, code?: SdkErrorCode): SdkHttpError {
+export function httpError(response: ResponseStart, text: string, code?: SdkErrorCode): SdkHttpError {
   const { status, statusText } = response;
   const wait = retryAfterMs(response);
   const message = [

@@ -1,27 +1,23 @@
-import { digest } from '../../protocol/bytes.js';
-import { DEFAULT_REQUEST_TIMEOUT_MSEC } from '../../protocol/constants.js';
+import { Watchdog } from '../../protocol/connection.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { connectionClosed, SdkError, SdkErrorCode, SdkHttpError } from '../../protocol/sdk-errors.js';
-import { startTimer } from '../../protocol/timers.js';
+import { connectionClosed, SdkErrorCode, SdkHttpError } from '../../protocol/sdk-errors.js';
 import type { FetchLike } from '../../protocol/transport.js';
+import type { RequestId } from '../../protocol/types.js';
 import { type Authorizer, challengeError, createAuthorizer } from '../auth/authorizer.js';
-import { UnauthorizedError } from '../auth/errors.js';
 import type { AuthProviderOption } from '../auth/provider.js';
 import { Backoff, DEFAULT_RECONNECTION, type ReconnectionOptions } from '../backoff.js';
 import { Lifetime } from '../lifetime.js';
 import type { ClientSendOptions } from '../transport.js';
 import { httpError, isSuccess, networkError, readRefusal, retryAfterMs } from './body.js';
-import { createFetchWithInit, FetchSender } from './fetch-sender.js';
+import { createFetchWithInit, sendWithFetch } from './fetch-sender.js';
+import type { HttpRequest, HttpResponse, ResponseStart } from './messages.js';
 import { NodeSender } from './node-sender.js';
-import type { HttpRequest, HttpResponse, Sender } from './sender.js';
 import { hasDirectNodeHttp, isFetchUntouched, withoutTimeLimits } from './stock-fetch.js';
 
 export interface HttpOptions {
   authProvider?: AuthProviderOption;
   fetch?: FetchLike;
   requestInit?: RequestInit;
-  /** With `'follow'`, a redirect to another origin is followed too, without credentials or your headers. */
-  redirectPolicy?: 'same-origin' | 'follow';
   reconnectionOptions?: Partial<ReconnectionOptions>;
   onInsufficientScope?: 'reauthorize' | 'throw';
   maxStepUpRetries?: number;
@@ -30,10 +26,9 @@ export interface HttpOptions {
   maxBufferSize?: number;
 }
 
-export interface ExchangeOptions extends Pick<ClientSendOptions, 'headers' | 'pauseTimeout'> {
-  /** Gives up on a server that does not answer, for exchanges that no request's timeout covers. */
-  timed?: boolean;
-}
+export type ExchangeOptions = Pick<ClientSendOptions, 'headers' | 'pauseTimeout'>;
+/** Names work that is under way: a request's id, or any object. */
+type WorkKey = RequestId | object;
 
 const MAX_REDIRECTS = 5;
 
@@ -43,66 +38,73 @@ export class Endpoint {
   readonly reconnection: ReconnectionOptions;
   readonly maxMessageSize: number;
   readonly authorizer: Authorizer | undefined;
-  readonly #options: HttpOptions;
-  readonly #fetchSender: Sender;
-  readonly #nodeSender: NodeSender | undefined;
-  readonly #lifetimes = new Set<Lifetime>();
-  #logins: AbortController | undefined;
-  #principal: { credentials: string; key: Promise<string> } | undefined;
+  readonly #init: RequestInit | undefined;
+  readonly #fetch: FetchLike;
+  readonly #node: NodeSender | undefined;
+  readonly #lifetimes = new Map<WorkKey, Lifetime>();
+  #logins = new AbortController();
 
   constructor(url: URL | string, options: HttpOptions) {
     const { authProvider, requestInit, fetch: ownFetch } = options;
     this.url = parseUrl(url);
     this.reconnection = { ...DEFAULT_RECONNECTION, ...options.reconnectionOptions };
     this.maxMessageSize = options.maxBufferSize ?? LIMITS.messageBytes;
-    this.#options = options;
-    const send: FetchLike = ownFetch ?? ((target, init) => fetch(target, withoutTimeLimits(init)));
-    this.#fetchSender = new FetchSender(send, requestInit, options.redirectPolicy === 'follow');
+    this.#init = requestInit;
+    this.#fetch = ownFetch ?? ((target, init) => fetch(target, withoutTimeLimits(init)));
     const needsFetch = ownFetch || Object.keys(requestInit ?? {}).some((field) => field !== 'headers');
-    this.#nodeSender = !needsFetch && hasDirectNodeHttp() ? new NodeSender() : undefined;
-    this.authorizer = authProvider && this.#createAuthorizer(authProvider, send);
+    this.#node = !needsFetch && hasDirectNodeHttp() ? new NodeSender() : undefined;
+    this.authorizer = authProvider && this.#createAuthorizer(authProvider, options);
   }
 
-  /** A lifetime that closing the endpoint ends. Hand it to `release` when its work is done. */
-  track(): Lifetime {
+  /** Set while requests go through `node:http`, where nobody else can add to them. */
+  get directSender(): NodeSender | undefined {
+    return this.#node && isFetchUntouched() ? this.#node : undefined;
+  }
+
+  /** A lifetime that `end` or `close` ends. Call `release` when its work is done. */
+  track(key: WorkKey): Lifetime {
     const lifetime = new Lifetime();
-    this.#lifetimes.add(lifetime);
+    this.#lifetimes.set(key, lifetime);
     return lifetime;
   }
 
-  release(lifetime: Lifetime): void {
-    this.#lifetimes.delete(lifetime);
+  release(key: WorkKey): void {
+    this.#lifetimes.delete(key);
+  }
+
+  end(key: WorkKey, reason?: Error): void {
+    this.#lifetimes.get(key)?.end(reason ?? connectionClosed('The request was given up'));
+    this.release(key);
   }
 
   /** Resolves with the first response that is the caller's to judge. Only a refused request is sent again. */
   async exchange(request: HttpRequest, lifetime: Lifetime, options: ExchangeOptions = {}): Promise<HttpResponse> {
+    const { authorizer } = this;
     let { url } = request;
     let redirects = 0;
     let backoff: Backoff | undefined;
     for (;;) {
-      const trusted = url === this.url || isSameSite(this.url, url);
-      const authorizer = trusted ? this.authorizer : undefined;
       const sent = authorizer && (await authorizer.headers(request.method, url));
-      const headers = trusted
-        ? Object.assign(this.ownHeaders(options.headers), request.headers, sent)
-        : withoutSession(request.headers);
-      const timer = options.timed ? startTimer(() => lifetime.end(silence()), DEFAULT_REQUEST_TIMEOUT_MSEC) : undefined;
+      const attempt = {
+        ...request,
+        url,
+        headers: Object.assign(this.ownHeaders(options.headers), request.headers, sent),
+      };
       let response: HttpResponse;
       try {
-        response = await this.#sender().send({ ...request, url, headers }, lifetime);
+        response = await (this.directSender?.send(attempt, lifetime) ??
+          sendWithFetch(this.#fetch, this.#init, attempt, lifetime));
       } catch (error) {
         throw lifetime.endedBy ?? networkError(SdkErrorCode.SendFailed, `The request to ${url.origin} failed`, error);
-      } finally {
-        clearTimeout(timer);
       }
 
-      if (response.status === 401 || response.status === 403) {
-        if (await this.#recover(response, sent, request, options)) continue;
+      if (isChallenge(response)) {
+        if (await this.recover(response, sent, request, options)) continue;
         return response;
       }
       authorizer?.observe(response);
       if (isRedirect(response)) {
-        url = this.#redirectTarget(response, request.method, url, ++redirects);
+        url = redirectTarget(response, attempt, ++redirects);
         continue;
       }
       const asked = retryAfterMs(response);
@@ -116,75 +118,26 @@ export class Endpoint {
   }
 
   /** Sends a request whose response has nothing to read, and throws if it is refused. */
-  async deliver(request: HttpRequest, { headers }: ExchangeOptions = {}, code?: SdkErrorCode): Promise<void> {
-    const lifetime = this.track();
+  async deliver(request: HttpRequest, options: ExchangeOptions = {}, key: WorkKey = request): Promise<void> {
+    const lifetime = this.track(key);
+    // A call has a clock of its own. Anything else gets the default one.
+    const clock = options.pauseTimeout ? undefined : new Watchdog({}, (reason) => lifetime.end(reason));
     try {
-      const response = await this.exchange(request, lifetime, { headers, timed: true });
+      const response = await this.exchange(request, lifetime, { pauseTimeout: () => clock?.pause(), ...options });
+      const code = request.method === 'DELETE' ? SdkErrorCode.ClientHttpFailedToTerminateSession : undefined;
       if (!isSuccess(response)) throw httpError(response, await readRefusal(response), code);
       response.discard();
     } finally {
-      this.release(lifetime);
+      clock?.stop();
+      this.release(key);
     }
   }
 
-  /** The application's headers. They are read anew each time, since it may change them. */
-  ownHeaders(ofRequest?: Readonly<Record<string, string>>): Record<string, string> {
-    const headers: Record<string, string> = {};
-    addHeaders(headers, this.#options.requestInit?.headers);
-    addHeaders(headers, ofRequest);
-    return headers;
-  }
-
-  async principalKey(): Promise<string> {
-    const credentials = JSON.stringify([await this.authorizer?.principalKey(), this.ownHeaders()]);
-    if (this.#principal?.credentials !== credentials) this.#principal = { credentials, key: digest(credentials) };
-    return this.#principal.key;
-  }
-
-  async finishAuth(callback: URLSearchParams | string, iss?: string): Promise<void> {
-    if (!this.authorizer) throw new UnauthorizedError('finishAuth needs an authProvider');
-    await this.authorizer.finishAuth(callback, iss);
-  }
-
-  /** Ends all that is under way. The endpoint can be used again. */
-  close(): void {
-    const reason = connectionClosed('The transport was closed');
-    for (const lifetime of this.#lifetimes) lifetime.end(reason);
-    this.#lifetimes.clear();
-    this.#logins?.abort(reason);
-    this.#logins = undefined;
-    this.#nodeSender?.close();
-  }
-
-  #sender(): Sender {
-    return this.#nodeSender && isFetchUntouched() ? this.#nodeSender : this.#fetchSender;
-  }
-
-  #createAuthorizer(provider: AuthProviderOption, send: FetchLike): Authorizer {
-    const { requestInit, onInsufficientScope, maxStepUpRetries, skipIssuerMetadataValidation } = this.#options;
-    const loginSignal = (): AbortSignal => {
-      this.#logins ??= new AbortController();
-      return this.#logins.signal;
-    };
-    return createAuthorizer(provider, {
-      serverUrl: this.url,
-      onInsufficientScope,
-      maxStepUpRetries,
-      skipIssuerMetadataValidation,
-      fetch: (target, init) => {
-        const headers = new URL(target).origin === this.url.origin ? requestInit?.headers : undefined;
-        return createFetchWithInit(send, { ...requestInit, headers })(target, init);
-      },
-      get signal(): AbortSignal {
-        return loginSignal();
-      },
-    });
-  }
-
-  async #recover(
-    response: HttpResponse,
+  /** Answers a challenge, and says whether to try again. `history` is one object for all attempts at a request. */
+  async recover(
+    response: ResponseStart,
     sent: Record<string, string> | undefined,
-    history: HttpRequest,
+    history: object,
     { pauseTimeout }: ExchangeOptions,
   ): Promise<boolean> {
     const resume = pauseTimeout?.();
@@ -201,23 +154,44 @@ export class Endpoint {
     }
   }
 
-  #redirectTarget(response: HttpResponse, method: string, from: URL, count: number): URL {
-    response.discard();
-    const { status, statusText } = response;
-    const refuse = (why: string): SdkHttpError =>
-      new SdkHttpError(SdkErrorCode.ClientHttpNotImplemented, `The server redirected ${why}`, { status, statusText });
-    const location = response.header('location');
-    const advice = "Connect to the final URL, or set redirectPolicy: 'follow'";
-    if (!location || !URL.canParse(location, from)) throw refuse(`to a place that cannot be read. ${advice}`);
-    const target = new URL(location, from);
-    const where = `to ${target.origin}${target.pathname}`;
-    if (count > MAX_REDIRECTS) throw refuse(`more than ${MAX_REDIRECTS} times`);
-    if (target.protocol !== 'https:' && target.protocol !== from.protocol)
-      throw refuse(`${where}, which is not secure`);
-    if (method !== 'GET' && status < 307) throw refuse(`${where} with HTTP ${status}, which would drop the message`);
-    if (isSameSite(this.url, target) || this.#options.redirectPolicy === 'follow') return target;
-    throw refuse(`${where}, which is another origin. ${advice}`);
+  /** The application's headers. They are read anew each time, since it may change them. */
+  ownHeaders(ofRequest?: Readonly<Record<string, string>>): Record<string, string> {
+    const headers: Record<string, string> = {};
+    addHeaders(headers, this.#init?.headers);
+    addHeaders(headers, ofRequest);
+    return headers;
   }
+
+  /** Ends all that is under way. The endpoint can be used again. */
+  close(): void {
+    const reason = connectionClosed('The transport was closed');
+    for (const key of this.#lifetimes.keys()) this.end(key, reason);
+    this.#logins.abort(reason);
+    this.#logins = new AbortController();
+    this.#node?.close();
+  }
+
+  #createAuthorizer(provider: AuthProviderOption, options: HttpOptions): Authorizer {
+    const { requestInit, onInsufficientScope, maxStepUpRetries, skipIssuerMetadataValidation } = options;
+    const loginSignal = (): AbortSignal => this.#logins.signal;
+    return createAuthorizer(provider, {
+      serverUrl: this.url,
+      onInsufficientScope,
+      maxStepUpRetries,
+      skipIssuerMetadataValidation,
+      fetch: (target, init) => {
+        const headers = new URL(target).origin === this.url.origin ? requestInit?.headers : undefined;
+        return createFetchWithInit(this.#fetch, { ...requestInit, headers })(target, init);
+      },
+      get signal(): AbortSignal {
+        return loginSignal();
+      },
+    });
+  }
+}
+
+export function isChallenge({ status }: ResponseStart): boolean {
+  return status === 401 || status === 403;
 }
 
 function parseUrl(given: URL | string): URL {
@@ -228,18 +202,27 @@ function parseUrl(given: URL | string): URL {
   return url;
 }
 
-/** The same origin, or its upgrade to TLS. */
-function isSameSite(home: URL, other: URL): boolean {
-  return other.origin === home.origin || (other.protocol === 'https:' && other.host === home.host);
-}
-
 /** Status 0 is how a browser shows a redirect. */
 function isRedirect({ status }: HttpResponse): boolean {
   return status === 0 || (status > 300 && status <= 308 && status !== 304);
 }
 
-function withoutSession({ 'mcp-session-id': _, ...headers }: Record<string, string>): Record<string, string> {
-  return headers;
+/** A request carries credentials, so it stays with its origin or that origin's upgrade to TLS. */
+function redirectTarget(response: HttpResponse, { method, url }: HttpRequest, count: number): URL {
+  response.discard();
+  const { status, statusText } = response;
+  const refuse = (why: string): SdkHttpError => {
+    const message = `The server redirected ${why}. Connect to the final URL`;
+    return new SdkHttpError(SdkErrorCode.ClientHttpNotImplemented, message, { status, statusText });
+  };
+  const location = response.header('location');
+  if (!location || !URL.canParse(location, url)) throw refuse('to a place that cannot be read');
+  const target = new URL(location, url);
+  const where = `to ${target.origin}${target.pathname}`;
+  if (count > MAX_REDIRECTS) throw refuse(`more than ${MAX_REDIRECTS} times`);
+  if (method !== 'GET' && status < 307) throw refuse(`${where} with HTTP ${status}, which would drop the message`);
+  if (target.origin === url.origin || (target.protocol === 'https:' && target.host === url.host)) return target;
+  throw refuse(`${where}, which is another origin`);
 }
 
 function addHeaders(headers: Record<string, string>, added: HeadersInit | undefined): void {
@@ -247,8 +230,4 @@ function addHeaders(headers: Record<string, string>, added: HeadersInit | undefi
   for (const [name, value] of Symbol.iterator in added ? added : Object.entries(added)) {
     if (value !== undefined) headers[name.toLowerCase()] = String(value).trim();
   }
-}
-
-function silence(): SdkError {
-  return new SdkError(SdkErrorCode.RequestTimeout, `The server did not answer in ${DEFAULT_REQUEST_TIMEOUT_MSEC} ms`);
 }

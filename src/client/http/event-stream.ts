@@ -1,21 +1,15 @@
 import { toError } from '../../protocol/errors.js';
-import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
-import { Backoff, STEADY_AFTER_MS } from '../backoff.js';
-import type { Lifetime, ReconnectionScheduler } from '../lifetime.js';
-import { statusOf } from '../transport.js';
-import { brokenOff, httpError, isEventStream, isSuccess, readEvents, readRefusal, unexpectedContent } from './body.js';
-import type { Endpoint } from './endpoint.js';
-import type { HttpResponse } from './sender.js';
+import { SdkErrorCode } from '../../protocol/sdk-errors.js';
+import { Backoff } from '../backoff.js';
+import type { Lifetime } from '../lifetime.js';
+import { codeOf } from '../transport.js';
+import { httpError, isEventStream, isSuccess, readEvents, readRefusal, unexpectedContent } from './body.js';
+import type { Endpoint, ExchangeOptions } from './endpoint.js';
+import type { HttpResponse } from './messages.js';
 
-export interface EventStreamOptions {
-  endpoint: Endpoint;
-  lifetime: Lifetime;
-  /** The session that the stream belongs to. */
-  headers: Record<string, string>;
-  lastEventId?: string;
-  scheduler?: ReconnectionScheduler;
+export interface EventStreamListener {
   /** Whether a stream that has ended should be opened again. */
-  shouldResume(lastEventId: string | undefined): boolean;
+  shouldResume(): boolean;
   onmessage(text: string): void;
   onresumptiontoken?: (token: string) => void;
   /** The stream is open again, with no event to go on from. */
@@ -24,21 +18,25 @@ export interface EventStreamOptions {
 
 /** One stream of events, over as many connections as it takes. */
 export class EventStream {
-  readonly #options: EventStreamOptions;
-  #lastEventId: string | undefined;
+  lastEventId: string | undefined;
+  readonly #endpoint: Endpoint;
+  readonly #lifetime: Lifetime;
+  readonly #headers: Record<string, string>;
   #retryMs: number | undefined;
 
-  constructor(options: EventStreamOptions) {
-    this.#options = options;
-    this.#lastEventId = options.lastEventId;
+  /** `headers` name the session that the stream belongs to. */
+  constructor(endpoint: Endpoint, lifetime: Lifetime, headers: Record<string, string> = {}) {
+    this.#endpoint = endpoint;
+    this.#lifetime = lifetime;
+    this.#headers = headers;
   }
 
   /** Opens the stream with a GET, from its last event. */
-  async open(): Promise<HttpResponse> {
-    const { endpoint, lifetime } = this.#options;
-    const headers: Record<string, string> = { ...this.#options.headers, accept: 'text/event-stream' };
-    if (this.#lastEventId) headers['last-event-id'] = this.#lastEventId;
-    const response = await endpoint.exchange({ method: 'GET', url: endpoint.url, headers, repeatable: true }, lifetime);
+  async open(options?: ExchangeOptions): Promise<HttpResponse> {
+    const headers: Record<string, string> = { ...this.#headers, accept: 'text/event-stream' };
+    if (this.lastEventId) headers['last-event-id'] = this.lastEventId;
+    const request = { method: 'GET', url: this.#endpoint.url, headers, repeatable: true } as const;
+    const response = await this.#endpoint.exchange(request, this.#lifetime, options);
     if (!isSuccess(response)) {
       throw httpError(response, await readRefusal(response), SdkErrorCode.ClientHttpFailedToOpenStream);
     }
@@ -46,64 +44,40 @@ export class EventStream {
     return response;
   }
 
-  /** Reads until the stream is no longer wanted. Rejects with what stopped it, if that was a failure. */
-  async follow(first: HttpResponse): Promise<void> {
-    const { endpoint, lifetime, shouldResume } = this.#options;
-    const backoff = new Backoff(endpoint.reconnection);
+  /** Reads until the stream is no longer wanted. Resolves with what stopped it, if that was a failure. */
+  async follow(
+    first: HttpResponse,
+    listener: EventStreamListener,
+    options?: ExchangeOptions,
+  ): Promise<Error | undefined> {
+    const backoff = new Backoff(this.#endpoint.reconnection);
     for (let response = first; ; ) {
-      const startedAt = performance.now();
-      const failure = await this.#read(response, backoff).then(undefined, brokenOff);
+      const failure = await this.#read(response, listener, backoff);
       // Resuming would only fetch the same oversized event again.
-      const isOversized = failure instanceof SdkError && failure.code === SdkErrorCode.InvalidResult;
-      if (lifetime.endedBy || isOversized || !shouldResume(this.#lastEventId)) {
-        if (failure) throw failure;
-        return;
+      const isOversized = codeOf(failure) === SdkErrorCode.InvalidResult;
+      if (this.#lifetime.endedBy || isOversized || !listener.shouldResume()) return failure;
+      try {
+        response = await backoff.reopen(this.#lifetime, failure, () => this.open(options), this.#retryMs);
+      } catch (error) {
+        return toError(error);
       }
-      if (performance.now() - startedAt > STEADY_AFTER_MS) backoff.reset();
-      response = await this.#reopen(backoff, failure ?? new Error('The server keeps ending it'));
-      if (!this.#lastEventId) this.#options.ongap?.();
+      if (!this.lastEventId) listener.ongap?.();
     }
   }
 
-  #read(response: HttpResponse, backoff: Backoff): Promise<void> {
-    const { endpoint, onmessage, onresumptiontoken } = this.#options;
-    return readEvents(response, endpoint.maxMessageSize, {
+  #read(response: HttpResponse, listener: EventStreamListener, backoff: Backoff): Promise<Error | undefined> {
+    return readEvents(response, this.#endpoint.maxMessageSize, {
       onRetry: (delayMs) => {
         this.#retryMs = delayMs;
       },
       onEvent: ({ id, event = 'message', data }) => {
         backoff.reset();
         if (id) {
-          this.#lastEventId = id;
-          onresumptiontoken?.(id);
+          this.lastEventId = id;
+          listener.onresumptiontoken?.(id);
         }
-        if (data && event === 'message') onmessage(data);
+        if (data && event === 'message') listener.onmessage(data);
       },
     });
   }
-
-  async #reopen(backoff: Backoff, firstCause: Error): Promise<HttpResponse> {
-    const { lifetime, scheduler } = this.#options;
-    for (let cause = firstCause, askedMs = this.#retryMs; ; askedMs = undefined) {
-      const delay = backoff.next(askedMs);
-      if (delay === undefined) {
-        const message = `The stream was lost, and ${backoff.attempts} attempts did not bring it back: ${cause.message}`;
-        throw new SdkError(SdkErrorCode.ConnectionClosed, message, undefined, { cause });
-      }
-      await lifetime.sleep(delay, backoff.attempts - 1, scheduler);
-      try {
-        return await this.open();
-      } catch (error) {
-        if (lifetime.endedBy || !mayPass(error)) throw error;
-        cause = toError(error);
-      }
-    }
-  }
-}
-
-/** A 409 comes from a server that has not yet noticed the end of the previous connection. */
-export function mayPass(error: unknown): boolean {
-  const status = statusOf(error);
-  if (status === undefined) return error instanceof SdkError;
-  return status >= 500 || status === 408 || status === 409 || status === 429;
 }

@@ -1,44 +1,32 @@
 import type { FetchLike } from '../../protocol/transport.js';
 import type { Lifetime } from '../lifetime.js';
-import type { HttpRequest, HttpResponse, Sender } from './sender.js';
+import type { HttpRequest, HttpResponse } from './messages.js';
 
-export class FetchSender implements Sender {
-  readonly #fetch: FetchLike;
-  readonly #init: RequestInit | undefined;
-  readonly #followsBlindly: boolean;
-
-  /** A browser hides where a redirect leads, so only `followsBlindly` lets it be followed there. */
-  constructor(fetch: FetchLike, init: RequestInit | undefined, followsBlindly: boolean) {
-    this.#fetch = fetch;
-    this.#init = init;
-    this.#followsBlindly = followsBlindly;
-  }
-
-  async send({ method, url, headers, body }: HttpRequest, lifetime: Lifetime): Promise<HttpResponse> {
-    const controller = new AbortController();
-    lifetime.begin((reason) => controller.abort(reason));
-    const { signal } = controller;
-    const init: RequestInit = {
-      redirect: 'manual',
-      ...this.#init,
-      method,
-      headers: new Headers(headers),
-      body,
-      signal,
-    };
-    const fetch = this.#fetch;
-    let response = await fetch(url, init);
-    if (response.type === 'opaqueredirect' && this.#followsBlindly) {
-      response = await fetch(url, { ...init, redirect: 'follow' });
-    }
-    return {
-      status: response.status,
-      statusText: response.statusText,
-      header: (name) => response.headers.get(name),
-      read: (take) => readBody(response, take, signal),
-      discard: () => void response.body?.cancel().catch(() => undefined),
-    };
-  }
+/** Makes one HTTP exchange. Ending `lifetime` breaks it off at any point. */
+export async function sendWithFetch(
+  fetch: FetchLike,
+  init: RequestInit | undefined,
+  { method, url, headers, body }: HttpRequest,
+  lifetime: Lifetime,
+): Promise<HttpResponse> {
+  const controller = new AbortController();
+  lifetime.begin((reason) => controller.abort(reason));
+  const { signal } = controller;
+  const response = await fetch(url, {
+    redirect: 'manual',
+    ...init,
+    method,
+    headers: new Headers(headers),
+    body,
+    signal,
+  });
+  return {
+    status: response.status,
+    statusText: response.statusText,
+    header: (name) => response.headers.get(name),
+    read: (take) => readBody(response, take, signal),
+    discard: () => void response.body?.cancel().catch(() => undefined),
+  };
 }
 
 async function readBody({ body }: Response, take: (text: string) => void, signal: AbortSignal): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Agent, request as httpRequest, IncomingMessage } from 'node:http';
 import type { Readable } from 'node:stream';
 import type { Lifetime } from '../lifetime.js';
-import type { HttpRequest, HttpResponse, Sender } from './sender.js';
+import type { HttpRequest, HttpResponse } from './messages.js';
 
 /** Under the 5 seconds after which common servers close an idle connection. Node lowers it to a server's own hint. */
 const IDLE_SOCKET_MS = 4000;
@@ -18,7 +18,7 @@ interface Pool {
 }
 
 /** Sends with `node:http`, which takes a third of the CPU time that Node's `fetch` does. */
-export class NodeSender implements Sender {
+export class NodeSender {
   readonly #pools = new Map<string, Pool>();
   #lastHeardAt = 0;
   #turn: Promise<void> | undefined;

@@ -1,15 +1,14 @@
 import { BrandedError } from '../../protocol/errors.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
-import { TextTransport } from '../../protocol/text-transport.js';
-import { startTimer } from '../../protocol/timers.js';
 import type { FetchLike } from '../../protocol/transport.js';
-import type { JSONRPCMessage } from '../../protocol/types.js';
+import type { JSONRPCMessage, RequestId } from '../../protocol/types.js';
 import type { Lifetime } from '../lifetime.js';
-import type { ClientSendOptions, ClientTransport } from '../transport.js';
-import { brokenOff, httpError, isEventStream, isSuccess, readEvents, readRefusal, unexpectedContent } from './body.js';
-import { Endpoint, type HttpOptions } from './endpoint.js';
-import { sessionHeaders } from './message-headers.js';
-import type { HttpRequest, HttpResponse } from './sender.js';
+import { type ClientSendOptions, statusOf } from '../transport.js';
+import { readEvents } from './body.js';
+import type { ExchangeOptions, HttpOptions } from './endpoint.js';
+import { EventStream } from './event-stream.js';
+import { type HttpResponse, sessionHeaders } from './messages.js';
+import { RemoteTransport } from './remote-transport.js';
 
 export interface SSEClientTransportOptions extends HttpOptions {
   eventSourceInit?: { fetch?: FetchLike; withCredentials?: boolean };
@@ -26,78 +25,54 @@ export class SseError extends BrandedError {
   }
 }
 
-const ENDPOINT_EVENT_MS = 10_000;
-
 /** The HTTP+SSE transport of 2024-11-05. Its session is its stream, so it closes when that ends. */
-export class SSEClientTransport extends TextTransport implements ClientTransport {
-  readonly remote = true;
+export class SSEClientTransport extends RemoteTransport {
   readonly legacyOnly = true;
-  closeReason: Error | undefined;
+  protocolVersion: string | undefined;
 
-  readonly #endpoint: Endpoint;
   #stream: Lifetime | undefined;
   #postUrl: URL | undefined;
-  #version: string | undefined;
 
   constructor(url: URL | string, options: SSEClientTransportOptions = {}) {
-    super();
     const { fetch: streamFetch, withCredentials } = options.eventSourceInit ?? {};
-    const either: FetchLike = (target, init) =>
-      ((init?.headers as Headers | undefined)?.get('accept') === 'text/event-stream' && streamFetch
-        ? streamFetch
-        : (options.fetch ?? fetch))(target, init);
-    this.#endpoint = new Endpoint(url, {
+    const either: FetchLike = (target, init) => {
+      const isStream = new Headers(init?.headers).get('accept') === 'text/event-stream';
+      return ((isStream && streamFetch) || options.fetch || fetch)(target, init);
+    };
+    super(url, {
       ...options,
       fetch: streamFetch ? either : options.fetch,
       requestInit: withCredentials ? { credentials: 'include', ...options.requestInit } : options.requestInit,
     });
   }
 
-  get serverKey(): string {
-    return this.#endpoint.url.href;
-  }
-
   setProtocolVersion(version: string): void {
-    this.#version = version;
+    this.protocolVersion = version;
   }
 
-  principalKey(): Promise<string> {
-    return this.#endpoint.principalKey();
-  }
-
-  /** Completes a login with the query of its callback, or with the code and issuer from it. */
-  finishAuth(callback: URLSearchParams | string, iss?: string): Promise<void> {
-    return this.#endpoint.finishAuth(callback, iss);
-  }
-
-  async start(): Promise<void> {
+  async start(options?: ExchangeOptions): Promise<void> {
     if (this.#stream) return;
-    const stream = this.#endpoint.track();
+    const stream = this.endpoint.track(this);
     this.#stream = stream;
     this.closeReason = undefined;
     try {
-      const { url } = this.#endpoint;
-      const request: HttpRequest = { method: 'GET', url, headers: { accept: 'text/event-stream' }, repeatable: true };
-      const response = await this.#endpoint.exchange(request, stream, { timed: true });
-      if (!isSuccess(response)) {
-        const cause = httpError(response, await readRefusal(response));
-        throw new SseError(response.status, cause.message, { cause });
-      }
-      if (!isEventStream(response)) throw unexpectedContent(response, 'an event stream');
-      await this.#read(response, stream);
-    } catch (error) {
-      this.#reset();
-      throw error;
+      await this.#read(await new EventStream(this.endpoint, stream).open(options), stream);
+    } catch (cause) {
+      if (this.#stream === stream) this.#reset();
+      const status = statusOf(cause) ?? 0;
+      throw status >= 300 ? new SseError(status, (cause as Error).message, { cause }) : cause;
     }
   }
 
   async send(message: JSONRPCMessage, options?: ClientSendOptions): Promise<void> {
     if (!this.#postUrl) throw new SdkError(SdkErrorCode.NotConnected, 'Not connected');
-    const headers = sessionHeaders({ id: undefined, version: this.#version }, { 'content-type': 'application/json' });
-    await this.#endpoint.deliver(
-      { method: 'POST', url: this.#postUrl, headers, body: JSON.stringify(message) },
-      options,
-    );
+    const headers = sessionHeaders(this, { 'content-type': 'application/json' });
+    const request = { method: 'POST', url: this.#postUrl, headers, body: JSON.stringify(message) } as const;
+    await this.endpoint.deliver(request, options, 'method' in message && 'id' in message ? message.id : request);
+  }
+
+  endRequest(id: RequestId): void {
+    this.endpoint.end(id);
   }
 
   async close(): Promise<void> {
@@ -108,38 +83,32 @@ export class SSEClientTransport extends TextTransport implements ClientTransport
 
   #reset(): void {
     this.#stream = this.#postUrl = undefined;
-    this.#endpoint.close();
+    this.endpoint.close();
   }
 
   /** Resolves once the server has said where messages go, and reads on. */
   #read(response: HttpResponse, stream: Lifetime): Promise<void> {
     return new Promise((resolve, reject) => {
-      const ended = (reason: Error): void => {
-        clearTimeout(timer);
-        reject(reason);
-        if (this.#stream !== stream || !this.#postUrl) return;
-        this.closeReason = reason;
-        void this.close();
-      };
-      const timer = startTimer(() => ended(connectionClosed('The stream named no endpoint')), ENDPOINT_EVENT_MS);
-      readEvents(response, this.#endpoint.maxMessageSize, {
+      const reading = readEvents(response, this.endpoint.maxMessageSize, {
         onEvent: ({ event = 'message', data }) => {
           if (event === 'message' && data) this.receive(data);
           if (event !== 'endpoint') return;
           this.#postUrl = this.#ownUrl(data);
-          clearTimeout(timer);
           resolve();
         },
-      }).then(
-        () => ended(connectionClosed('The server ended the event stream')),
-        (error) => ended(brokenOff(error)),
-      );
+      });
+      void reading.then((reason = connectionClosed('The server ended the event stream')) => {
+        reject(reason);
+        if (this.#stream !== stream || !this.#postUrl) return;
+        this.closeReason = reason;
+        return this.close();
+      });
     });
   }
 
   #ownUrl(location: string): URL {
-    const url = new URL(location, this.#endpoint.url);
-    if (url.origin === this.#endpoint.url.origin) return url;
+    const url = new URL(location, this.endpoint.url);
+    if (url.origin === this.endpoint.url.origin) return url;
     throw connectionClosed(`The server named an endpoint at another origin: ${url.origin}`);
   }
 }

@@ -1,83 +1,69 @@
 import { toError } from '../../protocol/errors.js';
-import { connectionClosed } from '../../protocol/sdk-errors.js';
-import { STEADY_AFTER_MS } from '../backoff.js';
-import type { Lifetime } from '../lifetime.js';
-import { statusOf } from '../transport.js';
+import { mayPass, STEADY_AFTER_MS } from '../backoff.js';
+import { type ClientTransport, statusOf } from '../transport.js';
 import type { Endpoint } from './endpoint.js';
-import { type EventStream, type EventStreamOptions, mayPass } from './event-stream.js';
-
-type Start = Pick<EventStreamOptions, 'lastEventId' | 'onresumptiontoken'>;
-
-export interface StandaloneHost {
-  endpoint: Endpoint;
-  createStream(lifetime: Lifetime, options: Start & Pick<EventStreamOptions, 'shouldResume' | 'ongap'>): EventStream;
-  /** Messages may have been missed. */
-  ongap(): void;
-  onexpired(error: Error): void;
-  onerror(error: Error): void;
-}
+import { EventStream } from './event-stream.js';
+import { sessionHeaders } from './messages.js';
 
 /** The GET stream of a legacy session, for messages that belong to no request. */
 export class StandaloneStream {
-  readonly #host: StandaloneHost;
-  #lifetime: Lifetime | undefined;
+  /** When a stream that is not open may be tried again. */
+  dueAt: number | undefined;
+  readonly #transport: ClientTransport;
+  readonly #endpoint: Endpoint;
+  readonly #onmessage: (text: string) => void;
+  #stream: EventStream | undefined;
   /** A 404 to the first GET may only mean that the server has no such stream. Later it is about the session. */
   #hasBeenOpen = false;
-  /** When a lost stream may be tried again. */
-  #dueAt: number | undefined;
 
-  constructor(host: StandaloneHost) {
-    this.#host = host;
+  constructor(transport: ClientTransport, endpoint: Endpoint, onmessage: (text: string) => void) {
+    this.#transport = transport;
+    this.#endpoint = endpoint;
+    this.#onmessage = onmessage;
   }
 
   get isOpen(): boolean {
-    return this.#lifetime !== undefined;
+    return this.#stream !== undefined;
   }
 
   /** Opens it for a new session. */
-  open(start?: Start): Promise<void> {
+  open(): Promise<void> {
     this.#hasBeenOpen = false;
-    return this.#connect(start);
-  }
-
-  /** Has it opened once the server has answered something. */
-  openLater(): void {
-    this.#dueAt = 0;
+    return this.#connect();
   }
 
   /** The server is answering, so a stream that was lost may come back. */
   revive(): void {
-    if (this.#dueAt !== undefined && this.#dueAt <= performance.now()) this.#connect().catch(() => undefined);
+    if (this.dueAt !== undefined && this.dueAt <= performance.now()) void this.#connect();
   }
 
   stop(): void {
-    if (this.#lifetime) this.#host.endpoint.release(this.#lifetime);
-    this.#lifetime?.end(connectionClosed('The stream is no longer needed'));
-    this.#lifetime = this.#dueAt = undefined;
+    this.#stream = this.dueAt = undefined;
+    this.#endpoint.end(this);
   }
 
-  async #connect(start?: Start): Promise<void> {
+  async #connect(): Promise<void> {
     this.stop();
-    const { endpoint, createStream, ongap } = this.#host;
-    const lifetime = endpoint.track();
-    this.#lifetime = lifetime;
-    const stream = createStream(lifetime, { ...start, shouldResume: () => true, ongap });
+    const stream = new EventStream(this.#endpoint, this.#endpoint.track(this), sessionHeaders(this.#transport));
+    const listener = { shouldResume: () => true, onmessage: this.#onmessage, ongap: () => this.#transport.ongap?.() };
+    this.#stream = stream;
     try {
       const response = await stream.open();
-      if (this.#hasBeenOpen) ongap();
+      if (this.#hasBeenOpen) listener.ongap();
       this.#hasBeenOpen = true;
-      stream.follow(response).catch((error) => this.#lose(lifetime, toError(error), 0));
+      void stream.follow(response, listener).then((failure) => this.#lose(stream, failure, 0));
     } catch (error) {
-      this.#lose(lifetime, toError(error), STEADY_AFTER_MS);
-      throw error;
+      this.#lose(stream, error, STEADY_AFTER_MS);
     }
   }
 
-  #lose(lifetime: Lifetime, error: Error, restMs: number): void {
-    if (this.#lifetime !== lifetime) return;
+  #lose(stream: EventStream, error: unknown, restMs: number): void {
+    if (this.#stream !== stream) return;
     this.stop();
-    if (mayPass(error)) this.#dueAt = performance.now() + restMs;
-    if (this.#hasBeenOpen && statusOf(error) === 404) this.#host.onexpired(error);
-    else if (this.#hasBeenOpen || mayPass(error)) this.#host.onerror(error);
+    const transport = this.#transport;
+    if (mayPass(error)) this.dueAt = performance.now() + restMs;
+    const isExpired = this.#hasBeenOpen && statusOf(error) === 404 && transport.sessionId;
+    if (isExpired && transport.onsessionexpired) transport.onsessionexpired();
+    else if (this.#hasBeenOpen || mayPass(error)) transport.onerror?.(toError(error));
   }
 }
