@@ -71,6 +71,7 @@ const ABSENT: [pattern: RegExp, remedy: string][] = [
 export const LEFT_OUT = `COMPLETABLE_SYMBOL CompletableDef CompletableMeta getCompleter unwrapCompletable McpZodTypeKind
   MAX_BATCH_SIZE requestBodyTooLargeMessage resolveMaxRequestBodySize mediaTypeEssence normalizeHeaders isWithinOrigin
   followWithinOrigin fetchLeavingRedirects fetchWithinOrigin unfollowedRedirect ListChangedOptionsBaseSchema
+  ReconnectionScheduler
   SafeUrlSchema OptionalSafeUrlSchema StartSSEOptions BaseToolCallback MessageClassification classifyInboundRequest
   InboundClassificationOutcome InboundHttpRequest InboundLadderRejection InboundLegacyRoute InboundLegacyRouteReason
   InboundModernRoute InboundValidationRung IsLegacyRequestOptions LegacyStatelessFallbackOptions RequestStateAccessor
