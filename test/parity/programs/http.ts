@@ -112,7 +112,12 @@ const onChanged = (error: Error | null, tools: unknown[] | null) => void changes
 const responseCacheStore = new InMemoryResponseCacheStore({ maxEntries: 10 });
 const client = await fetching(
   handler,
-  new Client(info, { ...MODERN, responseCacheStore, listChanged: { tools: { onChanged, debounceMs: 0 } } }),
+  new Client(info, {
+    ...MODERN,
+    responseCacheStore,
+    cachePartition: 'me',
+    listChanged: { tools: { onChanged, debounceMs: 0 } },
+  }),
 );
 client.setNotificationHandler('notifications/resources/updated', ({ params }) => void changes.push(params.uri));
 const read = async (cacheMode?: 'refresh' | 'bypass') =>
@@ -131,10 +136,10 @@ await observe('honoured', () => [subscription.honoredFilter, client.autoOpenedSu
 const events: unknown[] = [];
 const unsubscribe = handler.bus.subscribe((event) => void events.push(event));
 handler.notify.toolsChanged();
-await settle(100);
+while (changes.length < 1) await settle();
 handler.notify.resourceUpdated('r://other');
 bus.publish({ kind: 'resource_updated', uri: 'r://1' });
-await settle(100);
+while (changes.length < 2) await settle();
 unsubscribe();
 await observe('changes', () => [changes, events, handler.bus === bus]);
 await observe('cache after an update', read);
