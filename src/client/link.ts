@@ -41,6 +41,8 @@ export class Link extends Connection {
   established = false;
   /** Why the transport closed before the link was established. */
   droppedBy: Error | undefined;
+  /** The server has taken both the probe and the handshake, so it may announce each change in both forms. */
+  speaksBothEras = false;
 
   readonly #session: Session;
   readonly #debug = debugLog('client');
@@ -253,7 +255,8 @@ export class Link extends Connection {
     const subscriptionId = isModern ? (params?._meta?.[SUBSCRIPTION_ID_META_KEY] as Spec.RequestId) : undefined;
     const ownerId = relatedRequestId ?? subscriptionId;
     const owner = this.optionsOf(ownerId);
-    if (!owner && subscriptionId !== undefined) return;
+    const isLegacyTwin = isModern && this.speaksBothEras && /\/(?:list_changed|updated)$/.test(method);
+    if (!owner && (subscriptionId !== undefined || isLegacyTwin)) return;
 
     if (this.#takeOwn(notification, ownerId) && !this.client.handlesNotification(method)) return;
     this.#session.changes.take(notification);

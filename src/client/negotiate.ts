@@ -118,7 +118,8 @@ class Negotiation {
       if (late && !this.#link.droppedBy) return late;
       throw error;
     }
-    // The server speaks both eras. Whether the handshake has tied this connection to the old one, only asking tells.
+    this.#link.speaksBothEras = late !== undefined;
+    // Whether the handshake has tied this connection to the old one, only asking tells.
     return (late && (await this.#probe(options).catch(() => undefined))) ?? legacy;
   }
 

@@ -1,6 +1,6 @@
 import { MockTransport } from 'mcpwire/testing';
 import { expect, test, vi } from 'vitest';
-import { connected, DISCOVERED, failureOf, type Hit, newClient, QUICK, scripted } from './support.js';
+import { connected, DISCOVERED, failureOf, type Hit, INITIALIZED, newClient, QUICK, scripted } from './support.js';
 
 const urisOf = (hit: Hit): string[] => hit.body.params.notifications.resourceSubscriptions;
 
@@ -56,6 +56,28 @@ test('listening for a URI leaves the handlers of list changes working', async ()
   client.setNotificationHandler('notifications/tools/list_changed', () => undefined);
   await client.listen({ resourceSubscriptions: ['note://a'] });
   expect(client.autoOpenedSubscription).toBeDefined();
+});
+
+test('a slow server that takes both the probe and the handshake is heard once', async () => {
+  const transport = new MockTransport();
+  const tell = (members: object) => transport.deliver({ jsonrpc: '2.0', ...members });
+  const changed = { method: 'notifications/tools/list_changed' };
+  transport.onsend = (message) => {
+    const { id, method } = Object(message);
+    const _meta = { 'io.modelcontextprotocol/subscriptionId': id };
+    if (method === 'initialize') tell({ id: Object(transport.sent[0]).id, result: DISCOVERED });
+    if (method === 'initialize') setTimeout(tell, 0, { id, result: INITIALIZED });
+    if (method === 'server/discover' && transport.sent.length > 1) tell({ id, result: DISCOVERED });
+    if (method !== 'subscriptions/listen') return;
+    tell({ method: 'notifications/subscriptions/acknowledged', params: { _meta, notifications: {} } });
+    tell(changed);
+    tell({ ...changed, params: { _meta } });
+  };
+  const client = newClient({ versionNegotiation: { probe: { timeoutMs: 1 } } });
+  const handler = vi.fn();
+  client.setNotificationHandler('notifications/tools/list_changed', handler);
+  await client.connect(transport);
+  expect([client.getProtocolEra(), handler.mock.calls.length]).toEqual(['modern', 1]);
 });
 
 test('on a shared channel, a notification goes to its own subscription, and nowhere once that is closed', async () => {
