@@ -76,10 +76,13 @@ export class Caller {
   async #connect(): Promise<Client> {
     const mode = this.#era === 'legacy' ? 'legacy' : { pin: '2026-07-28' };
     const client = new Client({ name: 'soak', version: '1.0.0' }, { versionNegotiation: { mode } });
+    let isCurrent = true;
     const forget = (): void => {
-      this.#client = undefined;
+      if (isCurrent) this.#client = undefined;
+      isCurrent = false;
     };
     client.onerror = () => undefined;
+    client.onclose = forget;
     client.setRequestHandler('elicitation/create', ({ params: { message: tag } }) => {
       const leave = this.#unanswered.get(tag);
       leave?.();
@@ -89,7 +92,6 @@ export class Caller {
       forget();
       throw error;
     });
-    client.onclose = forget;
     return client;
   }
 }

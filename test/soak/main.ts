@@ -8,7 +8,7 @@ import { Service } from './service.js';
 import { watchTimers } from './timers.js';
 
 const CALLS = Number(process.argv[2] ?? 1_000_000);
-const CALLS_AT_ONCE = 8;
+const CALLS_AT_ONCE = { http: 8, ws: 24 };
 const DROP_EVERY = 1000;
 const RESTART_EVERY = Math.min(20_000, Math.ceil(CALLS / 20));
 const HEAP_SLACK_MB = 4;
@@ -59,6 +59,8 @@ async function makeCall(caller: Caller, lane: string, isFlaky: boolean): Promise
     const isExcused = isFlaky || ((restarting || tally.restarts > restarts) && !isOwed);
     if (isExcused && Object(error).code !== SdkErrorCode.RequestTimeout) tally.cutOff++;
     else fault(`lost: ${kind} ${tag}: ${error}`);
+    // A client that is closing refuses at once, and would use up the calls without a turn of the event loop.
+    await sleep(1);
   }
   if (Number(service.runs.get(tag)) > 1) fault(`doubled: ${kind} ${tag}`);
   service.runs.delete(tag);
@@ -66,7 +68,7 @@ async function makeCall(caller: Caller, lane: string, isFlaky: boolean): Promise
 
 /** Makes calls with a new set of clients, until so many have been made in all. */
 async function runUntil(total: number, withRestarts: boolean): Promise<void> {
-  const runLane = async (scheme: string, port: 'steady' | 'flaky', era: 'legacy' | 'modern'): Promise<void> => {
+  const runLane = async (scheme: 'http' | 'ws', port: 'steady' | 'flaky', era: 'legacy' | 'modern'): Promise<void> => {
     const caller = new Caller(`${scheme}://127.0.0.1:${service.ports[port]}/mcp`, era);
     const work = async (): Promise<void> => {
       while (made < total) {
@@ -77,10 +79,10 @@ async function runUntil(total: number, withRestarts: boolean): Promise<void> {
         await restarting;
       }
     };
-    await Promise.all(Array.from({ length: CALLS_AT_ONCE }, work));
+    await Promise.all(Array.from({ length: CALLS_AT_ONCE[scheme] }, work));
     await caller.close();
   };
-  const lanes = ['http', 'ws'].flatMap((scheme) =>
+  const lanes = (['http', 'ws'] as const).flatMap((scheme) =>
     (['steady', 'flaky'] as const).flatMap((port) => [
       runLane(scheme, port, 'legacy'),
       runLane(scheme, port, 'modern'),
@@ -119,6 +121,6 @@ for (const [total, withRestarts] of [
   if (sockets > warm.sockets) fault(`sockets grew from ${warm.sockets} to ${sockets}`);
 }
 await service.stop();
-if (tally.answered < CALLS / 2) fault('fewer than half of the calls were answered');
+if (tally.answered < CALLS * 0.7) fault('too few of the calls were answered');
 console.log(tally.faults === 0 ? 'Passed' : `Failed, with ${tally.faults} faults`);
 process.exitCode = tally.faults === 0 ? 0 : 1;
