@@ -1,4 +1,4 @@
-import { openInBrowser } from '../adapters/node/login/browser.js';
+import { launchBrowser } from '../adapters/node/login/browser.js';
 import { describeIssues } from '../protocol/issues.js';
 import type { ElicitRequestFormParams, ElicitRequestParams, ElicitResult } from '../protocol/types.js';
 import { compileJsonSchema } from '../schema/json/compile.js';
@@ -40,7 +40,7 @@ export function offerPage(why: string, url: URL, open = false, signal?: AbortSig
     }
     if (!open && !hasTerminal()) return 'cancel';
     const action = open ? 'accept' : await confirm(`Open ${url.host} in your browser?`, false, signal);
-    if (action === 'accept') openInBrowser(url);
+    if (action === 'accept') launchBrowser(url);
     return action;
   });
 }

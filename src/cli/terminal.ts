@@ -1,21 +1,17 @@
 // All output passes through here, so that no control character of a server's or a file's reaches the terminal.
 import { createInterface } from 'node:readline';
 import { stripVTControlCharacters, styleText } from 'node:util';
+import { escapeControls } from '../protocol/debug.js';
 import { toError } from '../protocol/errors.js';
 import type { Progress } from '../protocol/types.js';
 
 export type Text = string | [style: 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan', text: string];
 
-const CONTROL = /[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069]/gu;
 const CLEAR_LINE = '\r\u001b[K';
 const BAR_WIDTH = 20;
 
 let showsProgress = false;
 let question: AbortController | undefined;
-
-function escapeControls(text: string): string {
-  return text.replace(CONTROL, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
 
 function render(parts: Text[], stream: NodeJS.WriteStream): string {
   const clean = (text: string): string => escapeControls(stripVTControlCharacters(text).replace(/\r\n?/g, '\n'));

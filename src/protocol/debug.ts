@@ -17,12 +17,19 @@ function redact(key: string, value: unknown): unknown {
   return shown.replace(SECRET_TEXT, '[redacted]').replace(SECRET_IN_TEXT, '$1[redacted]');
 }
 
+const CONTROL = /[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069]/gu;
+
+/** Makes a peer's text harmless on a terminal. */
+export function escapeControls(text: string): string {
+  return text.replace(CONTROL, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
 /** One line for a message, with credentials redacted. */
 export function formatTraffic(side: string, ...[direction, message, startedAt]: Parameters<DebugLog>): string {
   const duration = startedAt === undefined ? '' : ` (${(performance.now() - startedAt).toFixed(1)} ms)`;
   const prefix = `mcpwire ${side} ${direction === 'in' ? '<-' : '->'}${duration}`;
   try {
-    return `${prefix} ${JSON.stringify(message, redact)}`;
+    return `${prefix} ${escapeControls(JSON.stringify(message, redact))}`;
   } catch {
     return `${prefix} (a value that is not JSON)`;
   }

@@ -36,9 +36,22 @@ function typeName(builder: string): string {
   return builder.replace(/^(jsonrpc|json|url|oa(?=uth)|.)/, (start) => start.toUpperCase());
 }
 
+/** The table is filled when it is first looked into, since few programs do and all would pay at start-up. */
 function byTypeName(make: (schema: WireSchema<unknown>) => unknown): unknown {
-  const entries = Object.entries<WireSchema<unknown>>(builders).map(([name, schema]) => [typeName(name), make(schema)]);
-  return Object.freeze(Object.fromEntries(entries));
+  const filled = (table: Record<string, unknown>): object => {
+    if (!Object.isExtensible(table)) return table;
+    for (const [name, schema] of Object.entries<WireSchema<unknown>>(builders)) table[typeName(name)] = make(schema);
+    return Object.freeze(table);
+  };
+  return new Proxy<Record<string, unknown>>(
+    {},
+    {
+      get: (table, name) => Reflect.get(filled(table), name),
+      has: (table, name) => name in filled(table),
+      ownKeys: (table) => Reflect.ownKeys(filled(table)),
+      getOwnPropertyDescriptor: (table, name) => Reflect.getOwnPropertyDescriptor(filled(table), name),
+    },
+  );
 }
 
 function standardSchema(schema: WireSchema<unknown>): StandardSchemaV1Sync {

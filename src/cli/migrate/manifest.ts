@@ -40,7 +40,7 @@ export function rewriteManifest(project: Project, manifest: Manifest, outputs: M
   if (sections[home]?.['@modelcontextprotocol/ext-apps']) {
     const advice = review(
       'ext-apps has the official SDK as a peer, for its types.',
-      'Its server helpers are passed an mcpwire server: check that they compile.',
+      "Its server helpers run on an mcpwire server but do not compile with one: import them from 'mcpwire/server/ext/apps'.",
     );
     project.note(file, lineOf('@modelcontextprotocol/ext-apps'), advice);
   }

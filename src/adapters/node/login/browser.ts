@@ -6,9 +6,14 @@ const OPENERS: Partial<Record<NodeJS.Platform, string[]>> = {
   win32: ['rundll32', 'url.dll,FileProtocolHandler'],
 };
 
-/** Opens a URL without a shell. It is printed too, so a machine with no browser is no failure. */
+/** The page is printed too, so a machine with no browser is no failure. */
 export function openInBrowser(url: URL): void {
   console.error(`To log in, open this page if your browser does not:\n${url.href}`);
+  launchBrowser(url);
+}
+
+/** Opens a URL without a shell. */
+export function launchBrowser(url: URL): void {
   const { BROWSER } = process.env;
   const [command = 'xdg-open', ...args] = BROWSER ? [BROWSER] : (OPENERS[process.platform] ?? []);
   spawn(command, [...args, url.href], { stdio: 'ignore', detached: true })
