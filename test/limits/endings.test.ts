@@ -1,8 +1,10 @@
 import { PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { toNodeHandler } from 'mcpwire/node';
 import { createMcpHandler, McpServer } from 'mcpwire/server';
 import { StdioServerTransport, serveStdio } from 'mcpwire/server/stdio';
 import { describe, expect, it, vi } from 'vitest';
+import { listen as listenWith, send } from '../adapters/support.js';
 import { gate, headersFor, INFO, type Json, legacy, listen, modern, notification } from '../support/wire.js';
 
 function hanging(onstart: (signal: AbortSignal) => void = () => undefined): McpServer {
@@ -80,4 +82,15 @@ it('does not take a body that breaks off for a fault of the server', async () =>
   const response = await createMcpHandler(hanging(), { onerror }).fetch(new Request('http://localhost/mcp', init));
   expect(response.status).toBe(400);
   expect(onerror).not.toHaveBeenCalled();
+});
+
+it("lets the limit of toNodeHandler win over the handler's", async () => {
+  const handler = createMcpHandler(hanging(), { maxRequestBodySize: 100 });
+  const { url } = await listenWith(toNodeHandler(handler, { maxRequestBodySize: 1000 }));
+  const ping = (size: number) => send(url, JSON.stringify(legacy('ping')).padEnd(size));
+  expect((await ping(1000)).status).toBe(200);
+  expect(await ping(1001)).toMatchObject({
+    status: 413,
+    error: { code: -32600, message: expect.stringMatching(/1000 bytes/) },
+  });
 });

@@ -18,7 +18,7 @@ export type NodeHandler = (req: NodeIncomingMessage, res: ServerResponse, parsed
 export interface ToNodeHandlerOptions {
   /** Gets what a `fetch` function of your own throws. */
   onerror?: (error: Error) => void;
-  /** The limit for a `fetch` function of your own. That of `createMcpHandler` is its own option. */
+  /** The largest request body, in bytes. It wins over the handler's own limit. */
   maxRequestBodySize?: number;
 }
 
@@ -27,7 +27,9 @@ export function toNodeHandler({ fetch }: { fetch: FetchHandler }, options: ToNod
   const handle = httpHandlerOf(fetch);
   if (handle) {
     return (req, res, parsedBody) =>
-      handle(new NodeRequest(req, parsedBody), new NodeResponse(res)).then(() => responseEnded(res));
+      handle(new NodeRequest(req, parsedBody, options.maxRequestBodySize), new NodeResponse(res)).then(() =>
+        responseEnded(res),
+      );
   }
   return async (req, res, parsedBody) => {
     const gone = new AbortController();

@@ -30,17 +30,19 @@ function afterAllReads(callback: () => void): void {
 
 export class NodeRequest implements HttpRequest {
   readonly parsedBody: unknown;
+  readonly maxBodyBytes: number | undefined;
   readonly #req: NodeIncomingMessage;
   /** The body, where a framework has read but not parsed it. */
   readonly #raw: string | Uint8Array | undefined;
   #web: Request | undefined;
 
-  constructor(req: NodeIncomingMessage, given?: unknown) {
+  constructor(req: NodeIncomingMessage, given?: unknown, maxBodyBytes?: number) {
     // Mounted as Express middleware, the third argument is `next`.
     const body =
       (typeof given === 'function' ? undefined : given) ?? (req.readableEnded ? (req.body ?? '') : undefined);
     const isRaw = typeof body === 'string' || body instanceof Uint8Array;
     this.#req = req;
+    this.maxBodyBytes = maxBodyBytes;
     this.#raw = isRaw ? body : undefined;
     this.parsedBody = isRaw ? undefined : body;
   }

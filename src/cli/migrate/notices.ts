@@ -63,7 +63,6 @@ export const CHANGES: [pattern: RegExp, advise: typeof review, problem: string, 
     'A server has no such option.',
     'Remove it; errors go to `onerror`.',
   ],
-  [/#toNodeHandler:maxRequestBodySize$/, manual, 'This limit has moved.', 'Pass it to createMcpHandler.'],
   [
     /^\.oninitialized$/,
     review,

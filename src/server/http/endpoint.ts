@@ -78,7 +78,7 @@ export class Endpoint {
       const authInfo = isPromise(caller) ? await caller : caller;
       if (request.method !== 'POST') return await this.#manageSession(request, response, authInfo);
 
-      const maxBytes = this.#options.maxRequestBodySize ?? DEFAULT_MAX_REQUEST_BODY_SIZE;
+      const maxBytes = request.maxBodyBytes ?? this.#options.maxRequestBodySize ?? DEFAULT_MAX_REQUEST_BODY_SIZE;
       frame = (await readFrame(request, maxBytes, this.#hub.limits)) as Post['frame'];
       const revision = checkedRevision(request, frame);
       const isLegacy = eraOf(frame ?? {}, { revision }) === 'legacy';

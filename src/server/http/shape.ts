@@ -17,6 +17,8 @@ export interface HttpRequest {
   readonly authInfo: AuthInfo | undefined;
   /** Set where a framework has read the body already. */
   readonly parsedBody: unknown;
+  /** An adapter's own limit, which wins over the handler's. */
+  readonly maxBodyBytes?: number;
   /** Takes a name in lower case. */
   header(name: string): string | undefined;
   /** Undefined if the body is larger than this. */
