@@ -1,17 +1,10 @@
 import { once } from 'node:events';
-import { text } from 'node:stream/consumers';
 import { describe, expect, it } from 'vitest';
-import { headersFor, INFO, initialize, type Json, legacy, modern } from '../../support/wire.js';
-import { CAN_ANSWER, type Capped, call, httpText, inParallel, MB, startCapped, textOf, times } from './support.js';
+import { INFO, type Json, legacy, modern } from '../../support/wire.js';
+import { call, httpText, inParallel, MB, openSession, startCapped, textOf, times } from './support.js';
 
 const NO_ROOM = /too much in memory/;
 const PATIENTLY = { timeout: 30_000 };
-
-async function openSession(server: Capped): Promise<Record<string, string>> {
-  const response = await server.open(initialize('2025-11-25', CAN_ANSWER));
-  await text(response);
-  return { ...headersFor({}), 'mcp-session-id': String(response.headers['mcp-session-id']) };
-}
 
 function answering(request: Json, { result }: Json): Json {
   const inputResponses = { [Object.keys(result.inputRequests)[0]]: { action: 'decline' } };
@@ -73,6 +66,27 @@ describe('a flood', () => {
     }
     expect([statuses[0], statuses.at(-1)]).toEqual([200, 503]);
     await server.expectToServe();
+  });
+
+  it('of watched URIs in idle sessions stays within the budgets', { timeout: 180_000 }, async () => {
+    const server = await startCapped();
+    const before = await server.usage();
+    await inParallel(
+      16,
+      async (index) => {
+        const session = await openSession(server, '2025-03-26');
+        for (let batch = 0; batch < 10; batch++) {
+          const uri = (id: number) => `note://n/${index}-${batch}-${id}`.padEnd(8000, 'x');
+          const replies = await server.post(
+            times(100, (id) => legacy('resources/subscribe', { uri: uri(id) }, id)),
+            session,
+          );
+          expect(replies[99].result).toEqual({});
+        }
+      },
+      1,
+    );
+    expect((await server.usage()).heapUsed - before.heapUsed).toBeLessThan(100 * MB);
   });
 
   it('of large handshakes is refused', async () => {

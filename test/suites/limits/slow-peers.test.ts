@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { describe, expect, it } from 'vitest';
 import { initialize, legacy, modern } from '../../support/wire.js';
-import { call, httpHead, httpText, MB, startCapped, textOf, times } from './support.js';
+import { call, httpHead, httpText, MB, openSession, startCapped, textOf, times } from './support.js';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 const BABBLE = modern('tools/call', { name: 'babble', _meta: { progressToken: 1 } });
@@ -54,6 +54,16 @@ describe('a peer that is slow to read', () => {
     expect(heapUsed + arrayBuffers).toBeLessThan(200 * MB);
     expect(textOf(await server.post(call('repeat', { size: 10 * MB })))).toHaveLength(10 * MB);
     for (const socket of sockets) socket.destroy();
+  });
+
+  it('cannot fill memory over a resumable stream', async () => {
+    const server = await startCapped('resumable');
+    const request = legacy('tools/call', { name: 'babble', _meta: { progressToken: 1 } });
+    await server.raw(httpText(request, await openSession(server)));
+    const running = async () => (await server.usage()).running;
+    await expect.poll(running, { timeout: 20_000 }).toBe(1);
+    await expect.poll(running, { timeout: 50_000, interval: 1000 }).toBe(0);
+    expect((await server.usage()).heapUsed).toBeLessThan(100 * MB);
   });
 
   it('cannot fill memory over WebSockets', async () => {

@@ -8,7 +8,7 @@ import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
-import { headersFor, type Json, legacy, modern } from '../../support/wire.js';
+import { headersFor, initialize, type Json, legacy, modern } from '../../support/wire.js';
 
 export const MB = 1024 * 1024;
 export const CAN_ANSWER = { elicitation: { form: {} } };
@@ -103,6 +103,12 @@ export async function startCapped(role = 'server', env: Record<string, string> =
 }
 
 export type Capped = Awaited<ReturnType<typeof startCapped>>;
+
+export async function openSession(server: Capped, version = '2025-11-25'): Promise<Record<string, string>> {
+  const response = await server.open(initialize(version, CAN_ANSWER));
+  await text(response);
+  return { ...headersFor({}), 'mcp-session-id': String(response.headers['mcp-session-id']) };
+}
 
 export function httpHead(headers: object): string {
   const lines = Object.entries({ host: '127.0.0.1', ...headers }).map(([name, value]) => `${name}: ${value}\r\n`);

@@ -1,7 +1,7 @@
 // A server for the tests to overload. It runs with a small heap, and serves stdio, HTTP and WebSocket at once.
 import { createGateway } from 'mcpwire/gateway';
 import { serve } from 'mcpwire/node';
-import { McpServer, ResourceTemplate, type ServerContext } from 'mcpwire/server';
+import { InMemoryEventStore, McpServer, ResourceTemplate, type ServerContext } from 'mcpwire/server';
 import { serveStdio } from 'mcpwire/server/stdio';
 import { serveWebSocket } from 'mcpwire/websocket';
 import * as v from 'valibot';
@@ -21,6 +21,15 @@ function untilAborted({ mcpReq: { signal } }: ServerContext): Promise<string> {
   return new Promise((resolve) => signal.addEventListener('abort', () => resolve('aborted')));
 }
 
+/** Sends 400 MB of progress, and does not wait for its reader. */
+async function babble(ctx: ServerContext): Promise<string> {
+  for (let step = 1; step <= 400 && !ctx.mcpReq.signal.aborted; step++) {
+    void ctx.progress(step, undefined, String(step).padEnd(1 << 20));
+    await new Promise(setImmediate);
+  }
+  return 'done';
+}
+
 function createServer(): McpServer {
   const inputRequired = { roundTimeoutMs: Number(process.env.ROUND_TIMEOUT_MS ?? 600_000) };
   const server = new McpServer(INFO, { inputRequired });
@@ -32,13 +41,7 @@ function createServer(): McpServer {
     const { action } = await counted(ctx.ask('Go on?', { sure: z.boolean() }));
     return `${action} ${args.text.length}`;
   });
-  server.registerTool('babble', {}, async (ctx) => {
-    for (let step = 1; step <= 400 && !ctx.mcpReq.signal.aborted; step++) {
-      void ctx.progress(step, undefined, String(step).padEnd(1 << 20));
-      await new Promise(setImmediate);
-    }
-    return 'done';
-  });
+  server.registerTool('babble', {}, (ctx) => counted(babble(ctx)));
   server.registerTool('zod', { inputSchema: { items: z.array(row) } }, ok);
   server.registerTool('zod-checks', { inputSchema: { items: z.array(z.string().min(3).startsWith('a')) } }, ok);
   server.registerTool('zod-record', { inputSchema: { items: z.record(z.string(), row) } }, ok);
@@ -58,7 +61,8 @@ const server =
 
 serveStdio(server);
 if (role !== 'upstream') {
-  const http = await serve(server, { port: 0, keepAliveMs: 0 });
+  const eventStore = role === 'resumable' ? new InMemoryEventStore() : undefined;
+  const http = await serve(server, { port: 0, keepAliveMs: 0, eventStore });
   await serveWebSocket(server, { server: http.httpServer, auth: false });
   process.on('disconnect', () => process.exit());
   process.on('message', async () => {
