@@ -48,7 +48,8 @@ export class Service {
   }
 
   dropConnections(): void {
-    for (const socket of this.#flakySockets) socket.resetAndDestroy();
+    // Node never closes a socket that is reset while it is shutting down.
+    for (const socket of this.#flakySockets) if (!socket.writableEnded) socket.resetAndDestroy();
   }
 
   #ran(tag: string): string {
