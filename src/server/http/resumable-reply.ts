@@ -96,10 +96,12 @@ export class ResumableReply extends HttpReply {
 
   protected override emit(message: JSONRPCMessage, json: string): MaybePromise<void> {
     this.open();
+    // Only the sender waits for a slow reader. If the queue did, it would grow unseen by the limit on unread bytes.
+    let written: MaybePromise<void>;
     return this.#enqueue(async () => {
       const id = await this.#keep(message);
-      await this.response?.write(toEvent(json, id));
-    });
+      written = this.response?.write(toEvent(json, id));
+    }).then(() => written);
   }
 
   protected override emitLast(messages: JSONRPCMessage[]): Promise<void> {

@@ -10,6 +10,7 @@ import type {
 } from '../../protocol/types.js';
 import { ServerConnection } from '../connection.js';
 import type { Hub } from '../hub.js';
+import { Backlog, weigh } from '../memory.js';
 import { Refusal } from '../refusal.js';
 import type { ResumptionOptions } from './resumable-reply.js';
 import type { SessionFacts } from './session-id.js';
@@ -42,6 +43,8 @@ export class Session extends ServerConnection {
   posts = 0;
   deleted = false;
   readonly #issuedAt: number;
+  /** The URIs are in the record too, so an idle session with many can make way. */
+  readonly #cachedUris = new Backlog(() => this.hub.sessions?.dropIfIdle(this));
   /** The other instance that has the GET stream, if one has. */
   #streamHolder: string | undefined;
 
@@ -154,6 +157,7 @@ export class Session extends ServerConnection {
 
   override close(reason?: Error): void {
     super.close(reason);
+    this.#cachedUris.set(0);
     this.streams.closeStandalone();
   }
 
@@ -161,6 +165,7 @@ export class Session extends ServerConnection {
     for (const [field, value] of Object.entries(changes)) {
       if (field.startsWith(URI_FIELD)) this.uris[value ? 'add' : 'delete'](field.slice(URI_FIELD.length));
     }
+    if (!this.closed) this.#cachedUris.set(weigh([...this.uris]));
     const { logLevel, deleted, stream } = changes;
     if (logLevel) this.logLevel = logLevel as LoggingLevel;
     if (deleted) this.deleted = true;

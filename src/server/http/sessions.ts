@@ -79,6 +79,10 @@ export class Sessions {
     }
   }
 
+  dropIfIdle(session: Session): void {
+    if (!session.inUse && this.#live.get(session.id) === session) this.#drop(session, 'The session went idle');
+  }
+
   watchedUris(): string[] {
     return [...this.#live.values()].flatMap((session) => [...session.uris]);
   }
