@@ -22,8 +22,15 @@ export interface Channel {
   readonly exclusive?: boolean;
   /** Only legacy revisions are on offer here. */
   readonly legacyOnly?: boolean;
-  /** Takes the questions of a call that no request is waiting on, such as a task's. */
-  readonly ask?: (question: InputRequest, options: RequestOptions) => Promise<Result>;
+  /** The task that this call runs as. No request is waiting on it. */
+  readonly task?: RunningTask;
+}
+
+export interface RunningTask {
+  readonly id: string;
+  readonly tool: string;
+  readonly prepared: unknown;
+  ask(question: InputRequest, options: RequestOptions): Promise<Result>;
 }
 
 export interface HttpDetails {

@@ -37,6 +37,8 @@ export type Answer<T> = { action: 'accept'; content: T } | { action: 'decline' |
 export interface ServerContext {
   client: ClientDetails;
   sessionId?: string;
+  /** Set while the call runs as a task. */
+  taskId?: string;
   /** Absent on stdio. */
   http?: HttpContext;
   mcpReq: RequestContext;
@@ -95,6 +97,7 @@ export function createContext(exchange: Exchange): ServerContext {
   const ctx: ServerContext & { [EXCHANGE]: Exchange } = {
     client: exchange.client,
     sessionId: exchange.channel.connection?.sessionId,
+    taskId: exchange.channel.task?.id,
     http: httpContext(exchange.channel),
     mcpReq: new McpRequest(exchange),
     ask: (message, schema, options) => ask(exchange, message, schema, options),
@@ -110,8 +113,8 @@ export function createContext(exchange: Exchange): ServerContext {
 }
 
 /** Points a running handler's context at the request that has resumed it. */
-export function followRetry(ctx: ServerContext, { context: { client, http, mcpReq } }: Exchange): void {
-  Object.assign(ctx, { client, http });
+export function followRetry(ctx: ServerContext, { context: { client, http, taskId, mcpReq } }: Exchange): void {
+  Object.assign(ctx, { client, http, taskId });
   Object.assign(ctx.mcpReq, { id: mcpReq.id, _meta: mcpReq._meta, envelope: mcpReq.envelope });
 }
 

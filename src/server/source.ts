@@ -12,6 +12,8 @@ export interface McpRequestContext {
   era: ProtocolEra;
   authInfo?: AuthInfo;
   requestInfo?: Request;
+  /** Set where a worker wants the server for a queued task, which has no token and no request. */
+  taskId?: string;
 }
 
 export type McpServerFactory = (ctx: McpRequestContext) => MaybePromise<McpServer | Server>;

@@ -16,6 +16,22 @@ test('handleMessage serves tasks, with the token and what middleware added', asy
   await soon(async () => expect(textOf((await ask(getOf(taskId))).result.result)).toBe('acme, token of ann'));
 });
 
+test('middleware runs once, around the whole task', async () => {
+  const seen: unknown[] = [];
+  const server = new McpServer(INFO);
+  server.use('tools/call', async (_request, ctx, next) => {
+    seen.push(ctx.taskId);
+    const result = await next();
+    seen.push(ctx.taskId, textOf(result));
+    return result;
+  });
+  server.registerTool('work', { task: true }, () => 'done');
+  const { start, reaches } = instance(server);
+  const taskId = await start('work');
+  await reaches(taskId, 'completed');
+  expect(seen).toEqual([undefined, taskId, 'done']);
+});
+
 test('stdio serves tasks, and they do not keep the process alive once its host has quit', async () => {
   const { call, child, exited } = spawnServer(fileURLToPath(new URL('stdio-server.ts', import.meta.url)));
   const { taskId } = (await call(callOf('quick'))).result;

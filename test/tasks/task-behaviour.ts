@@ -10,7 +10,7 @@ import {
 } from 'mcpwire/server';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
-import { gate, INFO, legacy, modern, user } from '../support/wire.js';
+import { gate, INFO, type Json, legacy, modern, user } from '../support/wire.js';
 import { instance, soon, textOf, WITH_TASKS } from './support.js';
 
 const NAME = z.object({ name: z.string() });
@@ -99,13 +99,80 @@ export function describeTasks(newBackend: () => Backend): void {
     expect(textOf((await a.reaches(taskId, 'completed')).result)).toBe('Ann,Bob');
   });
 
-  test('middleware and the step before run once, also when the handler returns inputRequired', async () => {
-    const seen: string[] = [];
+  test.each(['tools/call', '*'])('%s middleware gets the real result and the original exception', async (method) => {
+    class Missing extends Error {}
+    const errors: Error[] = [];
     const server = new McpServer(INFO);
-    server.use('tools/call', (_request, _ctx, next) => {
-      seen.push('middleware');
+    server.use(method as 'tools/call', async (request, _ctx, next) => {
+      if (request.method !== 'tools/call') return next();
+      try {
+        return { content: [{ type: 'text', text: textOf(await next()).replace(/\d/g, '#') }] };
+      } catch (error) {
+        throw error instanceof Missing ? new ToolError('Not on file') : error;
+      }
+    });
+    server.registerTool('card', { task: true }, () => 'Card 4242');
+    server.registerTool('lost', { task: true }, () => Promise.reject(new Missing('row 7')));
+    const [a, b] = pair(server, (error) => errors.push(error));
+    expect(textOf((await b.reaches(await a.start('card'), 'completed')).result)).toBe('Card ####');
+    expect(textOf((await b.reaches(await a.start('lost'), 'completed')).result)).toBe('Not on file');
+    expect(errors).toEqual([]);
+  });
+
+  test('middleware refuses with the real token, before there is a task', async () => {
+    const ran: unknown[] = [];
+    const server = new McpServer(INFO);
+    server.use('tools/call', (_request, ctx, next) => {
+      if (!ctx.taskId && ctx.http?.authInfo?.token !== 'token of ann') throw new ToolError('Not you');
       return next();
     });
+    server.registerTool('work', { task: true }, (ctx) => `${ran.push(ctx.http?.authInfo?.subject)}`);
+    const [a, b] = pair(server);
+    const refused = await a.request('tools/call', { name: 'work' }, { authInfo: user('eve') });
+    expect(refused.result).toMatchObject({ resultType: 'complete', isError: true });
+    const ann = { authInfo: user('ann') };
+    await b.reaches(await a.start('work', {}, ann), 'completed', ann);
+    expect(ran).toEqual(['ann']);
+  });
+
+  test('what middleware adds or changes reaches the handler, once', async () => {
+    const server = new McpServer(INFO);
+    server.use('tools/call', (request, ctx, next) => {
+      (request.params.arguments as Json).name += '!';
+      return next(request, { ...ctx, tenant: 'acme' } as typeof ctx);
+    });
+    server.registerTool('greet', { inputSchema: NAME, task: true }, ({ name }, ctx: Json) => `${name} ${ctx.tenant}`);
+    const [a, b] = pair(server);
+    expect(textOf((await b.reaches(await a.start('greet', { name: 'Ann' }), 'completed')).result)).toBe('Ann! acme');
+  });
+
+  test('middleware that retries runs the handler again, in the one task', async () => {
+    const ids: unknown[] = [];
+    const server = new McpServer(INFO);
+    server.use('tools/call', async (_request, _ctx, next) => next().catch(() => next()));
+    server.registerTool('flaky', { task: true }, (ctx) => {
+      if (ids.push(ctx.taskId) === 1) throw new Error('Not yet');
+      return 'done';
+    });
+    const [a, b] = pair(server);
+    const taskId = await a.start('flaky');
+    expect(textOf((await b.reaches(taskId, 'completed')).result)).toBe('done');
+    expect(ids).toEqual([taskId, taskId]);
+  });
+
+  test('what the step before returns must be JSON, for every client', async () => {
+    const server = new McpServer(INFO, { exposeErrors: true });
+    server.registerTool('dated', { task: { before: () => ({ day: new Date() }) } }, () => 'ran');
+    const [a] = pair(server, () => {});
+    const call = { name: 'dated' };
+    for (const { result } of [await a.request('tools/call', call), await a.call(legacy('tools/call', call))]) {
+      expect(textOf(result)).toMatch(/"day" is not plain JSON/);
+    }
+  });
+
+  test('the step before runs once, also when the handler returns inputRequired', async () => {
+    const seen: string[] = [];
+    const server = new McpServer(INFO);
     const before = async (ctx: ServerContext) => {
       seen.push('before');
       return (await ctx.ask('Who?', NAME)).content?.name;
@@ -122,7 +189,7 @@ export function describeTasks(newBackend: () => Backend): void {
     const [key = ''] = Object.keys((await b.reaches(taskId, 'input_required')).inputRequests);
     await b.request('tasks/update', { taskId, inputResponses: { [key]: accept('Bob') } });
     expect(textOf((await b.reaches(taskId, 'completed')).result)).toBe('Ann and Bob');
-    expect(seen).toEqual(['middleware', 'before']);
+    expect(seen).toEqual(['before']);
   });
 
   test('cancelling fires the signal, and a late result changes nothing', async () => {

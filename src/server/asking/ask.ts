@@ -100,7 +100,8 @@ export async function put(exchange: Exchange, request: OutgoingRequest, options:
   const question = phrase(exchange, request as InputRequest);
   exchange.signal.throwIfAborted();
   let answer: Promise<Result>;
-  if (exchange.channel.ask) answer = exchange.channel.ask(question, options);
+  const { task } = exchange.carrier.channel;
+  if (task) answer = task.ask(question, options);
   else if (exchange.revision.era === 'modern') answer = park(exchange).ask(question, options);
   else answer = askLegacy(exchange, question, options);
   return readResult(question.method, await answer) as Promise<Result>;

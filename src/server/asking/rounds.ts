@@ -94,7 +94,8 @@ function requireInput(
   }
   const needsEscape = requestState?.startsWith(HANDLE_PREFIX) || requestState?.startsWith(ESCAPE);
   const state = needsEscape ? ESCAPE + requestState : requestState;
-  if (exchange.revision.era === 'legacy' || exchange.channel.ask) return bridge(exchange, questions, state, round);
+  if (exchange.revision.era === 'legacy' || exchange.carrier.channel.task)
+    return bridge(exchange, questions, state, round);
   const phrased = questions.length > 0 ? { inputRequests: Object.fromEntries(questions) } : {};
   return { ...result, ...phrased, ...(needsEscape && { requestState: state }) };
 }
@@ -110,7 +111,7 @@ async function bridge(
   round: number,
 ): Promise<Result> {
   const { legacyShim = true, maxRounds = 8 } = exchange.server.options.inputRequired ?? {};
-  if (!legacyShim && !exchange.channel.ask) {
+  if (!legacyShim && exchange.revision.era === 'legacy') {
     throw new ProtocolError(INTERNAL_ERROR, 'This request needs input, which this server asks only of modern clients');
   }
   if (round >= maxRounds) throw new ToolError(`The request still needs input after ${maxRounds} rounds`);

@@ -46,16 +46,15 @@ export interface TaskOptions<Input extends OptionalSchema = OptionalSchema, Prep
   ttlMs?: number;
   /** By default it grows with the task's age, from 100 ms to five seconds. */
   pollIntervalMs?: number;
-  /** Runs before the task is created, and may ask or refuse. What it returns, as JSON can hold it, is `ctx.prepared`. */
+  /** Runs before the task is created, and may ask or refuse. What it returns, as plain JSON, is `ctx.prepared`. */
   before?: (
     ...args: [Input] extends [UserSchema] ? [args: InferOutput<Input>, ctx: ServerContext] : [ctx: ServerContext]
   ) => MaybePromise<Prepared>;
 }
 
-/** A tool's context. `taskId` is set while it runs as a task. */
-export type ToolContext<Prepared = undefined> = ServerContext & { taskId?: string } & ([Prepared] extends [undefined]
-    ? unknown
-    : { prepared: Exclude<Prepared, InputRequiredResult> });
+/** A tool's context, with what `task.before` returned. */
+export type ToolContext<Prepared = undefined> = ServerContext &
+  ([Prepared] extends [undefined] ? unknown : { prepared: Exclude<Prepared, InputRequiredResult> });
 
 interface ToolResultParts {
   content?: ContentBlock[];

@@ -33,7 +33,7 @@ export class Tools {
         run: (request, ctx) => andThen(this.catalog.listing(ctx), (all) => page('tools', all, request, options)),
       },
       'tools/call': {
-        prepare: (request, ctx) => this.#repaired(request as ToolRequest, ctx),
+        prepare: (request, ctx) => this.#repaired(this.#spare(request as ToolRequest), ctx),
         run: (request, ctx) => this.#call(request as ToolRequest, ctx),
       },
     });
@@ -50,6 +50,8 @@ export class Tools {
     const tool = this.catalog.get(name);
     const notFound = (): Error => new ProtocolError(INVALID_PARAMS, `Tool ${name.slice(0, 200)} not found`);
     if (!tool) throw notFound();
+    // Its guards have seen the request that started the task.
+    if (exchangeOf(ctx).carrier.channel.task?.tool === name) return callTaskTool(this, tool, request, ctx);
     const admitted = tool.config.scopeChallenge
       ? andThen(this.#repaired(request, ctx), (repaired) => admit(tool.config, repaired, ctx, notFound))
       : admit(tool.config, request, ctx, notFound);
@@ -71,6 +73,11 @@ export class Tools {
       const issues = describeIssues(verdict.issues);
       throw new InvalidArgumentsError(`Input validation error: Invalid arguments for tool ${name}: ${issues}`);
     });
+  }
+
+  /** A task is queued as it arrived, so middleware gets a copy to change. */
+  #spare(request: ToolRequest): ToolRequest {
+    return this.catalog.get(request.params.name)?.config.task ? JSON.parse(JSON.stringify(request)) : request;
   }
 
   /** The request as the tool will take it, for middleware and guards. Validators run here only if a repair could apply. */

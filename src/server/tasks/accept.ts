@@ -1,21 +1,18 @@
 import { BackendError } from '../../backend/backend.js';
-import { ownerOf } from '../../protocol/auth-info.js';
+import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
 import { randomId } from '../../protocol/bytes.js';
 import { ToolError } from '../../protocol/errors.js';
-import { TextTransport } from '../../protocol/text-transport.js';
 import type { Result } from '../../protocol/types.js';
 import type { AnyCallback, RegisteredTool } from '../catalog/tool.js';
 import type { ToolRequest, Tools } from '../catalog/tools.js';
-import type { Channel } from '../channel.js';
 import { exchangeOf, type ServerContext } from '../context.js';
 import type { Exchange } from '../exchange.js';
 import { packAuth } from '../fleet/auth.js';
 import { refuseForBackend } from '../fleet/outage.js';
-import { Link } from '../link.js';
 import { isInterim } from '../result.js';
+import { answerWithHandle, continueAsTask } from './here.js';
 import { takesTasks, tasksRequired } from './offer.js';
 import { TaskRecord } from './record.js';
-import { TaskRun } from './run.js';
 import type { TaskJob } from './worker.js';
 
 const TTL_MS = 24 * 3600 * 1000;
@@ -28,36 +25,41 @@ export async function acceptCall(
   ctx: ServerContext,
 ): Promise<Result> {
   const exchange = exchangeOf(ctx);
+  // Middleware that tries again must not queue a second task.
+  if (exchange.ended) throw movedOn();
+  const running = exchange.carrier.channel.task;
+  if (running?.tool === tool.key) {
+    return tools.run(tool, request, Object.assign(ctx, { taskId: running.id, prepared: running.prepared }));
+  }
   const { required, before } = tool.taskOptions;
-  const canBeTask = (): boolean => takesTasks(exchange) && exchange.request.method === 'tools/call';
+  const canBeTask = (): boolean => !running && takesTasks(exchange) && exchange.request.method === 'tools/call';
   if (required && !canBeTask()) throw tasksRequired();
 
   return tools.run(tool, request, ctx, async (first) => {
     const prepared = await (before as AnyCallback | undefined)?.(first, ctx);
     if (isInterim(prepared as Result)) return prepared;
+    JSON.stringify(prepared, refuseWhatJsonLoses);
     exchange.signal.throwIfAborted();
     // Asked again, since a retry has capabilities of its own.
     if (canBeTask()) {
-      const created = createTask(tools, tool, request, ctx, prepared);
+      const started = startTask(tool, request, ctx, prepared);
       // A 503 says that nothing has run, and that the call may be sent again.
-      return before ? created : created.catch(refuseForBackend);
-    }
-    if (required) throw tasksRequired();
-    Object.assign(ctx, { prepared });
-    return tool.callback(first, ctx);
+      Object.assign(ctx, { taskId: await (before ? started : started.catch(refuseForBackend)) });
+    } else if (required) throw tasksRequired();
+    return tool.callback(first, Object.assign(ctx, { prepared }));
   });
 }
 
-async function createTask(
-  tools: Tools,
+/** Answers the caller with a task. Resolves with its id if the call goes on here, and rejects if a worker takes over. */
+async function startTask(
   tool: RegisteredTool,
   { params }: ToolRequest,
   ctx: ServerContext,
   prepared: unknown,
-): Promise<Result> {
+): Promise<string> {
   const exchange = exchangeOf(ctx);
-  const { server, carrier, context } = exchange;
-  const { hub, remote } = carrier.channel;
+  const { carrier, context } = exchange;
+  const { hub } = carrier.channel;
   // Middleware's copy of the context does not follow a retry.
   const { authInfo } = (carrier.context === context ? ctx.http : context.http) ?? {};
   const { ttlMs = TTL_MS, pollIntervalMs } = tool.taskOptions;
@@ -71,41 +73,45 @@ async function createTask(
     ttlMs,
     pollIntervalMs,
   });
-  const call = {
-    name: params.name,
-    arguments: params.arguments,
-    _meta: { ...params._meta, ...carrier.request.params?._meta },
-  };
-
   if (hub.fleet && hub.backend.jobs) {
-    const job: TaskJob = { server: server.info.name, call, prepared, auth: packAuth(authInfo) };
-    const payload = JSON.stringify(job);
-    await task.create();
-    await hub.backend.jobs.add(task.id, payload).catch(async (error) => {
-      await task.remove().catch(() => undefined);
-      if (!(error instanceof BackendError && error.reason === 'down')) throw error;
-      // The job may have arrived all the same. A 503 would invite the client to send it again.
-      throw new ToolError('The server lost its backend while it queued this task, which may run or not');
-    });
-    hub.fleet.work();
-  } else {
-    const max = hub.limits.runningCalls;
-    if (TaskRun.countOn(hub) >= max)
-      throw new BackendError('full', `${max} tasks are already running (limits.runningCalls)`);
-    const http = carrier.channel.http && { webRequest: () => carrier.channel.http?.webRequest() };
-    const channel: Channel = { hub, remote, authInfo, http, connection: hostOf(carrier.channel) };
-    // A server that a factory made for this call is closed when the task ends, not when the call does.
-    const onstart = (running: Exchange): void => {
-      [running.onend, exchange.onend] = [exchange.onend, undefined];
-    };
-    await new TaskRun(task, { server, tools, tool, call, channel, extras: { ...ctx, prepared }, onstart }).startHere();
+    await enqueue(task, exchange, prepared, authInfo);
+    answerWithHandle(exchange, task);
+    exchange.abandon(movedOn());
+    // Not the handle, which middleware might keep or rewrite as if it were the result.
+    throw exchange.signal.reason;
   }
-  return { resultType: 'task', ...task.describe() };
+  await continueAsTask(task, exchange, prepared, authInfo);
+  return task.id;
 }
 
-/** Tasks outlive any connection but that of the host that started the process, which does not come back. */
-function hostOf({ connection, remote }: Channel): Channel['connection'] {
-  return connection instanceof Link && connection.transport instanceof TextTransport && !remote
-    ? connection
-    : undefined;
+/** The job holds the call as it arrived, since the worker's middleware makes its changes again. */
+async function enqueue(task: TaskRecord, exchange: Exchange, prepared: unknown, auth?: AuthInfo): Promise<void> {
+  const { server, request, carrier } = exchange;
+  const { backend, fleet } = carrier.channel.hub;
+  const { requestState: _spent, ...params } = (request as ToolRequest).params;
+  const call = { ...params, _meta: { ...params._meta, ...carrier.request.params?._meta } };
+  const job: TaskJob = { server: server.info.name, call, prepared, auth: packAuth(auth) };
+  const payload = JSON.stringify(job);
+  await task.create();
+  await backend.jobs?.add(task.id, payload).catch(async (error) => {
+    await task.remove().catch(() => undefined);
+    if (!(error instanceof BackendError && error.reason === 'down')) throw error;
+    // The job may have arrived all the same. A 503 would invite the client to send it again.
+    throw new ToolError('The server lost its backend while it queued this task, which may run or not');
+  });
+  fleet?.work();
+}
+
+function movedOn(): Error {
+  return new DOMException('This call is over here: if it is a task, a worker runs it', 'AbortError');
+}
+
+/** Checked on every backend, so that what works in memory means the same on Redis. */
+function refuseWhatJsonLoses(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  const original = this[key];
+  const isInstance =
+    Object(original) === original &&
+    ![Object.prototype, Array.prototype, null].includes(Object.getPrototypeOf(original));
+  if (!isInstance) return value;
+  throw new TypeError(`What task.before returns is stored as JSON, and ${key ? `"${key}"` : 'it'} is not plain JSON`);
 }

@@ -9,9 +9,9 @@ import { admit } from '../catalog/access.js';
 import type { Tools } from '../catalog/tools.js';
 import { exchangeOf, type ServerContext } from '../context.js';
 import { refuseForBackend } from '../fleet/outage.js';
+import { failIfFrozen } from './here.js';
 import { takesTasks, tasksRequired } from './offer.js';
 import { FIELD, TaskRecord } from './record.js';
-import { TaskRun } from './run.js';
 
 /** `tasks/get`, `tasks/update` and `tasks/cancel`. */
 export function serveTaskMethod(tools: Tools, request: JSONRPCRequest, ctx: ServerContext): Promise<Result> {
@@ -22,7 +22,7 @@ async function serve(tools: Tools, request: JSONRPCRequest, ctx: ServerContext):
   const { method, params } = request;
   if (!takesTasks(exchangeOf(ctx))) throw tasksRequired();
   const task = await findOwn(tools, request, ctx);
-  await TaskRun.failIfFrozen(exchangeOf(ctx).channel.hub, task);
+  await failIfFrozen(exchangeOf(ctx).channel.hub, task);
   if (method === 'tasks/get') return task.describe();
   if (task.isOver) return {};
   if (method === 'tasks/cancel') await task.end({ status: 'cancelled' });

@@ -3,37 +3,33 @@ import { abortError, type RequestOptions } from '../../protocol/connection.js';
 import { INTERNAL_ERROR } from '../../protocol/constants.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import { startIdleTimer } from '../../protocol/timers.js';
-import type { InputRequest, JSONRPCMessage, JSONRPCResponse, Progress, Result } from '../../protocol/types.js';
-import type { RegisteredTool } from '../catalog/tool.js';
-import type { ToolRequest, Tools } from '../catalog/tools.js';
-import type { Channel, Reply } from '../channel.js';
-import { exchangeOf } from '../context.js';
-import { dispatch } from '../dispatch.js';
+import type {
+  InputRequest,
+  JSONRPCMessage,
+  JSONRPCRequest,
+  JSONRPCResponse,
+  Progress,
+  Result,
+} from '../../protocol/types.js';
+import type { ToolRequest } from '../catalog/tools.js';
+import type { Channel, Reply, Respond } from '../channel.js';
 import type { Exchange } from '../exchange.js';
 import { persist, sleep } from '../fleet/outage.js';
-import type { Hub } from '../hub.js';
-import { FROZEN, takePulse } from '../pulse.js';
-import { Server } from '../server.js';
 import { FIELD, type Outcome, type TaskRecord } from './record.js';
 
-/** All that it takes to run a task's handler. */
+/** A task's call, and where it comes from. */
 export interface Work {
-  server: Server;
-  tools: Tools;
-  tool: RegisteredTool;
   call: ToolRequest['params'];
   channel: Channel;
-  /** What the handler's context has besides its own. */
-  extras: object;
-  onstart?(exchange: Exchange): void;
+  prepared: unknown;
 }
+
+/** Gives the exchange that carries the handler's messages and result to the task. */
+type Begin = (request: JSONRPCRequest, channel: Channel, respond: Respond) => Exchange | undefined;
 
 /** Changes this close together are one write: questions asked together, or a burst of progress. */
 const WRITE_AFTER_MS = 10;
 const MAX_MESSAGE_LENGTH = 1000;
-
-/** The pulses of the tasks that run in this process, by id. */
-const runningOn = new WeakMap<Hub, Map<string, () => Promise<boolean>>>();
 
 export function failure(message: string): Outcome {
   return { status: 'failed', error: { code: INTERNAL_ERROR, message } };
@@ -59,43 +55,17 @@ export class TaskRun {
     this.#attempt = attempt;
   }
 
-  static countOn(hub: Hub): number {
-    return runningOn.get(hub)?.size ?? 0;
-  }
-
-  /** Ends a task whose handler the runtime has stopped, which would otherwise be polled until it expires. */
-  static async failIfFrozen(hub: Hub, task: TaskRecord): Promise<void> {
-    const isAlive = runningOn.get(hub)?.get(task.id);
-    if (!isAlive || (await isAlive())) return;
-    runningOn.get(hub)?.delete(task.id);
-    await task.end(failure(FROZEN));
-    await task.reload();
-  }
-
-  /** Creates the task, and runs it in this process. */
-  async startHere(): Promise<void> {
-    const { server, channel } = this.#work;
-    const running = runningOn.get(channel.hub) ?? new Map();
-    const created = this.#task.create();
-    runningOn.set(channel.hub, running.set(this.#task.id, takePulse()));
-    void created
-      .then(
-        async () => this.record(await this.run()).catch((error) => server.report(error)),
-        () => undefined,
-      )
-      .finally(() => running.delete(this.#task.id));
-    await created;
-  }
-
-  /** Resolves with the handler's outcome, or undefined if the task was cancelled or has expired. Never rejects. */
-  async run(): Promise<Outcome | undefined> {
+  /** Begins at once. Resolves with the handler's outcome, or undefined if the task was cancelled or has expired. */
+  async run(begin: Begin): Promise<Outcome | undefined> {
     const task = this.#task;
-    const unsubscribe = await task.onNudge(() => void this.catchUp());
+    const subscribed = task.onNudge(() => void this.catchUp());
+    // What came before the subscription is in the record.
+    void subscribed.then(() => this.catchUp());
     const expiry = startIdleTimer(() => this.#giveUp('The task has expired'), task.msLeft);
-    const reply = await new Promise<Reply>((resolve) => this.#dispatch(resolve));
+    const reply = await new Promise<Reply>((resolve) => this.#begin(begin, resolve));
     clearTimeout(expiry);
-    unsubscribe();
-    const reason = this.#exchange?.signal.reason ?? aborted('The task ended before the answer came');
+    void subscribed.then((unsubscribe) => unsubscribe());
+    const reason = this.#exchange?.handler.signal.reason ?? aborted('The task ended before the answer came');
     for (const { reject } of this.#waiting.values()) reject(reason);
     const response = reply as JSONRPCResponse | undefined;
     if (!response) return undefined;
@@ -124,13 +94,11 @@ export class TaskRun {
   async catchUp(): Promise<void> {
     const task = this.#task;
     // A read that fails is made up for by the next.
-    if (
-      !(await task.reload().then(
-        () => true,
-        () => false,
-      ))
-    )
+    try {
+      await task.reload();
+    } catch {
       return;
+    }
     if (task.isOver) return this.#giveUp('The task was cancelled');
     // Taken for dead, and started again elsewhere.
     if (FIELD.run(this.#attempt + 1) in task.fields) return this.#giveUp('The task was handed to another worker');
@@ -141,32 +109,20 @@ export class TaskRun {
     }
   }
 
-  #dispatch(onreply: (reply: Reply) => void): void {
-    const { server, tools, tool, call, channel, extras } = this.#work;
-    const taskId = this.#task.id;
-    // Middleware and guards ran when the task was accepted, so its handler gets a server that has none.
-    const bare = new Server(server.info, { ...server.options, onerror: server.onerror });
-    bare.install('tools/call', {
-      run: (request, ctx) => {
-        if (!this.#exchange) this.#begin(exchangeOf(ctx));
-        return tools.run(tool, request as ToolRequest, { ...extras, ...ctx, taskId } as typeof ctx);
-      },
-    });
-    const params = { ...call, _meta: { ...call._meta, progressToken: taskId } };
+  #begin(begin: Begin, onreply: (reply: Reply) => void): void {
+    const { call, channel, prepared } = this.#work;
+    const { id, facts } = this.#task;
+    const params = { ...call, _meta: { ...call._meta, progressToken: id } };
     const ownChannel: Channel = {
       ...channel,
       send: (message) => this.#noteProgress(message),
-      ask: (question, options) => this.#ask(question, options),
+      task: { id, tool: facts.tool, prepared, ask: (question, options) => this.#ask(question, options) },
     };
-    const request = { jsonrpc: '2.0', id: taskId, method: 'tools/call', params };
     // A result that JSON cannot hold throws here, and comes back as an error.
-    dispatch(bare, request, ownChannel, (reply) => onreply(reply && JSON.parse(JSON.stringify(reply))));
-  }
-
-  #begin(exchange: Exchange): void {
-    this.#exchange = exchange;
-    this.#work.onstart?.(exchange);
-    exchange.wrapUp = () => {
+    const respond: Respond = (reply) => onreply(reply && JSON.parse(JSON.stringify(reply)));
+    this.#exchange = begin({ jsonrpc: '2.0', id, method: 'tools/call', params }, ownChannel, respond);
+    if (!this.#exchange) return;
+    this.#exchange.wrapUp = () => {
       this.#draining = true;
     };
   }
@@ -203,7 +159,7 @@ export class TaskRun {
     const isPlanned = this.#unwritten !== undefined;
     this.#unwritten = { ...this.#unwritten, ...changes };
     if (isPlanned) return;
-    const isRunning = (): boolean => this.#exchange?.ended === false;
+    const isRunning = (): boolean => this.#exchange?.open === true;
     this.#writes = this.#writes.then(async () => {
       await sleep(WRITE_AFTER_MS);
       const due = { ...this.#unwritten, [FIELD.updatedAt]: `${Date.now()}` };

@@ -4,11 +4,13 @@ import { INTERNAL_ERROR } from '../../protocol/constants.js';
 import { ProtocolError, toError } from '../../protocol/errors.js';
 import type { ToolRequest } from '../catalog/tools.js';
 import type { Channel } from '../channel.js';
+import { dispatch } from '../dispatch.js';
 import { drain } from '../drain.js';
 import { tellCaller } from '../failure.js';
 import { type PackedAuth, unpackAuth } from '../fleet/auth.js';
 import { persist, sleep } from '../fleet/outage.js';
 import type { Hub } from '../hub.js';
+import type { Server } from '../server.js';
 import { type ServerSource, serverOf } from '../source.js';
 import { toolsWithTasks } from './offer.js';
 import { FIELD, type Outcome, TaskRecord } from './record.js';
@@ -20,6 +22,11 @@ export interface TaskJob {
   call: ToolRequest['params'];
   prepared?: unknown;
   auth?: PackedAuth;
+}
+
+interface QueuedWork extends Work {
+  server: Server;
+  isIdempotent: boolean;
 }
 
 /** An idempotent task may be what kills its workers. */
@@ -64,7 +71,7 @@ export class TaskWorker {
     if (task.isOver) return true;
 
     const attempt = attemptsOf(task) + 1;
-    const work = await this.#prepare(JSON.parse(job.payload), attempt);
+    const work = await this.#prepare(task, JSON.parse(job.payload), attempt);
     if (this.#stopped) return false;
     if ('status' in work) return task.end(work).then(() => true);
     const me = randomId();
@@ -75,7 +82,7 @@ export class TaskWorker {
     return isMine && this.#run(task, work, job, attempt);
   }
 
-  async #run(task: TaskRecord, work: Work, job: Job, attempt: number): Promise<boolean> {
+  async #run(task: TaskRecord, work: QueuedWork, job: Job, attempt: number): Promise<boolean> {
     if (attempt > 1) {
       const stale = [...task.questions.keys()].map((key) => [FIELD.question(key), undefined]);
       await task.write({ ...Object.fromEntries(stale), [FIELD.doubt]: undefined, [FIELD.message]: undefined });
@@ -83,8 +90,8 @@ export class TaskWorker {
     const run = new TaskRun(task, work, job, attempt);
     const reads = setInterval(() => void run.catchUp(), this.#readEveryMs);
     try {
-      const outcome = await run.run();
-      if (run.wasInterrupted && isIdempotent(work)) return false;
+      const outcome = await run.run((request, channel, respond) => dispatch(work.server, request, channel, respond));
+      if (run.wasInterrupted && work.isIdempotent) return false;
       if (outcome) await run.record(outcome);
       return true;
     } finally {
@@ -108,16 +115,17 @@ export class TaskWorker {
   }
 
   /** What to run, or else how the task ends without running. */
-  async #prepare(job: TaskJob, attempt: number): Promise<Work | Outcome> {
-    const channel: Channel = { hub: this.#hub, remote: true, authInfo: unpackAuth(job.auth) };
-    let work: Work;
+  async #prepare(task: TaskRecord, job: TaskJob, attempt: number): Promise<QueuedWork | Outcome> {
+    const exclusive = typeof this.#source === 'function';
+    const channel: Channel = { hub: this.#hub, remote: true, exclusive, ...storedCaller(job) };
+    let work: QueuedWork;
     try {
-      work = await this.#findWork(job, channel);
+      work = await this.#findWork(task, job, channel);
     } catch (error) {
       return { status: 'failed', error: tellCaller({ channel }, toError(error)) };
     }
     if (attempt === 1) return work;
-    if (!isIdempotent(work)) {
+    if (!work.isIdempotent) {
       return failure(
         'The worker that ran this task was lost. It may have done part of its work, so it is not run again.',
       );
@@ -125,30 +133,40 @@ export class TaskWorker {
     return attempt > MAX_ATTEMPTS ? failure(`This task lost its worker ${MAX_ATTEMPTS} times`) : work;
   }
 
-  async #findWork({ server: name, call, prepared }: TaskJob, channel: Channel): Promise<Work> {
+  async #findWork(task: TaskRecord, { server: name, call, prepared }: TaskJob, channel: Channel): Promise<QueuedWork> {
     const source = this.#source;
-    const about = { era: 'modern', authInfo: channel.authInfo } as const;
+    const { authInfo, http } = channel;
+    const about = { era: 'modern', authInfo, requestInfo: http?.webRequest(), taskId: task.id } as const;
     const server = serverOf(typeof source === 'function' ? await source(about) : source);
     await server.ready;
     if (server.info.name !== name) {
       throw unfit(`A worker of "${server.info.name}" took this task of "${name}": each needs its own backend prefix`);
     }
-    const tools = toolsWithTasks.get(server);
-    const tool = tools?.catalog.get(call.name);
-    if (!tools || !tool) throw unfit(`The worker that took this task has no tool ${call.name}`);
-    const onstart: Work['onstart'] = (exchange) => typeof source === 'function' && server.peers.lendTo(exchange);
-    return { server, tools, tool, call, channel, extras: { prepared }, onstart };
+    const tool = toolsWithTasks.get(server)?.catalog.get(task.facts.tool);
+    if (!tool) throw unfit(`The worker that took this task has no tool ${task.facts.tool}`);
+    const isIdempotent = tool.taskOptions.idempotent ?? tool.annotations?.idempotentHint ?? false;
+    return { server, isIdempotent, call, channel, prepared };
   }
+}
+
+/** What was not stored throws when it is used, so that no code takes it for empty and carries on. */
+function storedCaller({ auth }: TaskJob): Pick<Channel, 'authInfo' | 'http'> {
+  const missing = (what: string) => (): never => {
+    throw new Error(
+      `A queued task has no ${what}. Read it in task.before and return what the handler needs; ` +
+        'middleware and factories can tell a task by its taskId',
+    );
+  };
+  const authInfo = unpackAuth(auth);
+  if (authInfo) Object.defineProperty(authInfo, 'token', { get: missing('bearer token'), enumerable: false });
+  const request = new Proxy({}, { get: missing('HTTP request') });
+  return { authInfo, http: { webRequest: () => request as Request } };
 }
 
 function attemptsOf({ fields }: TaskRecord): number {
   let attempts = 0;
   while (FIELD.run(attempts + 1) in fields) attempts++;
   return attempts;
-}
-
-function isIdempotent({ tool }: Work): boolean {
-  return tool.taskOptions.idempotent ?? tool.annotations?.idempotentHint ?? false;
 }
 
 function unfit(message: string): Error {

@@ -1,10 +1,10 @@
 import { Redis } from 'ioredis';
 import { type RedisBackendOptions, redisBackend } from 'mcpwire/redis';
-import { McpServer } from 'mcpwire/server';
+import { type McpRequestContext, McpServer, type ServerContext } from 'mcpwire/server';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
 import { BackendError } from '../../../src/backend/backend.js';
-import { gate, INFO, listen, modern, user } from '../../support/wire.js';
+import { gate, INFO, type Json, listen, modern, user } from '../../support/wire.js';
 import { describeContract } from '../../tasks/contract.js';
 import { describeFleet, notesServer, watch } from '../../tasks/fleet-behaviour.js';
 import { connect, instance, soon, textOf, WITH_TASKS } from '../../tasks/support.js';
@@ -50,12 +50,55 @@ test('no bearer token is stored, and the job has format 1', async () => {
   const { start, reaches } = instance(server, { backend: newBackend() });
   const ann = { authInfo: { ...user('ann'), extra: { plan: 'gold', raw: 'token of ann' } } };
   const { result } = await reaches(await start('who', {}, ann), 'completed', ann);
-  expect(JSON.parse(textOf(result))).toEqual({ ...user('ann'), token: '', extra: { plan: 'gold' } });
+  expect(JSON.parse(textOf(result))).toEqual({ ...user('ann'), token: undefined, extra: { plan: 'gold' } });
   await soon(() => expect(commands.join()).toContain('completed'));
   expect(commands.join().replaceAll('\\', '')).toMatch(
     /"server":"test","call":\{"name":"who",.*"prepared":7,"auth":\{"clientId":"app"/,
   );
   expect(commands.join()).not.toContain('token of');
+});
+
+test('a queued task that reads the token or the request fails, and the operator is told why', async () => {
+  const errors: string[] = [];
+  const factory = ({ requestInfo, taskId }: McpRequestContext) => {
+    const server = new McpServer(INFO);
+    server.use('tools/call', (request, ctx, next) => next(request, { ...ctx, http: { ...ctx.http } }));
+    server.registerTool('token', { task: true }, (ctx) => `${ctx.http?.authInfo?.token}`);
+    server.registerTool('header', { task: true }, (ctx) => ctx.http?.req?.headers.get('tenant') ?? 'everyone');
+    server.registerTool('made', { task: true }, () => requestInfo?.headers.get('tenant') ?? 'everyone');
+    const visible = (ctx: ServerContext) => ctx.http?.req?.headers.get('tenant') === 'acme';
+    const before = (ctx: ServerContext) => ctx.http?.req?.headers.get('tenant');
+    server.registerTool('right', { task: { before }, visible }, (ctx) => `${ctx.prepared} ${taskId}`);
+    return server;
+  };
+  const { start, reaches } = instance(factory, { backend: newBackend(), onerror: (e) => errors.push(e.message) });
+  const ann = { authInfo: user('ann'), headers: { tenant: 'acme' } };
+  for (const name of ['token', 'header', 'made']) {
+    expect((await reaches(await start(name, {}, ann), 'completed', ann)).result.isError).toBe(true);
+  }
+  expect(errors).toEqual(
+    ['bearer token', 'HTTP request', 'HTTP request'].map((what) => expect.stringContaining(`has no ${what}`)),
+  );
+  const taskId = await start('right', {}, ann);
+  expect(textOf((await reaches(taskId, 'completed', ann)).result)).toBe(`acme ${taskId}`);
+});
+
+test('where a task is queued, next() rejects, so a cache does not keep the handle for a result', async () => {
+  const passes: unknown[] = [];
+  let cached: Json;
+  const server = new McpServer(INFO);
+  server.use('tools/call', async (_request, ctx, next) => {
+    cached ??= await next().catch((error) => {
+      passes.push([ctx.taskId, error.name]);
+      throw error;
+    });
+    return cached;
+  });
+  server.registerTool('work', { task: true }, () => 'done');
+  const { start, reaches, request } = instance(server, { backend: newBackend() });
+  expect(textOf((await reaches(await start('work'), 'completed')).result)).toBe('done');
+  expect(textOf((await request('tools/call', { name: 'work' })).result)).toBe('done');
+  expect(passes).toEqual([[undefined, 'AbortError']]);
 });
 
 test('the concurrency limit holds, and a task that waits for an answer does not count', async () => {
