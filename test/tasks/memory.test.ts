@@ -2,8 +2,10 @@ import { memoryBackend } from 'mcpwire/server';
 import { describe } from 'vitest';
 import { describeContract } from './contract.js';
 import { describeFleet } from './fleet-behaviour.js';
+import { describeSockets } from './socket-behaviour.js';
 import { describeTasks } from './task-behaviour.js';
 
 describe('the backend', () => describeContract(memoryBackend));
 describe('a fleet', () => describeFleet(memoryBackend));
+describe('WebSocket', () => describeSockets(memoryBackend));
 describe('tasks', () => describeTasks(memoryBackend));

@@ -7,6 +7,7 @@ import { BackendError } from '../../../src/backend/backend.js';
 import { gate, INFO, type Json, listen, modern, user } from '../../support/wire.js';
 import { describeContract } from '../../tasks/contract.js';
 import { describeFleet, notesServer, watch } from '../../tasks/fleet-behaviour.js';
+import { describeSockets } from '../../tasks/socket-behaviour.js';
 import { connect, instance, soon, textOf, WITH_TASKS } from '../../tasks/support.js';
 import { describeTasks } from '../../tasks/task-behaviour.js';
 import { startRedis } from './processes.js';
@@ -32,6 +33,7 @@ async function spyOnRedis(): Promise<string[]> {
 
 describe('the backend', () => describeContract(newBackend));
 describe('a fleet', () => describeFleet(newBackend));
+describe('WebSocket', () => describeSockets(newBackend));
 describe('tasks', () => describeTasks(newBackend));
 
 test('a plain modern call does not touch Redis', async () => {
