@@ -75,8 +75,9 @@ class Negotiation {
     try {
       return await this.#probeThenInitialize();
     } catch (error) {
-      const { droppedBy, closed } = this.#link;
-      if (!droppedBy || closed) throw error;
+      const { droppedBy, closed, transport } = this.#link;
+      const wasClosedHere = transport.hasPerRequestStream || ('closeReason' in transport && !transport.closeReason);
+      if (!droppedBy || closed || wasClosedHere) throw error;
       // Some old servers exit at a method that they do not know.
       await this.#link.start(this.#options).catch(() => Promise.reject(droppedBy));
       return this.#initialize().catch((second) => {

@@ -38,6 +38,14 @@ describe('negotiation', () => {
     expect(client.onclose).not.toHaveBeenCalled();
   });
 
+  test('a transport that its owner closes during the probe is not started again', async () => {
+    const { transport, spawns } = counted('silent');
+    const connecting = failureOf(connected(transport, probing(600_000)));
+    await vi.waitFor(() => expect(spawns()).toBe(1), 10_000);
+    await transport.close();
+    expect([(await connecting).code, spawns()]).toEqual([SdkErrorCode.ConnectionClosed, 1]);
+  });
+
   test('silence gives the handshake, by default and in one spawn', async () => {
     const { transport, spawns } = counted('silent');
     expect((await connected(transport)).getNegotiatedProtocolVersion()).toBe('2025-06-18');
