@@ -14,7 +14,7 @@ const RESTART_EVERY = Math.min(20_000, Math.ceil(CALLS / 20));
 const HEAP_SLACK_MB = 4;
 const QUESTIONS: Kind[] = ['ask', 'cancel', 'abandon'];
 
-if (!Number.isSafeInteger(CALLS) || CALLS < 1000) throw new RangeError('Give a number of calls, 1000 or more');
+if (!Number.isSafeInteger(CALLS) || CALLS < 10_000) throw new RangeError('Give a number of calls, 10000 or more');
 
 const countTimers = watchTimers();
 const tally = { answered: 0, cutOff: 0, drops: 0, restarts: 0, faults: 0 };
@@ -107,14 +107,13 @@ async function measure(): Promise<{ heapMb: number; timers: number; sockets: num
 
 process.on('unhandledRejection', (error) => fault(`unhandled rejection: ${Object(error).stack}`));
 await service.start();
-await runUntil(CALLS / 10, true);
+// Each measurement follows a stretch with no restart, since a restart would hide what an instance keeps.
+await runUntil(CALLS * 0.05, true);
+await runUntil(CALLS * 0.1, false);
 const warm = await measure();
-// The last half runs on one instance, since a restart would hide what an instance keeps.
-for (const [total, withRestarts] of [
-  [CALLS / 2, true],
-  [CALLS, false],
-] as const) {
-  await runUntil(total, withRestarts);
+await runUntil(CALLS * 0.45, true);
+for (const total of [CALLS / 2, CALLS]) {
+  await runUntil(total, false);
   const { heapMb, timers, sockets } = await measure();
   if (heapMb > warm.heapMb + HEAP_SLACK_MB) fault(`the heap grew from ${warm.heapMb} to ${heapMb} MB`);
   if (timers > warm.timers) fault(`timers grew from ${warm.timers} to ${timers}`);
