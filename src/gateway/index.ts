@@ -2,6 +2,7 @@ import { McpServer } from '../server/mcp-server.js';
 import type { Server } from '../server/server.js';
 import { serverOf } from '../server/source.js';
 import { Mount } from './mount.js';
+import { Naming } from './naming.js';
 import { mountsOf } from './overlay.js';
 import type { Gateway, GatewayOptions, MountHandle, MountOptions, UpstreamSource } from './types.js';
 import { qualifierOf } from './uris.js';
@@ -34,6 +35,13 @@ export function mount(server: McpServer | Server, upstream: UpstreamSource, opti
 function attach(server: Server, source: UpstreamSource, options: MountOptions): MountHandle {
   if (source === server || Object(source).server === server) throw new TypeError('A server cannot mount itself');
   const mounts = mountsOf(server);
+  const { prefix } = new Naming(options);
+  // Upstreams that are shown to different callers may stand in for each other.
+  const rival = mounts.upstreams.find((other) => other.naming.prefix === prefix && !other.options.visible);
+  if (prefix && rival && !options.visible) {
+    const names = `"${rival.name}" and "${options.name ?? options.prefix}"`;
+    throw new TypeError(`The upstreams ${names} both have the prefix "${prefix}". Give one another "prefix".`);
+  }
   const isTaken = (name: string): boolean =>
     [mounts.own, ...mounts.upstreams].some((other) => other.qualifier === qualifierOf(name));
   const wanted = options.name || options.prefix || 'upstream';

@@ -7,20 +7,16 @@ import type { OutgoingRequest } from '../protocol/connection.js';
 import { INTERNAL_ERROR } from '../protocol/constants.js';
 import { ProtocolError } from '../protocol/errors.js';
 import { methodNotFound } from '../protocol/protocol.js';
+import { mayRequireInput } from '../protocol/revisions.js';
 import type * as Spec from '../protocol/types.js';
 import { put } from '../server/asking/ask.js';
 import { wantsLog } from '../server/caller.js';
 import { exchangeOf, type ServerContext } from '../server/context.js';
 import { toEvent } from '../server/events.js';
-import { Callers, callerOf } from './callers.js';
-import type { Kind, UpstreamEvents } from './upstream.js';
+import { Callers } from './callers.js';
+import { KINDS, type Kind, type UpstreamEvents } from './upstream.js';
 
-const LISTERS = {
-  tools: 'listTools',
-  prompts: 'listPrompts',
-  resources: 'listResources',
-  resourceTemplates: 'listResourceTemplates',
-} as const;
+const PING = { timeout: 2000 };
 
 /** One connection to an upstream, and the way back to its callers. */
 export class Line {
@@ -31,17 +27,26 @@ export class Line {
   /** Requests under way. */
   load = 0;
   usedAt = 0;
-  /** The caller whose roots the server has been told, and would apply to anyone's calls. */
-  tenant: unknown;
-  /** Runs when the server asks a question that names no call. */
-  onblindquestion: (() => void) | undefined;
+  /** Kept for one party: the server's questions and logs are that party's, and it may be told its roots. */
+  isReserved = false;
+  /** The capabilities that the server was told of, as JSON. */
+  declared = '';
+  masked = false;
+  /** Runs with the capability that a question needs, when it names no call or is for the roots. */
+  onblindquestion: ((capability: string) => void) | undefined;
   readonly #events: UpstreamEvents;
   #logLevel: Spec.LoggingLevel | undefined;
+  #onarrival: (() => void) | undefined;
+  readonly #arrived = new Promise<void>((resolve) => {
+    this.#onarrival = resolve;
+  });
+  #hasMissedRoots = false;
+  #settlingRoots: Promise<void> | undefined;
 
   constructor(client: Client, events: UpstreamEvents) {
     this.client = client;
     this.#events = events;
-    client.fallbackRequestHandler ??= (question, asking) => this.#askCertainCaller(question, asking);
+    client.fallbackRequestHandler ??= (question, asking) => this.#ask(question, asking);
   }
 
   get isModern(): boolean {
@@ -50,7 +55,8 @@ export class Line {
 
   list(kind: Kind, ctx: ServerContext): Promise<Spec.Result> {
     const options = { clientCapabilities: capabilitiesOf(ctx), logLevel: null, cacheMode: 'bypass' } as const;
-    return this.#serve(ctx, () => this.client[LISTERS[kind]](undefined, options));
+    if (this.isReserved) this.callers.note(ctx);
+    return this.#serve(() => this.client[KINDS[kind].lister](undefined, options));
   }
 
   send(request: OutgoingRequest, ctx: ServerContext, headers?: Record<string, string>): Promise<Spec.Result> {
@@ -64,76 +70,78 @@ export class Line {
       timeout: Number.POSITIVE_INFINITY,
       allowInputRequired: true,
       allowTask: true,
-      onquestion: (question, asking) => this.#ask(ctx, question, asking),
+      onquestion: (question, asking) => this.#ask(question, asking, ctx),
       onnotification: (notification) => this.hear(notification, ctx),
     };
     if (ctx.mcpReq._meta?.progressToken !== undefined) {
       options.onprogress = ({ progress, total, message }) => void ctx.progress(progress, total, message);
     }
-    this.callers.enter(ctx);
-    return this.#serve(ctx, () => {
+    const questions: Promise<unknown>[] = [];
+    this.callers.note(ctx);
+    this.callers.running.set(ctx, questions);
+    return this.#serve(async () => {
       // The result's own schema is applied once, as it leaves the gateway.
       if (this.isModern) return this.client.request(request, anyResult(), options);
       if (logLevel) this.#lowerLogLevel(logLevel);
+      if (this.isReserved && ctx.client.capabilities.roots) this.#settlingRoots ??= this.#settleRoots(questions);
+      await this.#settlingRoots;
       const { inputResponses, requestState, ...params } = request.params ?? {};
       return this.client.request({ method: request.method, params }, anyResult(), options);
     }).finally(() => this.callers.leave(ctx));
   }
 
-  async watch(uri: string): Promise<void> {
-    await this.opening;
-    await this.client.subscribeResource({ uri });
-  }
-
-  unwatch(uri: string): void {
-    this.client.unsubscribeResource({ uri }).catch(() => undefined);
-  }
-
   /** Passes a notification on. One whose caller is not certain is dropped. */
-  hear({ method, params }: Spec.Notification, known?: ServerContext): void {
+  readonly hear = ({ method, params }: Spec.Notification, known?: ServerContext): void => {
     const event = toEvent({ method, params });
     if (event) this.#events.onchange(event);
     else if (method !== 'notifications/progress') {
-      const ctx = known ?? this.callers.certainOf(this.isModern ? 'modern log' : 'legacy log');
-      void ctx?.mcpReq.notify({ method, params });
+      void (known ?? this.callers.certain(this.isModern))?.mcpReq.notify({ method, params });
     }
-  }
+  };
 
-  async #serve(ctx: ServerContext, work: () => Promise<Spec.Result>): Promise<Spec.Result> {
+  async #serve(work: () => Promise<Spec.Result>): Promise<Spec.Result> {
     this.load++;
-    this.usedAt = performance.now();
-    this.callers.note(ctx);
+    this.#onarrival?.();
     try {
       if (this.opening) await this.opening;
       return await work();
     } finally {
       this.load--;
+      this.usedAt = performance.now();
     }
   }
 
-  async #askCertainCaller(question: Spec.JSONRPCRequest, asking: ClientContext): Promise<Spec.Result> {
-    if (!QUESTIONS.has(question.method)) throw methodNotFound(question.method);
-    // Many servers ask for the roots as soon as they have started. That is no reason to part their callers.
-    if (question.method === 'roots/list') await this.callers.arrived;
-    else this.onblindquestion?.();
-    const ctx = this.callers.certainOf('question');
-    if (!ctx) throw uncertain();
-    return this.#ask(ctx, question, asking);
+  async #ask({ method, params }: OutgoingRequest, asking: ClientContext, known?: ServerContext): Promise<Spec.Result> {
+    const capability = QUESTIONS.get(method);
+    if (!capability) throw methodNotFound(method);
+    // The server would apply one caller's roots to anybody's calls.
+    const isForRoots = capability === 'roots';
+    if (isForRoots || !known) this.onblindquestion?.(capability);
+    // Many servers ask for them as soon as they have started.
+    if (isForRoots) await this.#arrived;
+    const ctx = known ?? this.callers.certain(false);
+    const questions = ctx && this.callers.running.get(ctx);
+    if (isForRoots) {
+      const canAnswer = ctx?.client.era === 'legacy' || (questions && mayRequireInput(String(ctx?.mcpReq.method)));
+      this.#hasMissedRoots = !(this.isReserved && canAnswer);
+    }
+    if (!ctx || (isForRoots && this.#hasMissedRoots)) {
+      throw new ProtocolError(
+        INTERNAL_ERROR,
+        'The gateway cannot tell which of its callers to ask. Try the call again.',
+      );
+    }
+    const answer = put(exchangeOf(ctx), { method, params }, { signal: asking.mcpReq.signal });
+    questions?.push(answer);
+    return answer;
   }
 
-  async #ask(ctx: ServerContext, { method, params }: OutgoingRequest, asking: ClientContext): Promise<Spec.Result> {
-    const { tenant } = this;
-    if (method === 'roots/list') {
-      const caller = callerOf(ctx);
-      if ((tenant ?? caller) !== caller || !this.callers.isFreeFor(ctx)) throw uncertain();
-      this.tenant = caller;
-    }
-    try {
-      return await put(exchangeOf(ctx), { method, params }, { signal: asking.mcpReq.signal });
-    } catch (error) {
-      if (method === 'roots/list') this.tenant = tenant;
-      throw error;
-    }
+  /** A modern caller can be asked only during a call, so its first call waits until the server has the roots. */
+  async #settleRoots(questions: Promise<unknown>[]): Promise<void> {
+    const roundTrip = (): Promise<unknown> => this.client.ping(PING).catch(() => undefined);
+    if (this.#hasMissedRoots) await this.client.sendRootsListChanged();
+    await roundTrip();
+    if ((await Promise.allSettled(questions)).length > 0) await roundTrip();
   }
 
   /** A legacy server has one level for all. Each caller's own is applied on the way out. */
@@ -142,10 +150,6 @@ export class Line {
     this.#logLevel = level;
     if (this.client.getServerCapabilities()?.logging) this.client.setLoggingLevel(level).catch(() => undefined);
   }
-}
-
-function uncertain(): ProtocolError {
-  return new ProtocolError(INTERNAL_ERROR, 'The gateway cannot tell which of its callers to ask. Try the call again.');
 }
 
 /** A legacy caller gets every log until it sets a level. */

@@ -12,7 +12,7 @@ import { serverOf } from '../server/source.js';
 import { LocalServer, OwnHandlers } from './local.js';
 import { Naming } from './naming.js';
 import { Pool, reported } from './pool.js';
-import { borrow, RemoteServer } from './remote.js';
+import { BorrowedClient } from './remote.js';
 import type { MountOptions, UpstreamEntry, UpstreamSource } from './types.js';
 import { KINDS, type Kind, type Needs, needsOf, type Upstream, type UpstreamEvents } from './upstream.js';
 import { qualifierOf } from './uris.js';
@@ -43,8 +43,8 @@ export class Mount {
   readonly views: Record<Kind, Views>;
   /** URIs that it has linked to without listing them. */
   readonly links = new LruMap<string, true>(MAX_LINKS);
-  /** For each URI of its own that is watched: the URIs by which callers watch it, and how many do. */
-  readonly watchers = new Map<string, Map<string, number>>();
+  /** For each URI of its own that is watched, the watches, each with the URI that its caller knows. */
+  readonly watchers = new Map<string, Set<{ uri: string }>>();
   readonly generations = new Map<number, Generation>();
   current: Generation;
   readonly #server: Server;
@@ -170,10 +170,10 @@ export class Mount {
     this.#server.report(new Error(`Upstream "${this.name}": ${toError(cause).message}`, { cause }));
   }
 
-  reportCollision(name: string, holder: Mount): void {
+  reportCollision(name: string, other: Mount): void {
     if (this.#collisions.get(name)) return;
     this.#collisions.set(name, true);
-    this.report(`"${name}" is left out, since "${holder.name}" has that name too. Change a prefix, or deny one.`);
+    this.report(`"${name}" is also a name of "${other.name}", so neither is served. Change a prefix, or deny one.`);
   }
 
   #create(source: UpstreamSource): Generation {
@@ -203,25 +203,24 @@ export class Mount {
   }
 
   #onchange(event: ServerEvent): void {
-    const isOwn = this.current.source === this.#server;
     if (event.kind === 'resource_updated') {
-      for (const uri of this.watchers.get(event.uri)?.keys() ?? []) this.announce({ kind: event.kind, uri });
+      const uris = Array.from(this.watchers.get(event.uri) ?? [], ({ uri }) => uri);
+      for (const uri of new Set(uris)) this.announce({ kind: event.kind, uri });
       return;
     }
     for (const [kind, { capability }] of Object.entries(KINDS)) {
       if (event.kind === listChanged(capability).kind) this.views[kind as Kind].outdate();
     }
-    if (!isOwn) this.announce({ kind: event.kind });
+    if (this.current.source !== this.#server) this.announce({ kind: event.kind });
   }
 }
 
 function upstreamFor(name: string, source: UpstreamSource, server: Server, events: UpstreamEvents): Upstream {
   const { command, url, handleMessage } = Object(source);
   if (source === server) return new OwnHandlers(server, events);
-  if (source instanceof Client) return new RemoteServer(borrow(source, events));
+  if (source instanceof Client) return new BorrowedClient(source, events);
   if (handleMessage) return new LocalServer(serverOf(source as Server), events);
-  if (command ? typeof command === 'string' : URL.canParse(url)) {
-    return new RemoteServer(new Pool(source as UpstreamEntry, server.info, events));
-  }
+  if (command ? typeof command === 'string' : URL.canParse(url))
+    return new Pool(source as UpstreamEntry, server.info, events);
   throw new TypeError(`The upstream "${name}" needs a "command" or a "url", or to be a server or client of mcpwire`);
 }

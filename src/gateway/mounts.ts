@@ -1,3 +1,5 @@
+import { INVALID_PARAMS } from '../protocol/constants.js';
+import { ProtocolError } from '../protocol/errors.js';
 import { all, andThen, type MaybePromise } from '../protocol/maybe-promise.js';
 import type { JSONRPCRequest, Result } from '../protocol/types.js';
 import { isGuarded, isShown } from '../server/catalog/access.js';
@@ -7,7 +9,7 @@ import type { Server } from '../server/server.js';
 import { Mount } from './mount.js';
 import { KINDS, type Kind } from './upstream.js';
 import { type Place, UriMap } from './uris.js';
-import type { Item, View } from './view.js';
+import type { Effort, Item, View } from './view.js';
 
 export interface Found extends Place {
   /** As the upstream lists it, if it does. */
@@ -45,38 +47,63 @@ export class Mounts {
     exchange.personal ||= views.some((view) => view?.isPrivate);
 
     const holders = new Map<string, Mount>();
-    const items: string[] = [];
+    const items = new Map<string, string>();
     mounts.forEach((mount, index) => {
-      for (const [key, json] of views[index]?.json(exchange.revision.era) ?? []) {
+      const view = views[index];
+      for (const [key, json] of view?.json(exchange.revision.era) ?? []) {
         const exposed = (field === 'uri' ? uris?.expose(mount, key) : uris?.exposeTemplate(mount, key)) ?? key;
-        const holder = holders.get(exposed);
-        if (holder) mount.reportCollision(exposed, holder);
-        else items.push(exposed === key ? json : JSON.stringify({ ...JSON.parse(json), [field]: exposed }));
-        holders.set(exposed, holder ?? mount);
+        const rival = view?.clashes.has(key) ? mount : holders.get(exposed);
+        holders.set(exposed, mount);
+        items.set(exposed, exposed === key ? json : JSON.stringify({ ...JSON.parse(json), [field]: exposed }));
+        if (!rival) continue;
+        items.delete(exposed);
+        mount.reportCollision(exposed, rival);
       }
     });
-    return page(kind, { items }, request, this.server.options as CatalogOptions);
+    return page(kind, { items: [...items.values()] }, request, this.server.options as CatalogOptions);
   }
 
   /** A name that is in no list still goes to the upstream whose prefix it has, which may serve more than it lists. */
   async byName(kind: 'tools' | 'prompts', name: string, ctx: ServerContext): Promise<Found | undefined> {
     const mounts = (await this.offering(kind, ctx)).filter(({ naming }) => name.startsWith(naming.prefix));
     for (const effort of [mounts.length === 1 ? 'any' : 'known', 'recent'] as const) {
-      for (const mount of mounts) {
-        const item = (await mount.views[kind].toRoute(ctx, effort))?.items.get(name);
-        if (item) return { mount, key: item.name, item };
-      }
+      const found = await this.#listed(mounts, kind, name, ctx, effort);
+      if (found) return found;
     }
     // Among equal prefixes, one that is still starting is the likeliest to have the name.
     const rank = ({ naming, upstream }: Mount): number => 2 * naming.prefix.length + (upstream.capabilities ? 0 : 1);
     const [mount] = mounts.sort((a, b) => rank(b) - rank(a));
-    const item = (await mount?.views[kind].toRoute(ctx, 'patient'))?.items.get(name);
-    return mount && { mount, key: item?.name ?? name.slice(mount.naming.prefix.length), item };
+    if (!mount) return undefined;
+    const late = await this.#listed([mount], kind, name, ctx, 'patient');
+    return late ?? { mount, key: name.slice(mount.naming.prefix.length) };
   }
 
   async byUri(uri: string, ctx: ServerContext): Promise<Found | undefined> {
     const mounts = await this.offering('resources', ctx);
     const place = (await UriMap.load(mounts, ctx)).find(uri) ?? (await UriMap.load(mounts, ctx, 'recent')).find(uri);
     return place ?? (mounts[0] === this.own ? { mount: this.own, key: uri } : undefined);
+  }
+
+  /** Throws if two items have the name, since the caller could mean either. */
+  async #listed(
+    mounts: Mount[],
+    kind: Kind,
+    name: string,
+    ctx: ServerContext,
+    effort: Effort,
+  ): Promise<Found | undefined> {
+    const views = await all(mounts.map((mount) => mount.views[kind].toRoute(ctx, effort)));
+    let found: Found | undefined;
+    for (const [index, mount] of mounts.entries()) {
+      const item = views[index]?.items.get(name);
+      if (!item) continue;
+      const rival = views[index]?.clashes.has(name) ? mount : found?.mount;
+      if (rival) {
+        mount.reportCollision(name, rival);
+        throw new ProtocolError(INVALID_PARAMS, `Two ${kind} have the name ${name}, so neither is served`);
+      }
+      found = { mount, key: item.name, item };
+    }
+    return found;
   }
 }

@@ -46,14 +46,7 @@ export function mountsOf(server: Server): Mounts {
   server.peers.onvacant = () => {
     for (const mount of mounts.upstreams) void mount.stop();
   };
-  const close = server.close.bind(server);
-  server.close = async (options) => {
-    try {
-      await close(options);
-    } finally {
-      await Promise.all(mounts.upstreams.map((mount) => mount.close()));
-    }
-  };
+  server.peers.release = () => Promise.all(mounts.upstreams.map((mount) => mount.close()));
   return mounts;
 }
 

@@ -2,7 +2,8 @@ import { TASKS_EXTENSION_ID } from '../core/ext/task-builders.js';
 import { paramsOf } from '../protocol/check.js';
 import { INVALID_PARAMS, SERVER_INFO_META_KEY } from '../protocol/constants.js';
 import { ProtocolError, ResourceNotFoundError } from '../protocol/errors.js';
-import { encodeHeaderValue, headerParameters, parameterValue } from '../protocol/headers.js';
+import { encodeHeaderValue, type HeaderParameter, headerParameters, parameterValue } from '../protocol/headers.js';
+import { recover } from '../protocol/maybe-promise.js';
 import { type Handler, methodNotFound } from '../protocol/protocol.js';
 import type { CompleteRequest, JSONRPCRequest, Result, Tool } from '../protocol/types.js';
 import { admit } from '../server/catalog/access.js';
@@ -90,21 +91,21 @@ function prepareCall(tool: Tool, params: Params, ctx: ServerContext): Record<str
   const exchange = exchangeOf(ctx);
   const { channel, revision, request } = exchange;
   exchange.outputSchema = tool.outputSchema;
-  let parameters: ReturnType<typeof headerParameters>;
-  try {
-    parameters = headerParameters(tool.inputSchema);
-  } catch {
-    // No client follows annotations that are not valid.
-    return undefined;
-  }
+  // No client follows annotations that are not valid.
+  const parameters = recover(
+    () => headerParameters(tool.inputSchema),
+    () => [],
+  ) as HeaderParameter[];
   if (parameters.length === 0) return undefined;
   if (channel.http?.header && revision.era === 'modern') {
     checkParameterHeaders(tool.inputSchema, request.params?.arguments, channel.http);
   }
-  const values = parameters.map((each) => [each.header, parameterValue(each, params.arguments)] as const);
-  return Object.fromEntries(
-    values.filter(([, value]) => value !== undefined).map(([name, value]) => [name, encodeHeaderValue(String(value))]),
-  );
+  const headers: Record<string, string> = {};
+  for (const parameter of parameters) {
+    const value = parameterValue(parameter, params.arguments);
+    if (value !== undefined) headers[parameter.header] = encodeHeaderValue(String(value));
+  }
+  return headers;
 }
 
 /** An upstream's result as the gateway's: its links lead back through the gateway, and it is not signed by another. */

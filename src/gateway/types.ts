@@ -17,6 +17,8 @@ export interface MountOptions extends Pick<AccessOptions, 'visible' | 'scopes'> 
   name?: string;
   /** How long a handshake or a list waits for this upstream before it goes on without it. Five seconds by default. */
   waitMs?: number;
+  /** A legacy server asks questions, so from the start each call of an anonymous modern client gets its own process. */
+  isolate?: boolean;
   /** Sees each message to (`'out'`) and from (`'in'`) an upstream that is given as an entry. */
   ontraffic?: DebugLog;
 }

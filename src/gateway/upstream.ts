@@ -5,10 +5,15 @@ import type { ServerEvent } from '../server/events.js';
 
 /** The four lists, by the field of the result that holds the items. */
 export const KINDS = {
-  tools: { method: 'tools/list', capability: 'tools', key: 'name' },
-  prompts: { method: 'prompts/list', capability: 'prompts', key: 'name' },
-  resources: { method: 'resources/list', capability: 'resources', key: 'uri' },
-  resourceTemplates: { method: 'resources/templates/list', capability: 'resources', key: 'uriTemplate' },
+  tools: { method: 'tools/list', lister: 'listTools', capability: 'tools', key: 'name' },
+  prompts: { method: 'prompts/list', lister: 'listPrompts', capability: 'prompts', key: 'name' },
+  resources: { method: 'resources/list', lister: 'listResources', capability: 'resources', key: 'uri' },
+  resourceTemplates: {
+    method: 'resources/templates/list',
+    lister: 'listResourceTemplates',
+    capability: 'resources',
+    key: 'uriTemplate',
+  },
 } as const;
 export type Kind = keyof typeof KINDS;
 

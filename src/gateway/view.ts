@@ -7,7 +7,7 @@ import type { Result, Tool } from '../protocol/types.js';
 import { UriTemplate, UriTemplateIndex } from '../protocol/uri-template.js';
 import { exchangeOf, type ServerContext } from '../server/context.js';
 import { listChanged } from '../server/events.js';
-import { callerOf } from './callers.js';
+import { partyOf } from './callers.js';
 import { withoutTasks } from './line.js';
 import type { Mount } from './mount.js';
 import { KINDS, type Kind } from './upstream.js';
@@ -18,6 +18,8 @@ export type Item = { name: string } & Record<string, unknown>;
 export class View {
   /** The upstream's own items, by the name that callers know or by URI. */
   readonly items = new Map<string, Item>();
+  /** Names that two of its items have, once they are fitted to what hosts accept. */
+  readonly clashes = new Set<string>();
   readonly fetchedAt: number = performance.now();
   readonly expiresAt: number;
   readonly isPrivate: boolean;
@@ -39,7 +41,7 @@ export class View {
       const key = field === 'name' ? mount.naming.exposed(own) : own;
       if (!mount.naming.permits(own)) continue;
       if (!this.items.has(key)) this.items.set(key, item);
-      else if (field === 'name') mount.reportCollision(key, mount);
+      else if (this.items.get(key)?.[field] !== own) this.clashes.add(key);
     }
   }
 
@@ -169,7 +171,7 @@ const holderIds = new WeakMap<object, string>();
 
 /** A list may follow from a caller's roots. A lone request for a list cannot have been asked for any. */
 function rootsHolderOf(ctx: ServerContext): string | undefined {
-  const caller = callerOf(ctx);
+  const caller = partyOf(ctx);
   if (typeof caller === 'string') return caller;
   if (caller === exchangeOf(ctx) && !mayRequireInput(ctx.mcpReq.method)) return undefined;
   if (!holderIds.has(caller)) holderIds.set(caller, randomId());

@@ -10,7 +10,7 @@ import type { Place } from './uris.js';
 
 /** What one legacy client, or one `subscriptions/listen` request, watches. */
 interface Watcher {
-  places: Map<string, Place>;
+  places: Map<string, Place & { uri: string }>;
   /** A legacy HTTP session, which may vanish without a word. */
   session?: ServerConnection;
   renewedAt: number;
@@ -48,7 +48,7 @@ export class Watches {
     if (this.#count >= LIMITS.listeners) throw unavailable(`The gateway has ${LIMITS.listeners} subscriptions`);
     const key = keyOf(ctx);
     const { connection } = exchangeOf(ctx).channel;
-    const places = this.#watchers.get(key)?.places ?? new Map<string, Place>();
+    const places = this.#watchers.get(key)?.places ?? new Map();
     if (!this.#watchers.delete(key) && connection && key === connection) {
       const earlier = connection.onclose;
       connection.onclose = () => {
@@ -62,9 +62,10 @@ export class Watches {
       renewedAt: Date.now(),
     });
     if (places.has(uri)) return false;
-    const counts = place.mount.watchers.get(place.key) ?? new Map<string, number>();
-    place.mount.watchers.set(place.key, counts.set(uri, (counts.get(uri) ?? 0) + 1));
-    places.set(uri, place);
+    const watch = { ...place, uri };
+    const { watchers } = place.mount;
+    watchers.set(place.key, (watchers.get(place.key) ?? new Set()).add(watch));
+    places.set(uri, watch);
     this.#count++;
     return true;
   }
@@ -72,16 +73,14 @@ export class Watches {
   #remove(key: unknown, uri: string): void {
     const places = this.#watchers.get(key)?.places;
     const place = places?.get(uri);
-    const counts = place?.mount.watchers.get(place.key);
-    if (!places || !place || !counts) return;
+    if (!places || !place) return;
     places.delete(uri);
     this.#count--;
     // A connection's entry stays until it closes, so that its hook is set once.
     if (places.size === 0 && !(key instanceof ServerConnection)) this.#watchers.delete(key);
-    const left = (counts.get(uri) ?? 1) - 1;
-    if (left > 0) counts.set(uri, left);
-    else counts.delete(uri);
-    if (counts.size > 0) return;
+    const watches = place.mount.watchers.get(place.key);
+    watches?.delete(place);
+    if (watches?.size) return;
     place.mount.watchers.delete(place.key);
     place.mount.upstream.unwatch(place.key);
   }

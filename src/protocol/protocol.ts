@@ -101,6 +101,8 @@ export abstract class Protocol<Context, NotificationContext = Context> {
 
   /** @internal */
   readonly revisions: readonly Revision[];
+  /** @internal Hear each notification, whatever handlers it has. */
+  readonly eavesdroppers = new Set<(notification: Notification) => void>();
   readonly #tracing: boolean;
   readonly #handlers = new Map<string, Handler<Context>>();
   readonly #notificationHandlers = new Map<string, NotificationHandler<NotificationContext>>();
@@ -231,6 +233,7 @@ export abstract class Protocol<Context, NotificationContext = Context> {
 
   /** @internal Runs the handler of a notification that has been checked. It never fails. */
   runNotification(notification: JSONRPCNotification, ctx: NotificationContext): MaybePromise<unknown> {
+    for (const hear of this.eavesdroppers) hear(notification);
     const handler = this.#notificationHandlers.get(notification.method) ?? this.fallbackNotificationHandler;
     return recover(
       () => handler?.(notification, ctx),

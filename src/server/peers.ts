@@ -16,6 +16,8 @@ export class Peers {
   readonly hubs = new Set<Hub>();
   /** Runs when the server is closed, or nobody is left to serve. */
   onvacant: (() => void) | undefined;
+  /** `close()` runs and awaits it, once the running calls have had their time. */
+  release: (() => Promise<unknown>) | undefined;
   /** A modern client describes itself anew in each request. */
   latestCaller: Caller | undefined;
   readonly #server: Server;

@@ -130,7 +130,7 @@ export class Server extends Protocol<ServerContext> {
     const links = [...this.peers.links].map((link) => link.shutDown(options));
     await Promise.all([...links, hub && drain(() => hub.running, options.drainMs ?? Link.drainMs)]);
     hub?.parked.abandon(new SdkError(SdkErrorCode.ConnectionClosed, 'The server was closed'));
-    await Promise.all(this.#selfDriven.splice(0).map((transport) => transport.close()));
+    await Promise.all([this.peers.release?.(), ...this.#selfDriven.splice(0).map((transport) => transport.close())]);
     this.peers.announceClose();
   }
 

@@ -170,13 +170,29 @@ it('keeps names within what hosts accept, and callable', async () => {
   expect(await Promise.all(exposed.map((name) => text(client, name)))).toEqual(names);
 });
 
-it('reports a collision, and serves the upstream that it lists', async () => {
+it('serves neither of two items whose names collide, and says so', async () => {
   const gateway = gatewayOf({ a: shelf('a') });
-  mount(gateway, shelf('b'), { name: 'b' });
+  const second = mount(gateway, shelf('b'), { name: 'b' });
   const client = await local(gateway);
-  expect((await client.listPrompts()).prompts).toHaveLength(1);
-  expect((await client.getPrompt({ name: 'pick', arguments: { id: '' } })).messages[0].content.text).toBe('a');
+  const pick = () => client.getPrompt({ name: 'pick', arguments: { id: '' } });
+  await expect(pick()).rejects.toThrow('Two prompts have the name pick');
+  expect((await client.listPrompts()).prompts).toEqual([]);
   expect(gateway.errors).toEqual([expect.stringMatching(/"b".*"pick".*"a"/)]);
+  await second.close();
+  expect((await pick()).messages[0].content.text).toBe('a');
+});
+
+it('serves neither of two tools whose names collide once they are fitted', async () => {
+  const server = new McpServer(INFO);
+  for (const name of ['a.b', 'a_b', 'c']) server.registerTool(name, {}, () => name);
+  const client = await local(gatewayOf({ up: server, other: new McpServer(INFO) }));
+  expect(await toolNames(client)).toEqual(['up_c']);
+  await expect(text(client, 'up_a_b')).rejects.toThrow('Two tools');
+});
+
+it('refuses prefixes that collide, at once', () => {
+  const mcpServers = { 'my files': shelf('a'), my_files: shelf('b') };
+  expect(() => createGateway({ mcpServers })).toThrow('"my files" and "my_files" both have the prefix "my_files_"');
 });
 
 it('denies a URI however it is spelt', async () => {

@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { McpServer, Server } from 'mcpwire/server';
-import { describe, expect, it, vi } from 'vitest';
+import { serveWebSocket } from 'mcpwire/websocket';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { gate, INFO, listen, modern, user } from '../support/wire.js';
 import { ERAS, fixture, gatewayOf, heard, json, local, remote, SOON, text, toolNames } from './support.js';
 
@@ -175,28 +177,69 @@ describe('a shared stdio upstream', () => {
     );
   }
 
-  it.each(ERAS)('has a question refused when two %s callers overlap, and then keeps them apart', async (era) => {
+  it.each(ERAS)('puts a question to each of two %s callers that overlap', async (era) => {
     const { url } = await listen(gatewayOf({ up: fixture('legacy') }));
     const asked: string[] = [];
     const [ada, bob] = [await asker(url, era, 'ada', asked), await asker(url, era, 'bob', asked)];
     await toolNames(ada);
-    const overlap = () =>
-      Promise.allSettled([json(ada, 'ask', { secret: 'ada', ms: 500 }), json(bob, 'ask', { secret: 'bob', ms: 500 })]);
-
-    expect(await overlap()).toContainEqual({ status: 'rejected', reason: expect.objectContaining({ code: -32603 }) });
-    expect(await overlap()).toMatchObject([{ value: { word: 'ada' } }, { value: { word: 'bob' } }]);
-    expect(new Set(asked)).toEqual(new Set(['ada got ada', 'bob got bob']));
+    const calls = [json(ada, 'ask', { secret: 'ada', ms: 500 }), json(bob, 'ask', { secret: 'bob', ms: 500 })];
+    expect(await Promise.all(calls)).toEqual([{ word: 'ada' }, { word: 'bob' }]);
+    expect(asked.sort()).toEqual(['ada got ada', 'bob got bob']);
   });
 
-  it('asks nothing on a connection that two users have called, and then gives each their own', async () => {
-    const gateway = gatewayOf({ up: fixture('legacy') });
-    const connect = (word: string) => local(gateway, { authInfo: user(word), answers: { elicitation: { word } } });
-    const [ada, bob] = [await connect('ada'), await connect('bob')];
-    expect(await json(ada, 'pids')).toEqual(await json(bob, 'pids'));
-    await expect(json(bob, 'ask', { secret: '' })).rejects.toThrow('cannot tell which of its callers');
-    expect(await json(bob, 'ask', { secret: '' })).toEqual({ word: 'bob' });
+  it.each(ERAS)('keeps what it says long after a call from the next %s caller', async (era) => {
+    const { url } = await listen(gatewayOf({ up: fixture('legacy') }));
+    const asked: string[] = [];
+    const [ada, bob] = [await asker(url, era, 'ada', asked), await asker(url, era, 'bob', asked)];
+    const logs = heard(bob, 'message');
+    await text(ada, 'later', { secret: 'ada', ms: 1500 });
+    await text(bob, 'wait', { ms: 2500 });
+    expect([asked.filter((each) => each.startsWith('bob')), logs]).toEqual([[], []]);
+  });
+
+  it('keeps one process for anonymous modern calls until it asks, which is refused once', async () => {
+    const { url } = await listen(gatewayOf({ up: fixture('legacy') }));
+    const ada = await asker(url, 'modern', 'ada', []);
+    expect(await json(ada, 'pids')).toEqual(await json(ada, 'pids'));
+    await expect(json(ada, 'ask', { secret: '' })).rejects.toThrow('cannot tell which of its callers');
     expect(await json(ada, 'ask', { secret: '' })).toEqual({ word: 'ada' });
-    expect(await json(ada, 'pids')).not.toEqual(await json(bob, 'pids'));
+  });
+
+  it('asks each of more sessions than it keeps connections for, one after another', async () => {
+    const asking = new McpServer(INFO, { supportedProtocolVersions: ['2025-11-25'] });
+    asking.registerTool('ask', {}, async (ctx) => (await ctx.ask('Go?', {})).action);
+    const sockets = await serveWebSocket(asking, { port: 0, auth: false });
+    onTestFinished(() => sockets.close());
+    const { url } = await listen(gatewayOf({ up: { url: sockets.url } }));
+    for (let count = 0; count < 20; count++) {
+      expect(await text(await asker(url, 'legacy', '', []), 'ask')).toBe('accept');
+    }
+  });
+
+  it('refuses no question with isolate', async () => {
+    const { url } = await listen(gatewayOf({ up: { ...fixture('legacy'), isolate: true } }));
+    const ada = await asker(url, 'modern', 'ada', []);
+    await text(ada, 'pids');
+    expect(await json(ada, 'ask', { secret: '' })).toEqual({ word: 'ada' });
+  });
+
+  it("puts both questions of one modern host's overlapping calls", async () => {
+    const elicitation = ({ message }) => sleep(message === 'slow' ? 600 : 200, { word: message });
+    const host = await local(gatewayOf({ up: fixture('legacy') }), { answers: { elicitation } });
+    const calls = [json(host, 'ask', { secret: 'quick' }), json(host, 'ask', { secret: 'slow', ms: 20 })];
+    expect(await Promise.all(calls)).toEqual([{ word: 'quick' }, { word: 'slow' }]);
+  });
+
+  it.each(['local', 'HTTP'])('gets the roots that it wants at its start from a modern %s caller', async (over) => {
+    const gateway = gatewayOf({ up: fixture('legacy') });
+    const roots = [{ uri: 'file:///ada' }];
+    const client = await (over === 'local'
+      ? local(gateway, { answers: { roots } })
+      : remote((await listen(gateway)).url, 'modern', (each) =>
+          each.setRequestHandler('roots/list', () => ({ roots })),
+        ));
+    await toolNames(client);
+    expect(await json(client, 'roots')).toEqual({ roots });
   });
 
   it('does not put the question of a cancelled call to the next caller', async () => {
