@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type ClientContext, QUESTIONS } from '../client/answers.js';
 import type { Client } from '../client/client.js';
 import type { ClientRequestOptions } from '../client/options.js';
@@ -17,6 +18,8 @@ import { Callers } from './callers.js';
 import { KINDS, type Kind, type UpstreamEvents } from './upstream.js';
 
 const PING = { timeout: 2000 };
+/** A server does not say when it has applied the roots, and may look at the disk first. */
+const APPLY_ROOTS_MS = 100;
 
 /** One connection to an upstream, and the way back to its callers. */
 export class Line {
@@ -138,10 +141,10 @@ export class Line {
 
   /** A modern caller can be asked only during a call, so its first call waits until the server has the roots. */
   async #settleRoots(questions: Promise<unknown>[]): Promise<void> {
-    const roundTrip = (): Promise<unknown> => this.client.ping(PING).catch(() => undefined);
     if (this.#hasMissedRoots) await this.client.sendRootsListChanged();
-    await roundTrip();
-    if ((await Promise.allSettled(questions)).length > 0) await roundTrip();
+    // By the time that it answers this, it has asked.
+    await this.client.ping(PING).catch(() => undefined);
+    if ((await Promise.allSettled(questions)).length > 0) await sleep(APPLY_ROOTS_MS);
   }
 
   /** A legacy server has one level for all. Each caller's own is applied on the way out. */
