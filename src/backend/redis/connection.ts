@@ -104,8 +104,11 @@ export class RedisConnection implements Bus {
         if (commands.status === 'ready' && subscriber.status === 'ready') void this.#comeUp(subscriber).then(resolve);
       };
       const ondown = (): void => {
-        this.#wasDown ||= this.#lines?.commands === commands;
         resolve();
+        if (this.#lines?.commands !== commands) return;
+        this.#wasDown = true;
+        // A Redis that is back before the first attempt to reconnect causes no error.
+        this.report('there is no connection');
       };
       for (const redis of [commands, subscriber]) redis.on('ready', onready).on('close', ondown);
       // A Redis that is loading its data is neither ready nor closed.

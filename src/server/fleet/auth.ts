@@ -5,14 +5,12 @@ export type PackedAuth = Omit<AuthInfo, 'token' | 'resource'> & { resource?: str
 
 export function packAuth(auth: AuthInfo | undefined): PackedAuth | undefined {
   if (!auth) return undefined;
-  const { token, clientId, scopes, issuer, subject, expiresAt, resource, resourceMetadataUrl, extra } = auth;
+  const { token, ...rest } = auth;
   const withoutToken = (_key: string, value: unknown): unknown =>
-    value === token || value === `Bearer ${token}` ? undefined : value;
-  return {
-    ...{ clientId, scopes, issuer, subject, expiresAt, resourceMetadataUrl },
-    resource: resource?.href,
-    extra: extra && JSON.parse(JSON.stringify(extra, withoutToken)),
-  };
+    typeof value === 'string' && (value === token || value.endsWith(` ${token}`)) ? undefined : value;
+  const { clientId, scopes, issuer, subject } = auth;
+  // Who the caller is stays, also for a verifier whose tokens are the users' names.
+  return { ...JSON.parse(JSON.stringify(rest, withoutToken)), clientId, scopes, issuer, subject };
 }
 
 export function unpackAuth(packed: PackedAuth | undefined, token = ''): AuthInfo | undefined {

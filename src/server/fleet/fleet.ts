@@ -1,4 +1,3 @@
-import type { Backend } from '../../backend/backend.js';
 import { INVALID_REQUEST } from '../../protocol/constants.js';
 import { reportTo } from '../../protocol/protocol.js';
 import { LISTS, listChanged, type ServerEvent, type ServerEventBus } from '../events.js';
@@ -57,7 +56,7 @@ export class Fleet {
     const membership = await hub.backend.join?.({ onerror: this.#report, onrecover: () => this.#recover() });
     const subscribed = [EVERYONE, addressOf(this.instance)].map((topic) => bus.subscribe(topic, this.#hear));
     this.#undo.push(...(await Promise.all(subscribed)), () => membership?.leave());
-    hub.backend = withStore(hub.backend, refusing(store));
+    hub.backend = { ...hub.backend, store: refusing(store) };
     hub.parked.relay = (instance, retry) => this.#relay.forward(instance, retry);
     hub.fleet = this;
     void this.#workIfNeeded();
@@ -178,8 +177,4 @@ export class Fleet {
 
 function addressOf(instance: string): string {
   return `v1:instance:${instance}`;
-}
-
-function withStore({ bus, tasks, jobs, eventStore }: Backend, store: Backend['store']): Backend {
-  return { bus, store, tasks, jobs, eventStore };
 }

@@ -50,12 +50,23 @@ test('no bearer token is stored, and the job has format 1', async () => {
   server.registerTool('who', { task: { before: () => 7 } }, (ctx) => JSON.stringify(ctx.http?.authInfo));
   const commands = await spyOnRedis();
   const { start, reaches } = instance(server, { backend: newBackend() });
-  const ann = { authInfo: { ...user('ann'), extra: { plan: 'gold', raw: 'token of ann' } } };
+  const ann = {
+    authInfo: {
+      ...user('ann'),
+      team: 'red',
+      extra: { plan: 'gold', raw: 'token of ann', header: 'DPoP token of ann' },
+    },
+  };
   const { result } = await reaches(await start('who', {}, ann), 'completed', ann);
-  expect(JSON.parse(textOf(result))).toEqual({ ...user('ann'), token: undefined, extra: { plan: 'gold' } });
+  expect(JSON.parse(textOf(result))).toEqual({
+    ...user('ann'),
+    token: undefined,
+    team: 'red',
+    extra: { plan: 'gold' },
+  });
   await soon(() => expect(commands.join()).toContain('completed'));
   expect(commands.join().replaceAll('\\', '')).toMatch(
-    /"server":"test","call":\{"name":"who",.*"prepared":7,"auth":\{"clientId":"app"/,
+    /"server":"test","call":\{"name":"who",.*"prepared":7,"auth":\{.*"clientId":"app"/,
   );
   expect(commands.join()).not.toContain('token of');
 });

@@ -53,6 +53,15 @@ test.each<RedisOptions>([
   expect(keys.filter((key) => /:jobs:tasks:(active|wait)$/.test(key))).toEqual([]);
 });
 
+test('a connection that is lost for only a moment is reported', async () => {
+  const [client, errors] = [new Redis(redis.url), [] as string[]];
+  onTestFinished(() => client.disconnect());
+  const { call } = instance(notesServer(), { backend: redisBackend(client), onerror: (e) => errors.push(e.message) });
+  await call(modern('server/discover'));
+  await client.client('KILL', 'TYPE', 'pubsub');
+  await soon(() => expect(errors).toEqual(['Redis failed: there is no connection']));
+});
+
 test.each(['up', 'down'])('after close() the process ends by itself, with Redis %s', async (state) => {
   const own = await startRedis();
   onTestFinished(() => own.remove());
