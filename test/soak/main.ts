@@ -8,13 +8,15 @@ import { Service } from './service.js';
 import { watchTimers } from './timers.js';
 
 const CALLS = Number(process.argv[2] ?? 1_000_000);
+/** The heap grows while code is being compiled, so a short run gets a warm-up of more than its tenth. */
+const WARM_UP = Math.max(10_000, CALLS / 10);
 const CALLS_AT_ONCE = { http: 8, ws: 24 };
 const DROP_EVERY = 1000;
-const RESTART_EVERY = Math.min(20_000, Math.ceil(CALLS / 20));
+const RESTART_EVERY = Math.min(20_000, Math.ceil(Math.max(CALLS / 20, 2000)));
 const HEAP_SLACK_MB = 4;
 const QUESTIONS: Kind[] = ['ask', 'cancel', 'abandon'];
 
-if (!Number.isSafeInteger(CALLS) || CALLS < 10_000) throw new RangeError('Give a number of calls, 10000 or more');
+if (!Number.isSafeInteger(CALLS) || CALLS < 1000) throw new RangeError('Give a number of calls, 1000 or more');
 
 const countTimers = watchTimers();
 const tally = { answered: 0, cutOff: 0, drops: 0, restarts: 0, faults: 0 };
@@ -108,11 +110,11 @@ async function measure(): Promise<{ heapMb: number; timers: number; sockets: num
 process.on('unhandledRejection', (error) => fault(`unhandled rejection: ${Object(error).stack}`));
 await service.start();
 // Each measurement follows a stretch with no restart, since a restart would hide what an instance keeps.
-await runUntil(CALLS * 0.05, true);
-await runUntil(CALLS * 0.1, false);
+await runUntil(WARM_UP / 2, true);
+await runUntil(WARM_UP, false);
 const warm = await measure();
-await runUntil(CALLS * 0.45, true);
-for (const total of [CALLS / 2, CALLS]) {
+await runUntil(WARM_UP + CALLS * 0.35, true);
+for (const total of [WARM_UP + CALLS * 0.4, WARM_UP + CALLS * 0.9]) {
   await runUntil(total, false);
   const { heapMb, timers, sockets } = await measure();
   if (heapMb > warm.heapMb + HEAP_SLACK_MB) fault(`the heap grew from ${warm.heapMb} to ${heapMb} MB`);
@@ -120,6 +122,6 @@ for (const total of [CALLS / 2, CALLS]) {
   if (sockets > warm.sockets) fault(`sockets grew from ${warm.sockets} to ${sockets}`);
 }
 await service.stop();
-if (tally.answered < CALLS * 0.7) fault('too few of the calls were answered');
+if (tally.answered < made * 0.7) fault('too few of the calls were answered');
 console.log(tally.faults === 0 ? 'Passed' : `Failed, with ${tally.faults} faults`);
 process.exitCode = tally.faults === 0 ? 0 : 1;
