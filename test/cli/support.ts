@@ -1,12 +1,29 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { expect, onTestFinished, vi } from 'vitest';
+import { build } from 'esbuild';
+import { afterAll, expect, onTestFinished, vi } from 'vitest';
 
-export const MCPWIRE = ['--import', 'tsx', resolve('src/cli/main.ts')];
-export const SHOP = ['--', process.execPath, '--import', 'tsx', resolve('test/cli/programs/shop.ts')];
+// Most tests start a process or two, and a bundle starts several times faster than tsx does.
+const outdir = resolve('.cache', `cli-${randomUUID()}`);
+afterAll(() => rmSync(outdir, { recursive: true }));
+await build({
+  entryPoints: { main: 'src/cli/main.ts', shop: 'test/cli/programs/shop.ts' },
+  outdir,
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  mainFields: ['module', 'main'],
+  external: ['@babel/*'],
+  banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
+});
+
+export const MCPWIRE = [join(outdir, 'main.js')];
+export const SHOP = ['--', process.execPath, join(outdir, 'shop.js')];
 export const RUDE = ['--', process.execPath, resolve('test/cli/programs/rude.mjs')];
 
 /** Any control character but the newline and the tab. */
