@@ -7,6 +7,7 @@ import {
   accessOn,
   child,
   children,
+  endOf,
   is,
   isReference,
   MEMBERS,
@@ -42,6 +43,7 @@ export function rewriteErrors(source: Source, survey: Survey): void {
     else if (name === 'McpError') rewriteMcpErrorTest(use);
     else if (name === 'StreamableHTTPError') rewriteHttpError(use);
     else if (name === 'RequestHandlerExtra') rewriteExtraType(use);
+    else if (name === 'Server' || name === 'Client') dropTypeArguments(use);
     else if (module === 'sdk/server/auth/errors' && !survey.keepsAuth(source, module)) rewriteOAuthError(use);
     else if (name === 'ErrorCode' && path.isExpression() && !nameOf(accessOn(path)) && isWholeUse(path)) {
       const remedy = 'ProtocolErrorCode has no RequestTimeout or ConnectionClosed: they are in SdkErrorCode.';
@@ -147,6 +149,12 @@ function rewriteOAuthError({ source, path, name, need }: Use): void {
     if (test) extendTest(source, test, (subject) => `&& ${subject}.code === ${code}`);
     else if (message) source.edits.appendLeft(startOf(message.node), `${code}, `);
   }
+}
+
+/** In v1 these classes took the types of custom messages. */
+function dropTypeArguments({ source, path }: Use): void {
+  const list = child(path.parentPath, path.key === 'superClass' ? 'superTypeParameters' : 'typeParameters');
+  if (list && startOf(list.node) === endOf(path.node)) source.replace(list.node, '');
 }
 
 function rewriteExtraType({ source, path }: Use): void {

@@ -12,6 +12,9 @@ import { loadedBy, packageOf } from './trace.js';
 /** Libraries that v1 installed, which a project may have imported without listing them. */
 const CAME_WITH_V1 = ['zod', 'zod-to-json-schema', 'express', 'cors', 'ajv', 'ajv-formats', 'hono', 'eventsource'];
 
+/** Before 3.24 Zod was no Standard Schema, so a handler's arguments would lose their types. */
+const UNTYPED_ZOD = /^[~^]?3\.(1?\d|2[0-3])(\.\w+)?$/;
+
 /** The libraries that an entry of mcpwire leaves to the project to install. */
 const PEERS: [entry: RegExp, libraries: (keyof typeof own.devDependencies)[]][] = [
   [/mcpwire\/express/, ['express']],
@@ -57,8 +60,13 @@ export function rewriteManifest(project: Project, manifest: Manifest, outputs: M
     for (const library of missing.filter((each) => !imported.has(each)))
       set(home, library, own.devDependencies[library]);
   }
+  for (const section of DEPENDENCY_SECTIONS) {
+    if (UNTYPED_ZOD.test(String(sections[section]?.zod))) set(section, 'zod', '^3.24.0');
+  }
+  // The project may have installed mcpwire already, from a file or a git URL.
+  const range = String(project.rangeOf(file, 'mcpwire') ?? `^${own.version}`);
   for (const section of used) {
-    if (!sections[section]?.mcpwire) set(section, 'mcpwire', `^${own.version}`);
+    if (!sections[section]?.mcpwire) set(section, 'mcpwire', range);
     for (const name of officialIn(section)) {
       const mention = new RegExp(`${name}(?![\\w-])`);
       if (!leftovers.some((leftover) => mention.test(leftover.text))) set(section, name, undefined);

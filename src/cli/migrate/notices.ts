@@ -38,7 +38,12 @@ export const CHANGES: [pattern: RegExp, advise: typeof review, problem: string, 
     'Schemas are published as draft 2020-12, and an unknown tool is the error -32602, not an `isError` result.',
     'Update tests and snapshots.',
   ],
-  [/^sdk.*#Server$/, review, 'A handler is typed by its method.', 'Return its result type, not ServerResult.'],
+  [
+    /^sdk.*#Server$/,
+    review,
+    'A handler is typed by its method.',
+    "In TypeScript, return its result type, not ServerResult, and keep literals narrow: `type: 'text' as const`.",
+  ],
   [/#ResourceTemplate$/, review, 'Template variables arrive decoded.', 'Remove your own decodeURIComponent.'],
   [
     /#Client$/,

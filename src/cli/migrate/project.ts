@@ -12,6 +12,8 @@ const UNSUPPORTED = /\.(vue|svelte|astro)$|^(deno|import_map|tsconfig.*)\.jsonc?
 const TOOL_FOLDER = /^(node_modules|\.(git|hg|yarn|pnpm-store|next|nuxt|svelte-kit|turbo|cache|wrangler|venv))$/;
 const OUTPUT_FOLDER = /^(dist|build|out|coverage)$/;
 const OFFICIAL = /@modelcontextprotocol\/(sdk|server|client|core|node|express|hono|fastify|server-legacy)(?![\w-])/;
+/** A file with no extension may be a script, as in `bin/`, but also a large binary. */
+const LARGEST_SCRIPT = 2 ** 20;
 const V1 = '@modelcontextprotocol/sdk';
 
 export interface Manifest {
@@ -44,7 +46,7 @@ export class Project {
       if (text.includes(V1)) this.#v1Folders.add(this.manifestsOver(name).at(-1)?.folder ?? '');
     }
     for (const [name, { text }] of this.texts) {
-      if (!SOURCE.test(name) || !(this.isV1(name) || OFFICIAL.test(text))) continue;
+      if (name.endsWith('package.json') || !(this.isV1(name) || OFFICIAL.test(text))) continue;
       try {
         this.sources.set(name, new Source(this, name, text));
       } catch (error) {
@@ -122,9 +124,12 @@ export class Project {
   }
 
   async #readFile(name: string, base: string): Promise<void> {
-    if (!SOURCE.test(base) && !UNSUPPORTED.test(base) && base !== 'package.json') return;
-    const bytes = await readFile(join(this.root, name));
+    const path = join(this.root, name);
+    const isKnown = SOURCE.test(base) || UNSUPPORTED.test(base) || base === 'package.json';
+    if (!isKnown && (base.includes('.') || (await stat(path)).size > LARGEST_SCRIPT)) return;
+    const bytes = await readFile(path);
     const content = bytes.toString();
+    if (!isKnown && !/^#!.*\bnode\b/.test(content)) return;
     const text = content.replace(/^\uFEFF/, '');
     if (!isUtf8(bytes) || content.includes('\0\n') || content.includes('\n\0')) {
       const advice = manual('Not UTF-8, so it was left alone.', 'Save it as UTF-8 and run again.');

@@ -1,7 +1,7 @@
 /** Rewrites the v1 calls whose arguments changed, and finds the handlers that they register. */
 import type { NodePath } from '@babel/traverse';
 import { METHODS, TASKS_REMEDY } from './names.js';
-import { manual } from './report.js';
+import { manual, review } from './report.js';
 import { contains, type Source, sourceOf } from './source.js';
 import type { Survey } from './survey.js';
 import {
@@ -66,11 +66,23 @@ export function rewriteRegistrations(source: Source, survey: Survey): Handler[] 
     }
   }
   for (const creation of source.all('NewExpression')) {
-    if (v1Name(trace(child(creation, 'callee'))) !== 'ResourceTemplate') continue;
-    add(propertyOf(trace(child(creation, 'arguments.1')).path, 'list'), 0);
+    const name = v1Name(trace(child(creation, 'callee')));
+    if (name === 'ResourceTemplate') add(propertyOf(trace(child(creation, 'arguments.1')).path, 'list'), 0);
+    else if (name === 'McpServer' || name === 'Server' || name === 'Client') dropStrayCapabilities(creation);
   }
   for (const assignment of source.assignments.get('fallbackRequestHandler') ?? []) add(child(assignment, 'right'), 1);
   return handlers;
+}
+
+/** Many programs have `capabilities` beside `name`, where v1 ignored them. Now that does not compile. */
+function dropStrayCapabilities(creation: NodePath): void {
+  const properties = children(child(creation, 'arguments.0'), 'properties');
+  const stray = properties.find((each) => nameOf(each) === 'capabilities');
+  if (!stray || !is(child(stray, 'value'), 'ObjectExpression')) return;
+  const source = sourceOf(creation);
+  source.removeItems(properties, [stray]);
+  const remedy = 'To declare them, pass { capabilities } as the second argument.';
+  source.note(stray, review('`capabilities` beside `name` had no effect, and was removed.', remedy));
 }
 
 export function useInstead(method: string): string {

@@ -133,11 +133,13 @@ function traceVariable(identifier: NodePath, depth: number): Origin {
   }
   if (is(path, 'TSImportEqualsDeclaration')) return trace(child(path, 'moduleReference'), depth);
   if (binding.kind !== 'param' && !is(path, 'VariableDeclarator')) return { path };
-  const declared = (is(path, 'TSParameterProperty') ? child(path, 'parameter') : path)?.getBindingIdentifierPaths();
-  const target = declared?.[name] as NodePath | undefined;
+  const targetIn = (holder: NodePath | undefined): NodePath | undefined =>
+    holder?.getBindingIdentifierPaths()[name] as NodePath | undefined;
+  const declared = targetIn(is(path, 'TSParameterProperty') ? child(path, 'parameter') : path);
   const assignment = binding.constantViolations.find((each) => is(each, 'AssignmentExpression') && hasValue(each));
-  if (!assignment || binding.kind === 'param' || annotationOf(target)) return target ? traceTarget(target, depth) : {};
-  return is(child(assignment, 'left'), 'Identifier') ? trace(child(assignment, 'right'), depth) : {};
+  const isAsDeclared = !assignment || binding.kind === 'param' || annotationOf(declared);
+  const target = isAsDeclared ? declared : targetIn(child(assignment, 'left'));
+  return target ? traceTarget(target, depth) : {};
 }
 
 /** Where the value comes from that a declared identifier or pattern receives. */
