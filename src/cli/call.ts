@@ -13,6 +13,7 @@ export async function run(line: string[]): Promise<void> {
   const { flags, words, rest } = readCommandLine(line, OPTIONS);
   const [name, ...others] = words;
   if (!name || name.includes('://')) throw usageError('Name the tool first: mcpwire call <tool> key=value <target>');
+  if (others.some((word) => word.startsWith('{'))) throw usageError('Write key=value, or put --args before the JSON.');
   const targetWords = others.filter((word) => !isPair(word));
   await withClient(readTarget(targetWords, rest, flags), flags, async (client, signal) => {
     const { tools } = await client.listTools(undefined, { signal });

@@ -71,18 +71,12 @@ class ConfigFile {
     lists.push(...valuesAt(root, 'mcp').flatMap((section) => valuesAt(section, 'servers')));
     const servers = [...this.#members(...lists)].flatMap(([name, node]) => {
       const members = this.#members(node);
-      if (!this.#isEnabled(members)) return [];
+      if (this.#boolean(members.get('disabled')) || this.#boolean(members.get('enabled')) === false) return [];
       const entry = { ...this.#entry(node, members), ...this.#mountOptions(members) };
       return this.#isThisGateway(entry) ? [] : [[name, entry] as const];
     });
     if (servers.length > 0) return Object.fromEntries(servers);
     return this.#fail(lists[0] ?? { offset: 0 }, 'No server is listed and enabled under "mcpServers" or "servers"');
-  }
-
-  #isEnabled(members: Members): boolean {
-    const [disabled, enabled] = [members.get('disabled'), members.get('enabled')];
-    for (const flag of [disabled, enabled]) if (flag && flag.type !== 'boolean') this.#expected(flag, 'true or false');
-    return !disabled?.value && enabled?.value !== false;
   }
 
   /** A host's file may list the very gateway that reads it, which would start itself without end. */
@@ -141,7 +135,8 @@ class ConfigFile {
     const prefix = members.get('prefix');
     const deny = ['deny', 'disabledTools'].flatMap((key) => this.#strings(members.get(key)) ?? []);
     const allow = this.#strings(members.get('allow'));
-    return { ...(prefix && { prefix: this.#string(prefix) }), ...(allow && { allow }), ...(deny.length && { deny }) };
+    const isolate = this.#boolean(members.get('isolate'));
+    return { prefix: prefix && this.#string(prefix), allow, deny: deny.length > 0 ? deny : undefined, isolate };
   }
 
   /** A member that is null counts as absent. */
@@ -161,6 +156,11 @@ class ConfigFile {
 
   #record(node: Node | undefined): Record<string, string> {
     return Object.fromEntries([...this.#members(node)].map(([name, value]) => [name, this.#string(value)]));
+  }
+
+  #boolean(node: Node | undefined): boolean | undefined {
+    if (node && node.type !== 'boolean') this.#expected(node, 'true or false');
+    return node?.value;
   }
 
   #strings(node: Node | undefined): string[] | undefined {

@@ -4,6 +4,7 @@ import type { UpstreamEntry } from '../gateway/types.js';
 import { ProtocolError, toError } from '../protocol/errors.js';
 import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
 import { startTimer } from '../protocol/timers.js';
+import { showingOutput } from './child-output.js';
 import { EXIT, Failure, type Flags, identity, interruption, usageError } from './command-line.js';
 import { answer } from './questions.js';
 import { TARGET_OPTIONS, withLogin } from './target.js';
@@ -24,7 +25,7 @@ export async function withClient(
   const giveUp = (): void => void client.close().catch(warn);
   try {
     signal.addEventListener('abort', giveUp);
-    await dial(client, 'url' in entry ? withLogin(entry, flags) : entry, false).catch((error) => {
+    await dial(client, 'url' in entry ? withLogin(entry, flags) : showingOutput(entry), false).catch((error) => {
       throw new Failure(EXIT.unreachable, `Cannot connect to the server: ${toError(error).message}`);
     });
     // From here on the signal cancels the request, which tells the server, before the connection is closed.

@@ -1,23 +1,27 @@
 import { createGateway, type UpstreamEntry } from '../gateway/index.js';
 import { mapValues } from '../schema/json/walk.js';
+import { showingOutput } from './child-output.js';
 import { identity, readCommandLine, usageError } from './command-line.js';
 import { readConfig } from './config.js';
 import { readHttpOptions, SERVING_OPTIONS, serveGateway, trace } from './serving.js';
 import { isUrl, readTarget, TARGET_OPTIONS, withLogin } from './target.js';
-import { note, warn, writeStderr } from './terminal.js';
+import { note, warn } from './terminal.js';
+
+const SCRIPT = /\.[cm]?[jt]s$/;
 
 export async function run(line: string[]): Promise<void> {
   const { flags, words, rest } = readCommandLine(line, { ...TARGET_OPTIONS, ...SERVING_OPTIONS });
   const http = readHttpOptions(flags);
   if (words.length + rest.length === 0) throw usageError('Name a configuration file, a URL, or a command after --.');
   const file = words.length === 1 && rest.length === 0 ? words.find((word) => !isUrl(word)) : undefined;
+  if (file && SCRIPT.test(file)) throw usageError(`To serve a program, put its command after --: -- node ${file}`);
   if (file && flags.header) throw usageError(`--header is for a URL. In ${file}, give each server its own "headers".`);
   const entries = file ? readConfig(file) : { server: readTarget(words, rest, flags) };
 
   const mcpServers = mapValues(entries, (value, name): UpstreamEntry => {
     const entry = { ...(value as UpstreamEntry), ontraffic: flags.trace ? trace(name) : undefined };
     // A host may show what its server writes to stderr, so the address of a login is worth printing.
-    return 'url' in entry ? withLogin(entry, { open: flags.open, waits: true }) : { ...entry, onstderr: writeStderr };
+    return 'url' in entry ? withLogin(entry, { open: flags.open, waits: true }) : showingOutput(entry);
   });
   await serveGateway(createGateway({ mcpServers, info: identity(), onerror: report }), http);
 }

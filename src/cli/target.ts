@@ -1,8 +1,8 @@
 import { interactiveLogin } from '../adapters/node/login/index.js';
-import type { UpstreamEntry, UrlEntry } from '../gateway/types.js';
+import type { CommandEntry, UpstreamEntry, UrlEntry } from '../gateway/types.js';
 import { type Flags, usageError } from './command-line.js';
 import { offerPage } from './questions.js';
-import { hasTerminal, writeStderr } from './terminal.js';
+import { hasTerminal } from './terminal.js';
 
 export const TARGET_OPTIONS = {
   header: { type: 'string', short: 'H', multiple: true },
@@ -22,8 +22,8 @@ export function isValidHeader(name: string, value: string): boolean {
 }
 
 /** A command that the user has typed runs as it would from the shell, with the whole environment. */
-export function commandEntry(command: string, args: string[]): UpstreamEntry {
-  return { command, args, env: process.env as Record<string, string>, onstderr: writeStderr };
+export function commandEntry(command: string, args: string[]): CommandEntry {
+  return { command, args, env: process.env as Record<string, string> };
 }
 
 /** The server that a command line names: by a URL among its words, or by a command after `--`. */

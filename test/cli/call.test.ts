@@ -24,7 +24,14 @@ describe('list', () => {
     const { code, stderr } = await mcpwire(['list', '--', process.execPath, '-e', 'throw Error("no database")']);
     expect(code).toBe(3);
     expect(stderr).toMatch(/no database.*Cannot connect.* exited with code 1\.\n$/s);
+    expect(stderr.match(/^Error: no database/gm)).toHaveLength(1);
   });
+});
+
+test('a server that crashes in another way on its second start has both crashes shown', async () => {
+  const crash = "console.error('starting'); setTimeout(() => { throw Error('in ' + process.pid) }, 50)";
+  const { stderr } = await mcpwire(['list', '--', process.execPath, '-e', crash]);
+  expect(stderr.match(/^(starting|Error: in \d+)$/gm)).toHaveLength(4);
 });
 
 describe('call', () => {
@@ -126,11 +133,15 @@ describe('questions', () => {
 });
 
 describe("a server's control characters", () => {
-  test.each([['list'], ['list --json'], ['call shout'], ['call fail']])('do not pass through %s', async (line) => {
-    const { stdout, stderr } = await mcpwire([...line.split(' '), ...RUDE]);
-    expect(stdout + stderr).toContain('\\u202e');
-    expect(stdout + stderr).not.toMatch(CONTROL);
-    await expectGone(/rude is (\d+)/.exec(stderr)?.[1]);
+  test('do not pass through list or call', async () => {
+    // Side by side, since each waits for a server that ignores the end of its input.
+    const lines = ['list', 'list --json', 'call shout', 'call fail'];
+    const runs = await Promise.all(lines.map((line) => mcpwire([...line.split(' '), ...RUDE])));
+    for (const [index, { stdout, stderr }] of runs.entries()) {
+      expect(stdout + stderr, lines[index]).toContain('\\u202e');
+      expect(stdout + stderr, lines[index]).not.toMatch(CONTROL);
+      await expectGone(/rude is (\d+)/.exec(stderr)?.[1]);
+    }
   });
 
   test('do not pass through progress or a form, and --json keeps them as escapes', async () => {

@@ -130,3 +130,8 @@ test('a log far larger than the heap passes, although no request in it is answer
   run.child.stdin.end();
   expect(await run.ended).toEqual({ code: 0, stdout: '', stderr: '0 problems in 400,000 values.\n' });
 });
+
+test("a logger's prefix is named as the cause", async () => {
+  const { code, stdout } = await mcpwire(['check'], { input: `10:00 [info] sent: ${lines(call(1))}` });
+  expect([code, stdout]).toEqual([1, expect.stringMatching(/^stdin:1: Not JSON: text stands before the message/)]);
+});

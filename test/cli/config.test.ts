@@ -69,8 +69,8 @@ test.each([
   ],
   [{ command: 'x', args: ['${NESTED}', '$TOKEN', '${PWD%/*}'] }, { args: ['${TOKEN}', '$TOKEN', '${PWD%/*}'] }],
   [
-    { command: 'x', allow: [], disabledTools: ['rm'], prefix: '' },
-    { allow: [], deny: ['rm'], prefix: '' },
+    { command: 'x', allow: [], disabledTools: ['rm'], prefix: '', isolate: true },
+    { allow: [], deny: ['rm'], prefix: '', isolate: true },
   ],
 ])('%j', (server, expected) => {
   expect(entry(server)).toMatchObject(expected);

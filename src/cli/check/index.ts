@@ -72,7 +72,9 @@ function checkForType(type: string, revision: Revision | undefined): Check {
   const [, schema] =
     Object.entries<WireSchema<unknown>>(builders).find(([name]) => name.toLowerCase() === wanted) ?? [];
   if (!schema) {
-    const hint = didYouMean(type, Object.keys(specTypeSchemas)) || ' Try Tool, CallToolResult or OAuthMetadata.';
+    const names = Object.keys(specTypeSchemas);
+    const similar = names.filter((name) => name.toLowerCase().includes(wanted)).slice(0, 5);
+    const hint = didYouMean(type, names) || ` Try ${similar.join(', ') || 'Tool, CallToolResult or OAuthMetadata'}.`;
     throw usageError(`There is no type "${type}".${hint}`);
   }
   if (!revision) return (value) => schemaIssues(schema, value);

@@ -13,6 +13,7 @@ export interface JsonRecord {
 }
 
 const NEWLINE = 10;
+const PREFIXED = `text stands before the message. If a logger put it there, cut it off with: grep -o '{.*'`;
 const TOO_LARGE = `it is larger than ${LIMITS.messageBytes / 2 ** 20} MiB. Give a long list as JSON Lines`;
 
 /** Cuts bytes into JSON values, on one line each or spread over many. A broken one does not take the next with it. */
@@ -95,6 +96,7 @@ function parse(text: string, line: number): JsonRecord {
   try {
     return { line, text, value: JSON.parse(text) };
   } catch (error) {
-    return { line, text, flaw: (error as Error).message };
+    const isPrefixed = !/^[\s[]*\{/.test(text) && text.includes('"jsonrpc"');
+    return { line, text, flaw: isPrefixed ? PREFIXED : (error as Error).message };
   }
 }
