@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { SkillsClient } from 'mcpwire/client/ext/skills';
 import { McpServer } from 'mcpwire/server';
 import { memorySkillFiles, SkillCatalogError, SkillsExtension, skillEntry } from 'mcpwire/server/ext/skills';
@@ -31,6 +32,13 @@ async function loadWarned(files, options = {}) {
   const catalog = await SkillsExtension.load(files, { ...options, onWarning: (each) => warnings.push(each) });
   return { names: catalog.entries.map(({ frontmatter }) => frontmatter.name), warnings };
 }
+
+it('takes its folder as a URL, and a file is read by its plain path or its reference', async () => {
+  const root = folderWith({ 'tea/SKILL.md': manifest('tea'), 'tea/C# 100%.md': 'Sharp' });
+  const { host } = await hostOf(await loadSkills(pathToFileURL(root)));
+  const { skill } = await host.get('skill://tea/SKILL.md');
+  for (const ref of ['C# 100%.md', 'C%23%20100%25.md#top']) expect((await host.read(skill, ref)).text).toBe('Sharp');
+});
 
 describe.each(['modern', 'legacy'])('a folder of skills, for a %s client', (era) => {
   it('is listed, browsed and read', async () => {

@@ -4,7 +4,7 @@ import { digestOf, flawOf, MANIFEST, parseManifest } from './format.js';
 
 export const DEFAULT_BASE_URI = 'skill://';
 
-export function uriOf(path: string, baseUri = DEFAULT_BASE_URI): string {
+function uriOf(path: string, baseUri = DEFAULT_BASE_URI): string {
   return baseUri.replace(/\/?$/, '/') + path.split('/').map(encodeURIComponent).join('/');
 }
 

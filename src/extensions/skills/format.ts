@@ -58,9 +58,13 @@ export function keyOf(uri: string): string | undefined {
   }
 }
 
+export function folderKeyOf(skill: Skill): string {
+  return String(keyOf(skill.uri)).slice(0, -MANIFEST.length);
+}
+
 /** Whether a URI names something in the folder of a skill. */
 export function isWithin(skill: Skill, uri: string): boolean {
-  return keyOf(uri)?.startsWith(String(keyOf(skill.uri)).slice(0, -MANIFEST.length)) ?? false;
+  return keyOf(uri)?.startsWith(folderKeyOf(skill)) ?? false;
 }
 
 /** Why an entry may be neither served nor loaded, or undefined if it is sound. */

@@ -1,11 +1,12 @@
 import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { SkillCatalog } from './extension.js';
 import type { SkillCatalogOptions, SkillFiles } from './types.js';
 
 /** The files under a folder. The folder itself may be a link; no link inside it is followed. */
-export function nodeSkillFiles(root: string): SkillFiles {
-  const folder = resolve(root);
+export function nodeSkillFiles(root: string | URL): SkillFiles {
+  const folder = resolve(root instanceof URL ? fileURLToPath(root) : root);
   async function locate(path: string): Promise<string> {
     if (path.split(/[/\\]/).includes('..')) throw new TypeError(`${path} leads out of the folder of skills`);
     const location = join(await realpath(folder), path);
@@ -28,6 +29,6 @@ export function nodeSkillFiles(root: string): SkillFiles {
 }
 
 /** Loads a folder of skills, each a folder with a SKILL.md, for a server's `extensions`. */
-export function loadSkills(root: string, options?: SkillCatalogOptions): Promise<SkillCatalog> {
+export function loadSkills(root: string | URL, options?: SkillCatalogOptions): Promise<SkillCatalog> {
   return SkillCatalog.load(nodeSkillFiles(root), options);
 }

@@ -4,7 +4,7 @@ import { invalidResult } from '../../protocol/check.js';
 import { toError } from '../../protocol/errors.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type { ReadResourceResult } from '../../protocol/types.js';
-import { digestOf, type FrontmatterParser, isWithin, keyOf, parseManifest } from './format.js';
+import { digestOf, type FrontmatterParser, folderKeyOf, isWithin, keyOf, parseManifest } from './format.js';
 
 export type SkillVerificationReason = 'unlisted' | 'size' | 'digest' | 'frontmatter';
 
@@ -48,10 +48,13 @@ type Expected = Pick<SkillResourceEntry, 'uri'> & Partial<SkillResourceEntry>;
 /** The file of a skill that a reference names. */
 export function locate(skill: Skill, ref: string): Expected {
   const uri = URL.canParse(ref, skill.uri) ? new URL(ref, skill.uri).href.replace(/#.*/, '') : ref;
-  const key = keyOf(uri);
   const files = skill.resources === 'dynamic' ? [{ uri }] : skill.resources;
-  const file = isWithin(skill, uri) && files.find((each) => keyOf(each.uri) === key);
-  if (!file) throw new SkillVerificationError('unlisted', uri, `${uri} is not a file of the skill ${skill.uri}`);
+  // A plain path may hold a # or a %, which mean something else in a URI.
+  const asPath = folderKeyOf(skill) + ref;
+  const listed = (wanted: string | undefined): Expected | undefined => files.find((each) => keyOf(each.uri) === wanted);
+  const file = listed(asPath) ?? listed(keyOf(uri));
+  if (!file || !isWithin(skill, file.uri))
+    throw new SkillVerificationError('unlisted', uri, `${uri} is not a file of the skill ${skill.uri}`);
   return file;
 }
 
