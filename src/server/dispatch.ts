@@ -148,7 +148,11 @@ function finish(exchange: Exchange, result: unknown): void {
 function serveNotification(server: Server, notification: JSONRPCNotification, channel: Channel): MaybePromise<unknown> {
   const { connection } = channel;
   const issues = notificationIssues(notification);
-  if (issues) return reportUnexpected({ server, channel }, new Error(`Ignored ${notification.method}: ${issues}`));
+  if (issues) {
+    // Not to stderr, which any caller could then flood.
+    const isWatched = server.onerror ?? channel.hub.options.onerror;
+    return isWatched && reportUnexpected({ server, channel }, new Error(`Ignored ${notification.method}: ${issues}`));
+  }
 
   const caller = identifyNotification(notification, channel);
   let message = notification;

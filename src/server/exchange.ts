@@ -1,5 +1,5 @@
 import type { RunningCall } from '../protocol/connection.js';
-import { errorResponse, ProtocolError, toError } from '../protocol/errors.js';
+import { ProtocolError, toError } from '../protocol/errors.js';
 import { type MaybePromise, recover } from '../protocol/maybe-promise.js';
 import type { CacheHint, Revision } from '../protocol/revisions.js';
 import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
@@ -18,7 +18,7 @@ import { type Caller, wantsLog } from './caller.js';
 import type { Channel, Respond } from './channel.js';
 import { type ClientDetails, createContext, followRetry, type ServerContext } from './context.js';
 import { toEvent } from './events.js';
-import { failureResponse, reportUnexpected } from './failure.js';
+import { errorTo, failureResponse, reportUnexpected } from './failure.js';
 import { unavailable } from './refusal.js';
 import { finishResult } from './result.js';
 import type { Server } from './server.js';
@@ -143,7 +143,7 @@ export class Exchange implements RunningCall {
     const { code, message, data } = cause as Partial<ProtocolError> & { message: string };
     const error = cause instanceof ProtocolError ? cause : new ProtocolError(toCode(code), message, data);
     const handler = this.#handler;
-    const send = (): void => handler.#end(errorResponse(handler.carrier.id, error), error);
+    const send = (): void => handler.#end(errorTo(handler.carrier, error), error);
     if (handler.#ended) return;
     if (!handler.parked?.hold(send)) send();
     handler.#abort(error);

@@ -21,14 +21,20 @@ type Scene = { server?: Server; channel: Channel };
 
 /** The response to a request whose handler threw. */
 export function failureResponse(exchange: Exchange, error: Error): JSONRPCResponse {
-  const { carrier, revision } = exchange;
+  const { carrier } = exchange;
   const told = tellCaller({ server: exchange.server, channel: carrier.channel }, error);
   if (isToolFailure(exchange, error)) {
     const result = finishResult(exchange, { content: [{ type: 'text', text: told.message }], isError: true });
     return { jsonrpc: '2.0', id: carrier.id, result };
   }
-  const isRetired = told.code === ProtocolErrorCode.ResourceNotFound && revision.era === 'modern';
-  return errorResponse(carrier.id, isRetired ? { ...told, code: INVALID_PARAMS } : told);
+  return errorTo(carrier, told);
+}
+
+/** An error response, without the codes that the modern revisions have retired. */
+export function errorTo({ id, revision }: Exchange, error: WireError): JSONRPCErrorResponse {
+  const { code, message, data } = error;
+  const isRetired = code === ProtocolErrorCode.ResourceNotFound || code === ProtocolErrorCode.UrlElicitationRequired;
+  return errorResponse(id, isRetired && revision.era === 'modern' ? { code: INVALID_PARAMS, message, data } : error);
 }
 
 /** A model can act on a failed tool, so it gets a result. What only its host can act on stays an error. */

@@ -1,6 +1,5 @@
 import type { AuthInfo } from '../protocol/auth-info.js';
-import type { MaybePromise } from '../protocol/maybe-promise.js';
-import { andThen } from '../protocol/maybe-promise.js';
+import { andThen, type MaybePromise, recover } from '../protocol/maybe-promise.js';
 import type { ProtocolEra } from '../protocol/revisions.js';
 import type { Transport } from '../protocol/transport.js';
 import { Hub, type HubOptions } from './hub.js';
@@ -50,11 +49,17 @@ export function linkSource(
       servers[era] = server;
       return server;
     });
-  const link: Link = new Link(
-    hub,
-    transport,
-    (era) => (servers[era] ??= make(era)),
-    () => false,
-  );
+  const serverFor = (era: ProtocolEra): MaybePromise<Server> => {
+    servers[era] ??= recover(
+      () => make(era),
+      (error) => {
+        // The next message tries the factory again.
+        delete servers[era];
+        throw error;
+      },
+    );
+    return servers[era];
+  };
+  const link: Link = new Link(hub, transport, serverFor, () => false);
   return link;
 }

@@ -79,6 +79,13 @@ describe('handleMessage', () => {
     expect(await read('d')).toMatchObject({ code: -32603 });
   });
 
+  it('sends a modern client no retired code', async () => {
+    const server = new Server(INFO);
+    server.setRequestHandler('resources/read', (_, ctx) => ctx.sendError({ code: -32002, message: 'Gone' }) as never);
+    const replies = [legacy, modern].map((era) => server.handleMessage(era('resources/read', { uri: 'x:a' })));
+    expect(await Promise.all(replies)).toMatchObject([{ error: { code: -32002 } }, { error: { code: -32602 } }]);
+  });
+
   it('serves custom methods with their schemas', async () => {
     const server = new Server(INFO);
     const heard = vi.fn();

@@ -119,6 +119,16 @@ describe('stdio over given streams', () => {
     expect((await call(initialize())).error).toMatchObject({ code: -32022, data: { supported: ['2026-07-28'] } });
   });
 
+  it('tries a factory again after it has failed', async () => {
+    const { transport, call } = pipe();
+    const factory = vi.fn().mockRejectedValueOnce(new Error('not yet')).mockResolvedValue(new Server(INFO));
+    serveStdio(factory, { transport, onerror: vi.fn() });
+    expect([await call(legacy('ping')), await call(legacy('ping'))]).toMatchObject([
+      { error: { message: 'not yet' } },
+      { result: {} },
+    ]);
+  });
+
   it('answers with an error when a result cannot be written as JSON', async () => {
     const { transport, call } = pipe();
     const server = new McpServer(INFO, { onerror: () => undefined });
