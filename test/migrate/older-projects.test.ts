@@ -6,12 +6,18 @@ async function manifestAfter(manifest: object) {
 }
 
 test.each([
-  ['^3.22.4', '^3.24.0'],
-  ['3.23.8', '^3.24.0'],
-  ['~3.24.1', '~3.24.1'],
-  ['^4.1.0', '^4.1.0'],
-])('zod %s becomes %s, so that arguments keep their types', async (before, after) => {
-  expect((await manifestAfter({ dependencies: { [SDK]: '1', zod: before } })).dependencies.zod).toBe(after);
+  ['zod', '^3.22.4', '^3.24.0'],
+  ['zod', '3.23.8', '^3.24.0'],
+  ['zod', '~3.24.1', '~3.24.1'],
+  ['zod', '^4.1.0', '^4.1.0'],
+  ['typescript', '^5.3.3', '^5.4.0'],
+  ['typescript', '~5.9.2', '~5.9.2'],
+])('%s %s becomes %s, so that arguments keep their types', async (library, before, after) => {
+  const { devDependencies } = await manifestAfter({
+    dependencies: { [SDK]: '1' },
+    devDependencies: { [library]: before },
+  });
+  expect(devDependencies).toEqual({ [library]: after });
 });
 
 test('mcpwire keeps the source that it was installed from', async () => {
@@ -46,4 +52,19 @@ test('Server and Client lose their type arguments, and the imports that only tho
   expect(await rewritten(`${imports}${body}make<Info>(Server);\n`)).toBe(
     `import { Server } from 'mcpwire/server';\n${body.replaceAll('<Request>', '')}make<Info>(Server);\n`,
   );
+});
+
+test('the tags of results stay literal where no type says so', async () => {
+  const body = `const server = new Server(info);
+const tools = [{ name: 'a', inputSchema: { type: 'object'§, properties: { a: { type: 'string' } } } }];
+class A { async run() { return { content: [{ type: 'text'§, text }] }; } }
+const prompt = () => ({ messages: [{ role: 'user'§, content: { type: 'text'§, text } }] });
+const typed: Tool = { inputSchema: { type: 'object' } };
+const declared = (): Result => ({ content: [{ type: 'text', text }] });
+server.setRequestHandler('tools/call', () => ({ content: [{ type: 'text', text }] }));
+const answer = chat({ messages: [{ role: 'user' }] });
+`;
+  const before = `import { Server } from '${SDK}/server/index.js';\n${body.replaceAll('§', '')}`;
+  expect(await rewritten(before)).toContain(body.replaceAll('§', ' as const'));
+  expect(await rewritten(before.replace(/: (Tool|Result)/g, ''), 'a.js')).not.toContain('as const');
 });

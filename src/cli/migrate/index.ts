@@ -4,6 +4,7 @@ import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { rewriteContexts } from './context.js';
 import { rewriteErrors } from './errors.js';
 import { rewriteImports } from './imports.js';
+import { narrowLiterals } from './literals.js';
 import { rewriteManifest } from './manifest.js';
 import { reportChanges } from './notices.js';
 import { Project } from './project.js';
@@ -48,7 +49,10 @@ export async function migrateProject(dir: string, { dryRun = false } = {}): Prom
 function rewriteSources(project: Project): Map<string, string> {
   const survey = new Survey(project);
   const handlers = survey.v1Sources.flatMap((source) => rewriteRegistrations(source, survey));
-  for (const source of survey.v1Sources) rewriteErrors(source, survey);
+  for (const source of survey.v1Sources) {
+    rewriteErrors(source, survey);
+    narrowLiterals(source, survey);
+  }
   rewriteContexts(survey, handlers);
   const outputs = new Map<string, string>();
   for (const source of project.sources.values()) {

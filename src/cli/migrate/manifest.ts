@@ -12,8 +12,11 @@ import { loadedBy, packageOf } from './trace.js';
 /** Libraries that v1 installed, which a project may have imported without listing them. */
 const CAME_WITH_V1 = ['zod', 'zod-to-json-schema', 'express', 'cors', 'ajv', 'ajv-formats', 'hono', 'eventsource'];
 
-/** Before 3.24 Zod was no Standard Schema, so a handler's arguments would lose their types. */
-const UNTYPED_ZOD = /^[~^]?3\.(1?\d|2[0-3])(\.\w+)?$/;
+/** With older versions, a handler's arguments would lose their types. */
+const MINIMUMS: [library: string, older: RegExp, range: string][] = [
+  ['zod', /^[~^]?3\.(1?\d|2[0-3])(\.\w+)?$/, '^3.24.0'],
+  ['typescript', /^[~^]?(4\.\d|5\.[0-3])(\.\w+)?$/, '^5.4.0'],
+];
 
 /** The libraries that an entry of mcpwire leaves to the project to install. */
 const PEERS: [entry: RegExp, libraries: (keyof typeof own.devDependencies)[]][] = [
@@ -60,8 +63,9 @@ export function rewriteManifest(project: Project, manifest: Manifest, outputs: M
     for (const library of missing.filter((each) => !imported.has(each)))
       set(home, library, own.devDependencies[library]);
   }
-  for (const section of DEPENDENCY_SECTIONS) {
-    if (UNTYPED_ZOD.test(String(sections[section]?.zod))) set(section, 'zod', '^3.24.0');
+  for (const [library, older, range] of MINIMUMS) {
+    const outdated = DEPENDENCY_SECTIONS.filter((section) => older.test(String(sections[section]?.[library])));
+    for (const section of outdated) set(section, library, range);
   }
   // The project may have installed mcpwire already, from a file or a git URL.
   const range = String(project.rangeOf(file, 'mcpwire') ?? `^${own.version}`);

@@ -1,0 +1,34 @@
+/** v1 let a low-level handler return any object. Now results are typed, so `type: 'text'` must not widen to string. */
+import type { NodePath } from '@babel/traverse';
+import type { Source } from './source.js';
+import type { Survey } from './survey.js';
+import { annotationOf, CALLS, child, children, is, nameOf, parentOf } from './syntax.js';
+
+/** The key that tells the kinds of an object apart, by the key under which the object stands. */
+const TAGS = new Map<string | undefined, string>([
+  ['content', 'type'],
+  ['inputSchema', 'type'],
+  ['outputSchema', 'type'],
+  ['messages', 'role'],
+]);
+const VARIABLES = ['VariableDeclarator', 'ClassProperty'] as const;
+
+export function narrowLiterals(source: Source, survey: Survey): void {
+  if (!source.isTypeScript || !survey.uses(source, /^sdk\/server$/)) return;
+  for (const object of source.all('ObjectExpression')) {
+    const holder = parentOf(object.inList ? parentOf(object) : object);
+    const key = is(holder, 'ObjectProperty') ? TAGS.get(nameOf(holder)) : undefined;
+    const tag = key && children(object, 'properties').find((each) => nameOf(each) === key);
+    const value = tag ? child(tag, 'value') : undefined;
+    if (value && is(value, 'StringLiteral') && isUntyped(object)) source.wrap(value.node, '', ' as const');
+  }
+}
+
+/** Whether the compiler infers an object's type, with no annotation or callee to go by. */
+function isUntyped(object: NodePath): boolean {
+  const place = object.findParent(
+    (each) => each.isFunction() || is(each, ...VARIABLES, ...CALLS, 'TSAsExpression', 'TSSatisfiesExpression'),
+  );
+  if (place?.isFunction()) return !child(place, 'returnType') && place.listKey !== 'arguments';
+  return place !== null && is(place, ...VARIABLES) && !annotationOf(child(place, 'id') ?? place);
+}
