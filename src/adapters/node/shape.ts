@@ -83,11 +83,14 @@ export class NodeRequest implements HttpRequest {
       };
       // The client may have gone while its token was being checked.
       if (this.#req.destroyed) return onerror();
-      this.#req
-        // After a refusal the rest is read and dropped, or the client could not read that.
-        .on('data', (chunk: Buffer) => body.add(chunk) || resolve(undefined))
-        .on('end', () => afterAllReads(() => resolve(body.takeText())))
-        .on('error', onerror);
+      // After a refusal the rest is read and dropped, or the client could not read that.
+      const ondata = (chunk: Buffer): unknown => body.add(chunk) || resolve(undefined);
+      const onend = (): void => {
+        // A listener's request lives for hours, and these would keep its text as long.
+        this.#req.off('data', ondata).off('end', onend).off('error', onerror);
+        afterAllReads(() => resolve(body.takeText()));
+      };
+      this.#req.on('data', ondata).on('end', onend).on('error', onerror);
     });
   }
 
@@ -145,7 +148,12 @@ export class NodeResponse implements HttpResponse {
   }
 
   open(headers: HeaderMap): void {
-    this.#res.writeHead(200, { ...this.commonHeaders, ...headers });
+    const res = this.#res;
+    res.writeHead(200, { ...this.commonHeaders, ...headers });
+    // Node keeps the head for as long as the stream. Written by itself, it is one string and not two dozen pieces.
+    res.cork();
+    res.flushHeaders();
+    process.nextTick(() => res.uncork());
   }
 
   write(text: string): MaybePromise<void> {
