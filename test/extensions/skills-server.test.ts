@@ -1,7 +1,10 @@
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { SkillsClient } from 'mcpwire/client/ext/skills';
 import { McpServer } from 'mcpwire/server';
 import { memorySkillFiles, SkillCatalogError, SkillsExtension, skillEntry } from 'mcpwire/server/ext/skills';
@@ -85,6 +88,10 @@ describe.each(['modern', 'legacy'])('a folder of skills, for a %s client', (era)
     expect(await catalog.reload()).toEqual({ added: [], removed: [], changed: [a.uri], listChanged: false });
     expect((await host.read((await host.get(a.uri)).skill)).body).toBe('Body and more');
 
+    // Nothing but the connection holds the server here.
+    await nextTurn();
+    setFlagsFromString('--expose-gc');
+    runInNewContext('gc')();
     delete files['b/SKILL.md'];
     files['c/SKILL.md'] = manifest('c');
     expect(await catalog.reload()).toMatchObject({ added: ['skill://c/SKILL.md'], removed: ['skill://b/SKILL.md'] });

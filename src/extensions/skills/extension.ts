@@ -8,7 +8,7 @@ import type { ReadResourceResult, Result } from '../../protocol/types.js';
 import { type ListResourcesCallback, ResourceTemplate } from '../../server/catalog/resource.js';
 import type { ServerContext } from '../../server/context.js';
 import type { ServerExtension, ServerExtensionContext } from '../../server/extensions.js';
-import type { McpServer } from '../../server/mcp-server.js';
+import type { Server } from '../../server/server.js';
 import { DEFAULT_BASE_URI } from './entry.js';
 import { flawOf, keyOf } from './format.js';
 import { scan } from './scan.js';
@@ -90,9 +90,9 @@ export class SkillsExtension implements ServerExtension {
 export class SkillCatalog extends SkillsExtension {
   readonly #snapshot: Snapshot;
   readonly #scan: () => Promise<Skill[]>;
-  // Weak, since a factory makes a server for every request.
-  readonly #servers = new Set<WeakRef<McpServer>>();
-  readonly #collected = new FinalizationRegistry<WeakRef<McpServer>>((gone) => this.#servers.delete(gone));
+  // Weak, since a factory makes one for every request. A connection holds the Server, but not its McpServer.
+  readonly #servers = new Set<WeakRef<Server>>();
+  readonly #collected = new FinalizationRegistry<WeakRef<Server>>((gone) => this.#servers.delete(gone));
   #reloaded: Promise<unknown> = Promise.resolve();
 
   static override async load(files: SkillFiles, options: SkillCatalogOptions = {}): Promise<SkillCatalog> {
@@ -117,9 +117,9 @@ export class SkillCatalog extends SkillsExtension {
 
   override setup(ctx: ServerExtensionContext): void {
     super.setup(ctx);
-    const server = new WeakRef(ctx.mcp);
+    const server = new WeakRef(ctx.mcp.server);
     this.#servers.add(server);
-    this.#collected.register(ctx.mcp, server);
+    this.#collected.register(ctx.mcp.server, server);
   }
 
   /** Scans the storage again, and tells clients if the list changed. If it fails, the old skills are still served. */
@@ -135,7 +135,7 @@ export class SkillCatalog extends SkillsExtension {
     const listed = JSON.stringify(snapshot.listResources());
     snapshot.replace(skills);
     const listChanged = listed !== JSON.stringify(snapshot.listResources());
-    if (listChanged) for (const server of this.#servers) server.deref()?.sendResourceListChanged();
+    if (listChanged) for (const server of this.#servers) void server.deref()?.sendResourceListChanged();
     const differing = skills.filter((skill) => before.get(skill.uri) !== JSON.stringify(skill)).map(({ uri }) => uri);
     return {
       added: differing.filter((uri) => !before.has(uri)),
