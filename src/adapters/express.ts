@@ -52,10 +52,12 @@ export function originValidation(allowedHostnames: string[]): RequestHandler {
   return toMiddleware(headerCheck('origin', allowedHostnames));
 }
 
+/** Refuses any `Host` but a loopback one. */
 export function localhostHostValidation(): RequestHandler {
   return toMiddleware(headerCheck('host'));
 }
 
+/** Refuses any `Origin` but a loopback one. */
 export function localhostOriginValidation(): RequestHandler {
   return toMiddleware(headerCheck('origin'));
 }

@@ -65,10 +65,12 @@ export function originValidation(allowedHostnames: string[]): Hook {
   return toHook(headerCheck('origin', allowedHostnames));
 }
 
+/** Refuses any `Host` but a loopback one. */
 export function localhostHostValidation(): Hook {
   return toHook(headerCheck('host'));
 }
 
+/** Refuses any `Origin` but a loopback one. */
 export function localhostOriginValidation(): Hook {
   return toHook(headerCheck('origin'));
 }

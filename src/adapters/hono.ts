@@ -64,10 +64,12 @@ export function originValidation(allowedHostnames: string[]): MiddlewareHandler 
   return toMiddleware(headerCheck('origin', allowedHostnames));
 }
 
+/** Refuses any `Host` but a loopback one. */
 export function localhostHostValidation(): MiddlewareHandler {
   return toMiddleware(headerCheck('host'));
 }
 
+/** Refuses any `Origin` but a loopback one. */
 export function localhostOriginValidation(): MiddlewareHandler {
   return toMiddleware(headerCheck('origin'));
 }

@@ -13,6 +13,7 @@ import { baseMetadata, icons } from './metadata.js';
 import { once } from './once.js';
 import {
   call,
+  type JSONValue,
   open,
   optionalBoolean,
   optionalDictionary,
@@ -36,13 +37,16 @@ export const toolExecution = once(() =>
   open({ taskSupport: z.enum(['forbidden', 'optional', 'required']).optional() }),
 );
 
+/** In a list of tools, the compiler gives each one the others' property names, as `undefined`. */
+type ToolProperties = { [name: string]: JSONValue | undefined };
+
 export const tool = once(() =>
   open({
     ...baseMetadata().shape,
     description: optionalString(),
     inputSchema: z.looseObject({
       type: z.literal('object'),
-      properties: settings().optional(),
+      properties: (settings() as z.ZodType<ToolProperties, ToolProperties>).optional(),
       required: optionalStrings(),
     }),
     outputSchema: z.looseObject({ $schema: optionalString() }).optional(),

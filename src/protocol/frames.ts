@@ -21,7 +21,7 @@ export class FrameError extends ProtocolError {
 export type SizeLimits = Pick<Limits, 'nesting' | 'values'>;
 
 /** Shorter text cannot parse into enough objects to endanger the heap. */
-const SCAN_FROM_LENGTH = 256 * 1024;
+const SCAN_FROM_LENGTH = 2 * 1024 * 1024;
 
 /** Parses the text of one frame. It returns a `FrameError` in place of throwing. */
 export function parseFrame(text: string, limits: SizeLimits): unknown {
@@ -56,6 +56,7 @@ export function explainFrame(frame: unknown): FrameError {
   return new FrameError(INVALID_REQUEST, `Invalid JSON-RPC message${cause}`, readableId, envelope === jsonrpcResponse);
 }
 
+/** The message on one line. Throws if there is none. */
 export function deserializeMessage(line: string): JSONRPCMessage {
   return jsonrpcMessage().parse(JSON.parse(line));
 }

@@ -24,10 +24,12 @@ export function originValidation(allowedHostnames: string[]): NodeValidation {
   return toValidation(headerCheck('origin', allowedHostnames));
 }
 
+/** Refuses any `Host` but a loopback one. */
 export function localhostHostValidation(): NodeValidation {
   return toValidation(headerCheck('host'));
 }
 
+/** Refuses any `Origin` but a loopback one. */
 export function localhostOriginValidation(): NodeValidation {
   return toValidation(headerCheck('origin'));
 }

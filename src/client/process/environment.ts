@@ -19,6 +19,7 @@ const ELSEWHERE = ['HOME', 'LOGNAME', 'PATH', 'SHELL', 'TERM', 'USER'];
 /** The variables that a server inherits. The rest may hold secrets that are not its business. */
 export const DEFAULT_INHERITED_ENV_VARS: string[] = process.platform === 'win32' ? ON_WINDOWS : ELSEWHERE;
 
+/** The part of this process's environment that a child gets. */
 export function getDefaultEnvironment(): Record<string, string> {
   const environment: Record<string, string> = {};
   for (const name of DEFAULT_INHERITED_ENV_VARS) {

@@ -1,14 +1,16 @@
-import { fromUtf8 } from '../../protocol/bytes.js';
+import { concatBytes, fromUtf8 } from '../../protocol/bytes.js';
 import { Backlog } from '../memory.js';
 import { type Refusal, unavailable } from '../refusal.js';
 
-const NO_BYTES = /* @__PURE__ */ new Uint8Array();
+/** Chunks that average less than this are joined, since each costs far more than its bytes. */
+const SMALL_CHUNK_BYTES = 1024;
+const FEW_CHUNKS = 16;
 
-/** A body while it arrives. It is kept in one piece, since a list of tiny chunks would cost far more than their bytes. */
+/** A body while it arrives. */
 export class PartialBody {
   readonly #maxBytes: number;
   readonly #backlog: Backlog;
-  #bytes: Uint8Array = NO_BYTES;
+  #chunks: Uint8Array[] = [];
   #size = 0;
   #discarded = false;
 
@@ -23,36 +25,26 @@ export class PartialBody {
 
   /** False once the body is too large, or has been discarded. */
   add(chunk: Uint8Array): boolean {
-    const start = this.#size;
     this.#size += chunk.length;
     if (this.#size > this.#maxBytes || this.#discarded) {
       this.discard();
       return false;
     }
-    if (start === 0) this.#bytes = chunk;
-    else {
-      if (this.#size > this.#bytes.length) this.#grow(Math.min(2 * this.#size, this.#maxBytes));
-      this.#bytes.set(chunk, start);
-    }
+    const count = this.#chunks.push(chunk);
+    if (count > FEW_CHUNKS + this.#size / SMALL_CHUNK_BYTES) this.#chunks = [concatBytes(this.#chunks)];
     this.#backlog.set(this.#size);
     return true;
   }
 
   takeText(): string {
-    const bytes = this.#size < this.#bytes.length ? this.#bytes.subarray(0, this.#size) : this.#bytes;
+    const bytes = concatBytes(this.#chunks);
     this.discard();
     return fromUtf8(bytes);
   }
 
   discard(): void {
-    this.#bytes = NO_BYTES;
+    this.#chunks = [];
     this.#discarded = true;
     this.#backlog.set(0);
-  }
-
-  #grow(capacity: number): void {
-    const grown = new Uint8Array(capacity);
-    grown.set(this.#bytes);
-    this.#bytes = grown;
   }
 }

@@ -28,10 +28,12 @@ export type OriginValidationResult =
       hostname?: string;
     };
 
+/** The loopback names, for `validateHostHeader`. */
 export function localhostAllowedHostnames(): string[] {
   return ['localhost', '127.0.0.1', '[::1]'];
 }
 
+/** The loopback names, for `validateOriginHeader`. */
 export function localhostAllowedOrigins(): string[] {
   return localhostAllowedHostnames();
 }
