@@ -43,11 +43,11 @@ export async function answer(
   if (onquestion && method !== 'ping') return onquestion(request, ctx);
 
   if (method === 'elicitation/create') assertModeIsDeclared(client, request);
-  const result = await client.runRequest(request, ctx);
+  const result = await client._runRequest(request, ctx);
   const schema = QUESTIONS.has(method) ? schemasOf(method)?.result : undefined;
   const issues = schema && wireIssues(schema, result);
   if (issues) throw new ProtocolError(INVALID_PARAMS, `The handler of ${method} gave an invalid result: ${issues}`);
-  const fillsDefaults = method === 'elicitation/create' && client.capabilities.elicitation?.form?.applyDefaults;
+  const fillsDefaults = method === 'elicitation/create' && client._capabilities.elicitation?.form?.applyDefaults;
   return fillsDefaults ? withDefaults(params as Spec.ElicitRequestParams, result as Spec.ElicitResult) : (result ?? {});
 }
 
@@ -85,11 +85,11 @@ export function serveRequest(
 function tellServer({ client, transport }: Link, error: Error): Spec.JSONRPCErrorResponse['error'] {
   if (error instanceof ProtocolError) return error;
   if (!transport.remote) return { code: INTERNAL_ERROR, message: error.message };
-  client.report(error);
+  client._report(error);
   return { code: INTERNAL_ERROR, message: 'The client failed to answer' };
 }
 
-function assertModeIsDeclared({ capabilities }: Client, request: Spec.JSONRPCRequest): void {
+function assertModeIsDeclared({ _capabilities: capabilities }: Client, request: Spec.JSONRPCRequest): void {
   if (!capabilities.elicitation || !request.params) return;
   if (!missingCapability(request as unknown as Spec.InputRequest, capabilities)) return;
   throw new ProtocolError(INVALID_PARAMS, `The client does not take ${request.params.mode ?? 'form'} elicitation`);

@@ -51,7 +51,7 @@ export class ResponseCache {
     if (kept) return kept as R;
 
     const result = await load(options);
-    const { ttlMs = this.#session.link.client.options.defaultCacheTtlMs ?? 0, cacheScope } = result as CacheHint;
+    const { ttlMs = this.#session.link.client._options.defaultCacheTtlMs ?? 0, cacheScope } = result as CacheHint;
     const isFresh = ttlMs > 0 && result.resultType === undefined;
     if (!isFresh && options.cacheMode !== 'refresh') return result;
     // A login on the way makes it another principal's result.
@@ -79,14 +79,14 @@ export class ResponseCache {
   }
 
   get #store(): ResponseCacheStore {
-    this.#ownStore ??= this.#session.link.client.options.responseCacheStore ?? new InMemoryResponseCacheStore();
+    this.#ownStore ??= this.#session.link.client._options.responseCacheStore ?? new InMemoryResponseCacheStore();
     return this.#ownStore;
   }
 
   /** Without a `cachePartition` nothing shows that two clients serve one user, so they share no private result. */
   async #partitions(): Promise<Partitions> {
     const { link, peer, revision } = this.#session;
-    const { cachePartition, responseCacheStore } = link.client.options;
+    const { cachePartition, responseCacheStore } = link.client._options;
     const identity = JSON.stringify([link.transport.serverKey, peer?.info?.name, peer?.info?.version]);
     // Hashed, since a URL or a command line may hold a secret.
     this.#server ??= responseCacheStore ? digest(identity) : Promise.resolve('');
@@ -107,7 +107,7 @@ export class ResponseCache {
     try {
       return await work();
     } catch (error) {
-      this.#session.link.client.report(error);
+      this.#session.link.client._report(error);
       return undefined;
     }
   }

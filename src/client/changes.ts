@@ -47,7 +47,7 @@ export class ChangeWatcher {
     cache.forget(`${name}/list`);
     if (name === 'resources') cache.forget('resources/templates/list');
     if (name === 'tools') tools.clear();
-    const options = link.client.options.listChanged?.[name];
+    const options = link.client._options.listChanged?.[name];
     const underWay = this.#refreshes.get(name);
     if (underWay) underWay.isDue = true;
     else if (options && !link.closed) void this.#refresh(name, options as ListChangedOptions<unknown>);
@@ -66,7 +66,7 @@ export class ChangeWatcher {
         if (link.closed) break;
         await (outcome instanceof Error ? onChanged(outcome, null) : onChanged(null, outcome));
       } catch (error) {
-        if (!link.closed) link.client.report(error);
+        if (!link.closed) link.client._report(error);
       }
     }
     this.#refreshes.delete(name);

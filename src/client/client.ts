@@ -39,15 +39,15 @@ export class Client extends Protocol<ClientContext, undefined> {
   /** `callTool` follows a task by itself. These are for a task that is to be left, and picked up later. */
   readonly tasks: ClientTasks = new ClientTasks(() => this.#connected);
   /** @internal */
-  readonly info: Spec.Implementation;
+  readonly _info: Spec.Implementation;
   /** @internal */
-  readonly options: ClientOptions;
+  readonly _options: ClientOptions;
   /** @internal */
-  capabilities: Spec.ClientCapabilities;
+  _capabilities: Spec.ClientCapabilities;
   /** @internal */
-  negotiation: VersionNegotiationOptions;
+  _negotiation: VersionNegotiationOptions;
   /** @internal The extensions' set-up, where that is asynchronous. */
-  readonly setUp: Promise<void> | undefined;
+  readonly _setUp: Promise<void> | undefined;
 
   readonly #resultTypes = new Set<{ method: string; resultType: string }>();
   /** The latest session, which may have ended. */
@@ -58,12 +58,12 @@ export class Client extends Protocol<ClientContext, undefined> {
     if (typeof info?.name !== 'string' || typeof info.version !== 'string') {
       throw new TypeError("A client needs a name and a version, such as { name: 'my-app', version: '1.0.0' }");
     }
-    this.info = info;
-    this.options = options;
-    this.capabilities = { ...options.capabilities };
-    this.negotiation = options.versionNegotiation ?? {};
+    this._info = info;
+    this._options = options;
+    this._capabilities = { ...options.capabilities };
+    this._negotiation = options.versionNegotiation ?? {};
     this.setRequestHandler('ping', () => ({}));
-    this.setUp = installExtensions(this, options.extensions ?? []);
+    this._setUp = installExtensions(this, options.extensions ?? []);
   }
 
   connect(transport: Transport, options?: ConnectOptions): Promise<void>;
@@ -116,11 +116,11 @@ export class Client extends Protocol<ClientContext, undefined> {
 
   /** A legacy server learns of capabilities only when the client connects. */
   registerCapabilities(capabilities: Spec.ClientCapabilities): void {
-    this.capabilities = mergeCapabilities(this.capabilities, capabilities);
+    this._capabilities = mergeCapabilities(this._capabilities, capabilities);
   }
 
   setVersionNegotiation(options: VersionNegotiationOptions | undefined): void {
-    this.negotiation = options ?? {};
+    this._negotiation = options ?? {};
   }
 
   /** Lets `request` resolve with a `resultType` that an extension defines. Returns a function that undoes it. */
@@ -238,32 +238,33 @@ export class Client extends Protocol<ClientContext, undefined> {
   }
 
   /** @internal A legacy server logs unasked, so a handler for logs asks a modern one for all of them. */
-  get logLevel(): Spec.LoggingLevel | undefined {
+  get _logLevel(): Spec.LoggingLevel | undefined {
     return (
-      this.#session?.subscriptions.logLevel ?? (this.handlesNotification('notifications/message') ? 'debug' : undefined)
+      this.#session?.subscriptions.logLevel ??
+      (this._handlesNotification('notifications/message') ? 'debug' : undefined)
     );
   }
 
   /** @internal */
-  acceptsResultType(method: string, resultType: string): boolean {
+  _acceptsResultType(method: string, resultType: string): boolean {
     return [...this.#resultTypes].some((each) => each.method === method && each.resultType === resultType);
   }
 
   /** @internal Tells `onerror` of something that the client copes with, and that is not worth a line on stderr. */
-  mention(error: unknown): void {
+  _mention(error: unknown): void {
     if (this.onerror) reportTo(this.onerror, error);
   }
 
   /** @internal A handler declares its capability, so that the two cannot disagree. */
-  override install(method: string, handler: Handler<ClientContext>): void {
-    super.install(method, handler);
+  override _install(method: string, handler: Handler<ClientContext>): void {
+    super._install(method, handler);
     const capability = QUESTIONS.get(method);
     if (capability) this.registerCapabilities({ [capability]: {} });
   }
 
   protected override sendRequest(request: OutgoingRequest, options: ClientRequestOptions): Promise<Spec.Result> {
     const session = this.#connected;
-    if (this.options.enforceStrictCapabilities) assertOffered(request.method, session.peer?.capabilities);
+    if (this._options.enforceStrictCapabilities) assertOffered(request.method, session.peer?.capabilities);
     return session.request(request, options);
   }
 
@@ -291,7 +292,7 @@ export class Client extends Protocol<ClientContext, undefined> {
     try {
       await session.open(options, previous);
     } catch (error) {
-      await session.close(toError(error)).catch((failure) => this.mention(failure));
+      await session.close(toError(error)).catch((failure) => this._mention(failure));
       throw error;
     }
   }

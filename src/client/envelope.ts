@@ -25,15 +25,15 @@ export function enveloped(
   revision: Revision,
   client: Client,
   {
-    clientCapabilities = withTasks(client.capabilities, request.method),
-    logLevel = client.logLevel,
+    clientCapabilities = withTasks(client._capabilities, request.method),
+    logLevel = client._logLevel,
   }: ClientRequestOptions,
 ): JSONRPCRequest {
   const { id, method, params } = request;
   if (revision.era === 'legacy') return withoutEnvelope(request);
   const meta: Meta = params?._meta ? ownMeta(params._meta) : {};
   meta[PROTOCOL_VERSION_META_KEY] = revision.version;
-  meta[CLIENT_INFO_META_KEY] = client.info;
+  meta[CLIENT_INFO_META_KEY] = client._info;
   meta[CLIENT_CAPABILITIES_META_KEY] = clientCapabilities;
   if (logLevel) meta[LOG_LEVEL_META_KEY] = logLevel;
   return { jsonrpc: '2.0', id, method, params: Object.assign({}, params, { _meta: meta }) };

@@ -61,11 +61,11 @@ export class Link extends Connection {
     listenTo(transport, {
       onmessage: (message, extra) =>
         isChecked || isMessage(message) ? this.#receive(message, extra) : this.#receiveIrregular(message, extra),
-      onerror: (error) => this.closed || client.mention(error),
+      onerror: (error) => this.closed || client._mention(error),
       onclose: () => this.#lose(transport.closeReason ?? connectionClosed()),
     });
     transport.onirregular = (frame, extra) => this.#receiveIrregular(frame, extra);
-    transport.setLimits?.({ ...LIMITS, ...client.options.limits });
+    transport.setLimits?.({ ...LIMITS, ...client._options.limits });
   }
 
   /** Runs work that is no request, and gives it up as it would one: at an abort, a time limit or a close. */
@@ -148,7 +148,7 @@ export class Link extends Connection {
     if (revision.era === 'modern' && this.transport.hasPerRequestStream) return;
     recover(
       () => this.send(cancellation(id, reason)),
-      (error) => void (this.closed || this.client.mention(error)),
+      (error) => void (this.closed || this.client._mention(error)),
     );
   }
 
@@ -199,7 +199,7 @@ export class Link extends Connection {
       } else if ('id' in message) this.#answer(message, extra?.relatedRequestId);
       else this.#notify(message, extra?.relatedRequestId);
     } catch (error) {
-      this.client.report(error);
+      this.client._report(error);
     }
   }
 
@@ -214,22 +214,22 @@ export class Link extends Connection {
     if ((id ?? null) === null && typeof error?.code === 'number') {
       const refusal = ProtocolError.fromError(error.code, String(error.message), error.data);
       const [oldest] = this.#opening;
-      if (oldest === undefined || !this.fail(oldest, refusal)) this.client.mention(refusal);
+      if (oldest === undefined || !this.fail(oldest, refusal)) this.client._mention(refusal);
       return;
     }
     const problem = explainFrame(frame);
     const failure = new SdkError(SdkErrorCode.InvalidResult, `The server's reply cannot be used: ${problem.message}`);
     if (!problem.isResponse || problem.id === undefined || !this.fail(problem.id, failure))
-      this.client.mention(problem);
+      this.client._mention(problem);
   }
 
   #answer(request: Spec.JSONRPCRequest, relatedRequestId: Spec.RequestId | undefined): void {
     if (this.client.getProtocolEra() === 'modern') {
-      this.client.mention(new Error(`A modern server may not send requests; ${request.method} was ignored`));
+      this.client._mention(new Error(`A modern server may not send requests; ${request.method} was ignored`));
       return;
     }
     if (this.#unsentAnswers >= MAX_UNSENT_ANSWERS || this.running.size >= LIMITS.runningCalls) {
-      this.client.mention(new Error(`The server sends too many requests at once; ${request.method} was ignored`));
+      this.client._mention(new Error(`The server sends too many requests at once; ${request.method} was ignored`));
       return;
     }
     serveRequest(this, request, relatedRequestId, async (response) => {
@@ -237,7 +237,7 @@ export class Link extends Connection {
       try {
         await this.send(response);
       } catch (error) {
-        if (!this.closed) this.client.mention(error);
+        if (!this.closed) this.client._mention(error);
       }
       this.#unsentAnswers--;
     });
@@ -247,7 +247,7 @@ export class Link extends Connection {
     const { method, params } = notification;
     const issues = notificationIssues(notification);
     if (issues) {
-      this.client.mention(new Error(`The server sent an invalid ${method}: ${issues}`));
+      this.client._mention(new Error(`The server sent an invalid ${method}: ${issues}`));
       return;
     }
     // Where all messages share one channel, only this id tells whose a notification is.
@@ -258,10 +258,10 @@ export class Link extends Connection {
     const isLegacyTwin = isModern && this.speaksBothEras && /\/(?:list_changed|updated)$/.test(method);
     if (!owner && (subscriptionId !== undefined || isLegacyTwin)) return;
 
-    if (this.#takeOwn(notification, ownerId) && !this.client.handlesNotification(method)) return;
+    if (this.#takeOwn(notification, ownerId) && !this.client._handlesNotification(method)) return;
     this.#session.changes.take(notification);
-    if (!owner?.onnotification) void this.client.runNotification(notification, undefined);
-    else recover(() => owner.onnotification?.(notification), this.client.report.bind(this.client));
+    if (!owner?.onnotification) void this.client._runNotification(notification, undefined);
+    else recover(() => owner.onnotification?.(notification), this.client._report.bind(this.client));
   }
 
   /** Acts on the notifications that belong to the protocol's own workings. */

@@ -65,7 +65,7 @@ export class ListenStream extends Subscription {
       this.#keepOpen(ended).catch((cause) => {
         if (this.lifetime.endedBy) return;
         if (this.#isStanding) subscriptions.hasLostStream = true;
-        link.client.report(new Error(`A subscription has ended. ${toError(cause).message}`, { cause }));
+        link.client._report(new Error(`A subscription has ended. ${toError(cause).message}`, { cause }));
         this.end('remote');
       });
     } catch (error) {

@@ -39,7 +39,7 @@ export async function fetchList<Method extends ListMethod>(
   if (!session.peer) await session.whenReady(options);
   const { capabilities } = session.peer ?? {};
   const isOffered = !capabilities || capabilities[capabilityFor(method) ?? 'tools'];
-  if (!isOffered && !session.link.client.options.enforceStrictCapabilities) {
+  if (!isOffered && !session.link.client._options.enforceStrictCapabilities) {
     return { [KINDS[method].key]: [] } as unknown as ResultTypeMap[Method];
   }
   const isWhole = params?.cursor === undefined;
@@ -57,7 +57,7 @@ async function fetchPages(
   params: Params,
   options: CacheableRequestOptions,
 ): Promise<Page> {
-  const { listMaxPages = DEFAULT_MAX_PAGES, defaultCacheTtlMs = 0 } = session.link.client.options;
+  const { listMaxPages = DEFAULT_MAX_PAGES, defaultCacheTtlMs = 0 } = session.link.client._options;
   const { key } = KINDS[method];
   const { nextCursor, ...whole } = await fetchPage(session, method, params, options);
   const cursors = new Set<string>();
@@ -108,7 +108,7 @@ async function fetchPage(
     const flaw = flawOf(session, method, item);
     if (flaw && warnings++ < LIMITS.reportedIssues) {
       const name = JSON.stringify(String(Object(item).name).slice(0, 200));
-      (client.options.logger ?? console).warn?.(`mcpwire: ${name} is left out of ${method}: ${flaw}`);
+      (client._options.logger ?? console).warn?.(`mcpwire: ${name} is left out of ${method}: ${flaw}`);
     }
     return !flaw;
   });

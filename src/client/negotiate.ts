@@ -33,8 +33,8 @@ const FINAL_STATUSES: unknown[] = [401, 403, 429];
 /** Finds the newest revision that both sides speak, and opens a session if that revision has them. */
 export async function negotiate(link: Link, { prior, timeout, headers }: ConnectOptions): Promise<Peer> {
   const options = { timeout, headers };
-  const { mode = 'auto' } = link.client.negotiation;
-  const revisions = typeof mode === 'object' ? pinned(mode.pin) : link.client.revisions;
+  const { mode = 'auto' } = link.client._negotiation;
+  const revisions = typeof mode === 'object' ? pinned(mode.pin) : link.client._revisions;
   const negotiation = new Negotiation(link, revisions, options);
   const mayProbe = !prior && mode !== 'legacy' && !link.transport.legacyOnly;
   const peer = prior?.kind === 'modern' ? negotiation.fromPrior(prior.discover) : await negotiation.run(mayProbe);
@@ -89,7 +89,8 @@ class Negotiation {
   /** Silence may be an old server, or a modern one that is slow to start. So the probe stays open beside the handshake. */
   async #probeThenInitialize(): Promise<Peer> {
     const { timeout = Number.POSITIVE_INFINITY } = this.#options;
-    const { timeoutMs = Math.min(SILENCE_MS, timeout / 2), maxRetries = 0 } = this.#link.client.negotiation.probe ?? {};
+    const { timeoutMs = Math.min(SILENCE_MS, timeout / 2), maxRetries = 0 } =
+      this.#link.client._negotiation.probe ?? {};
     const unwanted = new AbortController();
     let isLoggingIn = false;
     const options = { ...this.#options, signal: unwanted.signal, onpause: () => (isLoggingIn = true) };
@@ -148,7 +149,7 @@ class Negotiation {
     const { client } = this.#link;
     const proposed = this.#newest('legacy');
     if (!proposed) throw failed('the server needs the initialize handshake, which this client has turned off');
-    const params = { protocolVersion: proposed.version, capabilities: client.capabilities, clientInfo: client.info };
+    const params = { protocolVersion: proposed.version, capabilities: client._capabilities, clientInfo: client._info };
     const result = await this.#link.open({ method: 'initialize', params }, this.#options, proposed);
     const agreed = readWire(initializeResult, result, invalidResult('initialize'));
     const { protocolVersion, capabilities, serverInfo, instructions } = agreed;

@@ -39,14 +39,14 @@ export function follow(call: Call, result: Result): MaybePromise<Result> {
       return finalResult(call, result);
     case 'input_required':
       if (options.allowInputRequired) return readInputRequired(request.method, result);
-      if (client.options.inputRequired?.autoFulfill === false || !mayRequireInput(request.method)) break;
+      if (client._options.inputRequired?.autoFulfill === false || !mayRequireInput(request.method)) break;
       return nextRound(call, readInputRequired(request.method, result));
     case 'task':
-      if (options.allowTask || client.acceptsResultType(request.method, 'task')) return result;
+      if (options.allowTask || client._acceptsResultType(request.method, 'task')) return result;
       if (request.method !== 'tools/call') break;
       return followTask(call, result);
     default:
-      if (client.acceptsResultType(request.method, resultType)) return result;
+      if (client._acceptsResultType(request.method, resultType)) return result;
   }
   throw unsupportedResult(request.method, result);
 }
@@ -73,7 +73,7 @@ function readInputRequired(method: string, result: Result): InputRequiredResult 
 
 async function nextRound(call: Call, { inputRequests = {}, requestState }: InputRequiredResult): Promise<Result> {
   const { session, request, options } = call;
-  const { maxRounds = DEFAULT_MAX_ROUNDS } = session.link.client.options.inputRequired ?? {};
+  const { maxRounds = DEFAULT_MAX_ROUNDS } = session.link.client._options.inputRequired ?? {};
   if (++call.rounds > maxRounds) {
     const message = `${request.method} still required input after ${maxRounds} rounds (inputRequired.maxRounds)`;
     throw new SdkError(SdkErrorCode.InputRequiredRoundsExceeded, message, { rounds: maxRounds });

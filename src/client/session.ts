@@ -34,7 +34,7 @@ export class Session implements Route {
     this.link = new Link(client, transport, this);
     transport.ongap = () => this.changes.resync();
     transport.onsessionexpired = () => {
-      this.#renew(this.peer).catch((error) => this.link.closed || client.report(error));
+      this.#renew(this.peer).catch((error) => this.link.closed || client._report(error));
     };
   }
 
@@ -67,7 +67,7 @@ export class Session implements Route {
     const { client, established } = this.link;
     this.subscriptions.close();
     this.changes.close();
-    if (established) recover(() => client.onclose?.(), client.report.bind(client));
+    if (established) recover(() => client.onclose?.(), client._report.bind(client));
   }
 
   /** Sends a request of the application's, whichever era it was written for, and follows it to its final result. */
@@ -129,8 +129,8 @@ export class Session implements Route {
   async #start(options: ConnectOptions, previous: Peer | undefined): Promise<void> {
     const { link } = this;
     const { transport, client } = link;
-    if (client.setUp) await client.setUp;
-    transport.setSupportedProtocolVersions?.(versionsOf(client.revisions));
+    if (client._setUp) await client._setUp;
+    transport.setSupportedProtocolVersions?.(versionsOf(client._revisions));
     // Read first: a transport may make up an id of its own as it starts.
     const isResumed = transport.hasPerRequestStream && transport.sessionId !== undefined;
     await link.start(options);

@@ -62,9 +62,9 @@ export class Subscriptions {
     const { link, peer } = this.#session;
     const { client } = link;
     const isHandled = (method: string): boolean =>
-      !this.#listsByHand && (client.handlesNotification(method) || client.fallbackNotificationHandler !== undefined);
+      !this.#listsByHand && (client._handlesNotification(method) || client.fallbackNotificationHandler !== undefined);
     const wanted = LISTS.filter(
-      ({ name, notification }) => client.options.listChanged?.[name] || isHandled(notification),
+      ({ name, notification }) => client._options.listChanged?.[name] || isHandled(notification),
     );
     const offered = wanted.filter(({ name }) => this.#isModern && peer?.capabilities?.[name]?.listChanged);
     const filter = Object.fromEntries(offered.map(({ flag }) => [flag, true]));
@@ -80,7 +80,7 @@ export class Subscriptions {
     opened.catch((cause) => {
       if (this.automatic !== stream) return;
       this.automatic = undefined;
-      client.report(new Error(`List changes will not be heard: ${toError(cause).message}`, { cause }));
+      client._report(new Error(`List changes will not be heard: ${toError(cause).message}`, { cause }));
     });
     this.opening = settlesWithin(opened, OPENING_MS).then(() => {
       if (this.automatic === stream || !this.automatic) this.opening = undefined;
@@ -101,7 +101,7 @@ export class Subscriptions {
     changes.resync();
     if (this.#isModern) {
       const updates = [...this.#uris].map((uri) => this.#resources.update(uri));
-      Promise.all(updates).catch((error) => link.closed || link.client.report(error));
+      Promise.all(updates).catch((error) => link.closed || link.client._report(error));
       return;
     }
     this.#resources.close();
@@ -111,7 +111,7 @@ export class Subscriptions {
       await link.open(request, {}, revision).catch((cause) => {
         if (link.closed) throw cause;
         const what = `${request.method} ${JSON.stringify(request.params)}`;
-        link.client.report(new Error(`The new session refused ${what}: ${toError(cause).message}`, { cause }));
+        link.client._report(new Error(`The new session refused ${what}: ${toError(cause).message}`, { cause }));
       });
     }
   }

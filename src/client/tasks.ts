@@ -140,7 +140,7 @@ class Follower {
     this.#answered = new Set(Object.keys(listed));
     if (fresh.length === 0) return false;
     if (fresh.length > LIMITS.batch) throw invalidResult('tasks/get')(`it asks more than ${LIMITS.batch} questions`);
-    if (session.link.client.options.inputRequired?.autoFulfill === false) {
+    if (session.link.client._options.inputRequired?.autoFulfill === false) {
       throw unsupportedResult('tools/call', { resultType: 'input_required' });
     }
     const inputResponses = await answerAll(this.#call, Object.fromEntries(fresh) as Spec.InputRequests, this.#signal);

@@ -93,7 +93,7 @@ export class ToolIndex {
 
   async #compile(name: string, schema: string): Promise<Check> {
     try {
-      const check = await compileJsonSchema(JSON.parse(schema), this.#session.link.client.options.jsonSchemaValidator);
+      const check = await compileJsonSchema(JSON.parse(schema), this.#session.link.client._options.jsonSchemaValidator);
       this.#checks.set(schema, check);
       return check;
     } catch (error) {

@@ -13,7 +13,6 @@ import { baseMetadata, icons } from './metadata.js';
 import { once } from './once.js';
 import {
   call,
-  type JSONValue,
   open,
   optionalBoolean,
   optionalDictionary,
@@ -37,16 +36,13 @@ export const toolExecution = once(() =>
   open({ taskSupport: z.enum(['forbidden', 'optional', 'required']).optional() }),
 );
 
-/** In a list of tools, the compiler gives each one the others' property names, as `undefined`. */
-type ToolProperties = { [name: string]: JSONValue | undefined };
-
 export const tool = once(() =>
   open({
     ...baseMetadata().shape,
     description: optionalString(),
     inputSchema: z.looseObject({
       type: z.literal('object'),
-      properties: (settings() as z.ZodType<ToolProperties, ToolProperties>).optional(),
+      properties: settings().optional(),
       required: optionalStrings(),
     }),
     outputSchema: z.looseObject({ $schema: optionalString() }).optional(),

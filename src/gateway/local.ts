@@ -20,20 +20,20 @@ export class OwnHandlers implements Upstream {
   constructor(server: Server, events: UpstreamEvents) {
     this.server = server;
     this.hub.publish = events.onchange;
-    server.peers.hubs.add(this.hub);
+    server._peers.hubs.add(this.hub);
   }
 
   get capabilities(): ServerCapabilities {
-    const serves = (method: string): Record<string, never> | undefined => this.server.ownHandler(method) && {};
+    const serves = (method: string): Record<string, never> | undefined => this.server._ownHandler(method) && {};
     return { tools: serves('tools/call'), prompts: serves('prompts/get'), resources: serves('resources/read') };
   }
 
   get instructions(): string | undefined {
-    return this.server.options.instructions;
+    return this.server._options.instructions;
   }
 
   async start(): Promise<void> {
-    await this.server.ready;
+    await this.server._ready;
   }
 
   async list(kind: Kind, ctx: ServerContext): Promise<Result> {
@@ -49,7 +49,7 @@ export class OwnHandlers implements Upstream {
   }
 
   async send(request: OutgoingRequest, ctx: ServerContext): Promise<Result> {
-    const handler = this.server.ownHandler(request.method);
+    const handler = this.server._ownHandler(request.method);
     if (!handler) throw methodNotFound(request.method);
     return handler.run(toMessage(request, ctx), ctx);
   }
@@ -61,7 +61,7 @@ export class OwnHandlers implements Upstream {
   unwatch(_uri: string): void {}
 
   async close(): Promise<void> {
-    this.server.peers.hubs.delete(this.hub);
+    this.server._peers.hubs.delete(this.hub);
   }
 }
 
@@ -69,7 +69,7 @@ export class OwnHandlers implements Upstream {
 export class LocalServer extends OwnHandlers {
   constructor(server: Server, events: UpstreamEvents) {
     super(server, events);
-    server.peers.share();
+    server._peers.share();
   }
 
   override get capabilities(): ServerCapabilities {

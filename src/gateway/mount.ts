@@ -79,7 +79,7 @@ export class Mount {
   async start(needs?: Needs, { upstream } = this.current): Promise<void> {
     this.#needs = needs ?? this.#needs;
     // Until a caller has been seen, it may be a remote one.
-    await upstream.start(this.#needs ?? { capabilities: {}, masked: !this.#server.options.exposeErrors });
+    await upstream.start(this.#needs ?? { capabilities: {}, masked: !this.#server._options.exposeErrors });
   }
 
   /** False if the wait was given up. */
@@ -163,11 +163,11 @@ export class Mount {
   }
 
   announce(event: ServerEvent): void {
-    this.#server.peers.publish(event);
+    this.#server._peers.publish(event);
   }
 
   report(cause: unknown): void {
-    this.#server.report(new Error(`Upstream "${this.name}": ${toError(cause).message}`, { cause }));
+    this.#server._report(new Error(`Upstream "${this.name}": ${toError(cause).message}`, { cause }));
   }
 
   reportCollision(name: string, other: Mount): void {
@@ -221,6 +221,6 @@ function upstreamFor(name: string, source: UpstreamSource, server: Server, event
   if (source instanceof Client) return new BorrowedClient(source, events);
   if (handleMessage) return new LocalServer(serverOf(source as Server), events);
   if (command ? typeof command === 'string' : URL.canParse(url))
-    return new Pool(source as UpstreamEntry, server.info, events);
+    return new Pool(source as UpstreamEntry, server._info, events);
   throw new TypeError(`The upstream "${name}" needs a "command" or a "url", or to be a server or client of mcpwire`);
 }

@@ -24,7 +24,7 @@ export class Mounts {
 
   constructor(server: Server) {
     this.server = server;
-    this.own = new Mount(server, server.info.name, server, { waitMs: Number.POSITIVE_INFINITY });
+    this.own = new Mount(server, server._info.name, server, { waitMs: Number.POSITIVE_INFINITY });
   }
 
   /** Those that exist for this caller. One that lacks a scope still finds them, and is challenged. */
@@ -60,7 +60,7 @@ export class Mounts {
         mount.reportCollision(exposed, rival);
       }
     });
-    return page(kind, { items: [...items.values()] }, request, this.server.options as CatalogOptions);
+    return page(kind, { items: [...items.values()] }, request, this.server._options as CatalogOptions);
   }
 
   /** A name that is in no list still goes to the upstream whose prefix it has, which may serve more than it lists. */

@@ -19,7 +19,7 @@ export function mountsOf(server: Server): Mounts {
   const mounts = new Mounts(server);
   overlaid.set(server, mounts);
   const relays = createRelays();
-  server.overlay = (method, own): Handler<ServerContext> | undefined => {
+  server._overlay = (method, own): Handler<ServerContext> | undefined => {
     const relay = relays.get(method) ?? (own || server.fallbackRequestHandler ? undefined : passOn);
     return relay ? { prepare: own?.prepare, run: (request, ctx) => relay(mounts, request, ctx, own) } : own;
   };
@@ -29,24 +29,24 @@ export function mountsOf(server: Server): Mounts {
   const resources = { ...changes, subscribe: true };
   server.registerCapabilities({ tools: changes, prompts: changes, resources, completions: {}, logging: {} });
 
-  const verify = server.options.requestState?.verify;
+  const verify = server._options.requestState?.verify;
   if (verify) {
     const requestState = {
       verify: (state: string, ctx: ServerContext) => (isSealed(state) ? state : verify(state, ctx)),
     };
     // A copy, since other servers may have been given the same options.
-    Object.assign(server, { options: { ...server.options, requestState } });
+    Object.assign(server, { _options: { ...server._options, requestState } });
   }
-  if (!server.handlesNotification('notifications/roots/list_changed')) {
+  if (!server._handlesNotification('notifications/roots/list_changed')) {
     server.setNotificationHandler('notifications/roots/list_changed', (_notification, ctx) => {
       for (const { upstream } of mounts.upstreams) upstream.rootsChanged?.(ctx);
     });
   }
 
-  server.peers.onvacant = () => {
+  server._peers.onvacant = () => {
     for (const mount of mounts.upstreams) void mount.stop();
   };
-  server.peers.release = () => Promise.all(mounts.upstreams.map((mount) => mount.close()));
+  server._peers.release = () => Promise.all(mounts.upstreams.map((mount) => mount.close()));
   return mounts;
 }
 

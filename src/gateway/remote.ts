@@ -79,13 +79,13 @@ export class BorrowedClient extends RemoteServer {
     this.introduced = client;
     this.#line = new Line(client, events);
     this.lines.add(this.#line);
-    client.eavesdroppers.add(this.#line.hear);
+    client._eavesdroppers.add(this.#line.hear);
     const lists = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
     this.#listening = client.listen(lists).catch((error) => void events.onerror(error));
   }
 
   async close(): Promise<void> {
-    this.#line.client.eavesdroppers.delete(this.#line.hear);
+    this.#line.client._eavesdroppers.delete(this.#line.hear);
     await (await this.#listening)?.close();
   }
 

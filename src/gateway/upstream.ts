@@ -27,7 +27,7 @@ export interface Needs {
 export function needsOf(ctx: ServerContext): Needs {
   const { server, carrier } = exchangeOf(ctx);
   const { hub, remote } = carrier.channel;
-  const exposed = hub.options.exposeErrors ?? server.options.exposeErrors ?? !remote;
+  const exposed = hub.options.exposeErrors ?? server._options.exposeErrors ?? !remote;
   return { capabilities: carrier.caller.capabilities, masked: !exposed };
 }
 

@@ -21,7 +21,7 @@ export class FrameError extends ProtocolError {
 export type SizeLimits = Pick<Limits, 'nesting' | 'values'>;
 
 /** Shorter text cannot parse into enough objects to endanger the heap. */
-const SCAN_FROM_LENGTH = 2 * 1024 * 1024;
+const SCAN_FROM_LENGTH = 256 * 1024;
 
 /** Parses the text of one frame. It returns a `FrameError` in place of throwing. */
 export function parseFrame(text: string, limits: SizeLimits): unknown {

@@ -3,11 +3,16 @@ import { invalidParams, invalidResult, readStandard, readWire, wireIssues } from
 import type { OutgoingRequest, RequestOptions } from './connection.js';
 import { METHOD_NOT_FOUND } from './constants.js';
 import { ProtocolError, toError } from './errors.js';
-import type { CustomResult, MiddlewareMethod, RequestHandlerSchemas, RequestMiddleware } from './handler-types.js';
+import type {
+  CustomResult,
+  HandlerResult,
+  MiddlewareMethod,
+  RequestHandlerSchemas,
+  RequestMiddleware,
+} from './handler-types.js';
 import { andThen, type MaybePromise, recover } from './maybe-promise.js';
 import {
   clientRequests,
-  type HandlerResultTypeMap,
   type NotificationMethod,
   type NotificationTypeMap,
   notifications,
@@ -100,16 +105,16 @@ export abstract class Protocol<Context, NotificationContext = Context> {
   fallbackNotificationHandler?: (notification: Notification, ctx: NotificationContext) => MaybePromise<void>;
 
   /** @internal */
-  readonly revisions: readonly Revision[];
+  readonly _revisions: readonly Revision[];
   /** @internal Hear each notification, whatever handlers it has. */
-  readonly eavesdroppers = new Set<(notification: Notification) => void>();
+  readonly _eavesdroppers = new Set<(notification: Notification) => void>();
   readonly #tracing: boolean;
   readonly #handlers = new Map<string, Handler<Context>>();
   readonly #notificationHandlers = new Map<string, NotificationHandler<NotificationContext>>();
   #middleware: { method: string; run: RequestMiddleware<Context> }[] = [];
 
   constructor(options: ProtocolOptions = {}) {
-    this.revisions = selectRevisions(options.supportedProtocolVersions);
+    this._revisions = selectRevisions(options.supportedProtocolVersions);
     this.#tracing = options.openTelemetry ?? false;
   }
 
@@ -140,7 +145,7 @@ export abstract class Protocol<Context, NotificationContext = Context> {
   /** Handles a method, in place of any earlier handler. A custom method takes `{ params }`, a schema, too. */
   setRequestHandler<M extends RequestMethod>(
     method: M,
-    handler: (request: RequestTypeMap[M], ctx: Context) => MaybePromise<HandlerResultTypeMap[M]>,
+    handler: (request: RequestTypeMap[M], ctx: Context) => MaybePromise<HandlerResult<M>>,
   ): void;
   setRequestHandler<Params extends StandardSchemaV1, Outcome extends StandardSchemaV1 | undefined = undefined>(
     method: string,
@@ -153,7 +158,7 @@ export abstract class Protocol<Context, NotificationContext = Context> {
     const run: Handler<Context>['run'] = third
       ? (request, ctx) => andThen(readParams(schemas.params, request), (params) => handler(params, ctx))
       : handler;
-    this.install(method, { run });
+    this._install(method, { run });
   }
 
   removeRequestHandler(method: string): void {
@@ -201,54 +206,54 @@ export abstract class Protocol<Context, NotificationContext = Context> {
   }
 
   /** @internal */
-  install(method: string, handler: Handler<Context>): void {
+  _install(method: string, handler: Handler<Context>): void {
     this.#handlers.set(method, handler);
   }
 
   /** @internal */
-  handlerFor(method: string): Handler<Context> | undefined {
+  _handlerFor(method: string): Handler<Context> | undefined {
     return this.#handlers.get(method);
   }
 
   /** @internal */
-  handlesNotification(method: string): boolean {
+  _handlesNotification(method: string): boolean {
     return this.#notificationHandlers.has(method);
   }
 
   /** @internal */
-  get hasMiddleware(): boolean {
+  get _hasMiddleware(): boolean {
     return this.#middleware.length > 0;
   }
 
   /** @internal Checks a request and runs its middleware and handler. */
-  runRequest(request: JSONRPCRequest, ctx: Context): MaybePromise<Result> {
+  _runRequest(request: JSONRPCRequest, ctx: Context): MaybePromise<Result> {
     if (this.#tracing) return traced('receive', request, () => this.#run(request, ctx, '*'));
     return this.#run(request, ctx, '*');
   }
 
   /** @internal Runs one method on behalf of another. `'*'` middleware is already around it, and does not run again. */
-  runNested(request: JSONRPCRequest, ctx: Context): MaybePromise<Result> {
+  _runNested(request: JSONRPCRequest, ctx: Context): MaybePromise<Result> {
     return this.#run(request, ctx, undefined);
   }
 
   /** @internal Runs the handler of a notification that has been checked. It never fails. */
-  runNotification(notification: JSONRPCNotification, ctx: NotificationContext): MaybePromise<unknown> {
-    for (const hear of this.eavesdroppers) hear(notification);
+  _runNotification(notification: JSONRPCNotification, ctx: NotificationContext): MaybePromise<unknown> {
+    for (const hear of this._eavesdroppers) hear(notification);
     const handler = this.#notificationHandlers.get(notification.method) ?? this.fallbackNotificationHandler;
     return recover(
       () => handler?.(notification, ctx),
-      (error) => this.report(error),
+      (error) => this._report(error),
     );
   }
 
   /** @internal */
-  report(error: unknown): void {
+  _report(error: unknown): void {
     reportTo(this.onerror, error);
   }
 
   #run(request: JSONRPCRequest, ctx: Context, wildcard: '*' | undefined): MaybePromise<Result> {
     const { method } = request;
-    const handler = this.handlerFor(method) ?? { run: this.fallbackRequestHandler ?? refuseUnknown };
+    const handler = this._handlerFor(method) ?? { run: this.fallbackRequestHandler ?? refuseUnknown };
     const schema = handler.run === refuseUnknown ? undefined : schemasOf(method)?.request;
     const issues = schema && wireIssues(schema, request);
     if (issues) throw invalidParams(method)(issues);

@@ -41,8 +41,8 @@ export function eraOf(message: Partial<JSONRPCNotification>, { revision, connect
 
 /** The revisions on offer to a channel, newest first. */
 export function offeredRevisions(server: Server, channel: Channel): readonly Revision[] {
-  if (channel.hub.options.rejectsLegacy) return ofEra('modern', server.revisions);
-  return channel.legacyOnly ? ofEra('legacy', server.revisions) : server.revisions;
+  if (channel.hub.options.rejectsLegacy) return ofEra('modern', server._revisions);
+  return channel.legacyOnly ? ofEra('legacy', server._revisions) : server._revisions;
 }
 
 /** Throws if a request's revision is not on offer, or its description of the client is malformed. */

@@ -105,7 +105,7 @@ export function createContext(exchange: Exchange): ServerContext {
     sendError: (error) => exchange.sendError(error),
     [EXCHANGE]: exchange,
   };
-  if (exchange.server.hasMiddleware) {
+  if (exchange.server._hasMiddleware) {
     Object.defineProperty(ctx.mcpReq, 'signal', OWN_SIGNAL);
     if (ctx.http) Object.defineProperty(ctx.http, 'req', OWN_REQUEST);
   }

@@ -118,7 +118,7 @@ function run(exchange: Exchange): MaybePromise<unknown> {
   if (channel.connection?.closed) throw connectionClosed();
   if (!hasMethod(revision, request.method)) throw methodNotFound(request.method);
   if (channel.connection) channel.connection.era = revision.era;
-  if (channel.exclusive) server.peers.lendTo(exchange);
+  if (channel.exclusive) server._peers.lendTo(exchange);
   exchange.track();
   const { parked } = channel.hub;
   const mayPark = revision.era === 'modern' && mayRequireInput(request.method);
@@ -126,7 +126,7 @@ function run(exchange: Exchange): MaybePromise<unknown> {
   if (mayPark && parked.isRetry(request)) return andThen(parked.resume(exchange), () => RESUMED);
   const bytes = roomFor(request);
   if (mayPark) parked.prepare(exchange);
-  const outcome = server.ready ? server.ready.then(() => runRounds(exchange)) : runRounds(exchange);
+  const outcome = server._ready ? server._ready.then(() => runRounds(exchange)) : runRounds(exchange);
   if (isPromise(outcome) && !exchange.ended) holdUntilEnd(exchange, bytes);
   return outcome;
 }
@@ -169,9 +169,9 @@ function serveNotification(server: Server, notification: JSONRPCNotification, ch
   }
 
   const exchange = new Exchange(server, message as JSONRPCRequest, channel, caller);
-  if (channel.exclusive) server.peers.lendTo(exchange);
+  if (channel.exclusive) server._peers.lendTo(exchange);
   const hook = message.method === 'notifications/initialized' ? server.oninitialized : undefined;
-  const steps = [() => hook?.call(server), () => server.runNotification(message, exchange.context)];
+  const steps = [() => hook?.call(server), () => server._runNotification(message, exchange.context)];
   const report = (error: unknown): void => reportUnexpected(exchange, toError(error));
   return andThen(all(steps.map((step) => recover<unknown>(step, report))), () => exchange.onend?.());
 }

@@ -106,7 +106,7 @@ export class Exchange implements RunningCall {
     if (connection && connection.running.size >= hub.limits.runningCalls) {
       throw unavailable(`${hub.limits.runningCalls} requests are already running (limits.runningCalls)`);
     }
-    this.server.peers.latestCaller = this.caller;
+    this.server._peers.latestCaller = this.caller;
     this.#table = (connection ?? hub).running.add(this);
   }
 
@@ -190,7 +190,7 @@ export class Exchange implements RunningCall {
     if (this.#abortedBy || (method === 'notifications/progress' && !open)) return;
     if (method === 'notifications/message') {
       const threshold = era === 'legacy' ? channel.connection?.logLevel : caller.logLevel;
-      if (!this.server.offers('logging') || !wantsLog(params?.level, era, threshold)) return;
+      if (!this.server._offers('logging') || !wantsLog(params?.level, era, threshold)) return;
     }
     try {
       // Changes reach a modern client only through `subscriptions/listen`.

@@ -37,11 +37,11 @@ export function installExtensions(mcp: McpServer, extensions: readonly ServerExt
     });
   });
   if (!setups.some(isPromise)) return;
-  server.ready = Promise.all(setups);
-  server.ready.then(
+  server._ready = Promise.all(setups);
+  server._ready.then(
     () => {
-      server.ready = undefined;
+      server._ready = undefined;
     },
-    (error) => server.report(error),
+    (error) => server._report(error),
   );
 }

@@ -53,7 +53,7 @@ export function tellCaller(scene: Scene, error: Error): WireError {
   if (error instanceof ToolError) return { code: INTERNAL_ERROR, message };
 
   const { hub, remote } = scene.channel;
-  if (hub.options.exposeErrors ?? scene.server?.options.exposeErrors ?? !remote) {
+  if (hub.options.exposeErrors ?? scene.server?._options.exposeErrors ?? !remote) {
     reportUnexpected(scene, error);
     return Number.isSafeInteger(code) ? { code, message, data } : { code: INTERNAL_ERROR, message };
   }

@@ -8,7 +8,7 @@ import { exchangeOf, type ServerContext } from './context.js';
 import type { Server } from './server.js';
 
 function introduce(server: Server): Result {
-  const { instructions } = server.options;
+  const { instructions } = server._options;
   return { capabilities: server.getCapabilities(), ...(instructions && { instructions }) };
 }
 
@@ -17,8 +17,8 @@ export function initialize(request: JSONRPCRequest, ctx: ServerContext): MaybePr
   const { protocolVersion, clientInfo, capabilities } = paramsOf<InitializeRequest>(request);
   const offered = ofEra('legacy', offeredRevisions(server, channel));
   const proposed = findRevision(protocolVersion, offered) ?? (offered[0] as Revision);
-  const standard = { protocolVersion: proposed.version, serverInfo: server.info, ...introduce(server) };
-  return andThen(server.ownHandler('initialize')?.run(request, ctx) ?? standard, (result) => {
+  const standard = { protocolVersion: proposed.version, serverInfo: server._info, ...introduce(server) };
+  return andThen(server._ownHandler('initialize')?.run(request, ctx) ?? standard, (result) => {
     const { connection } = channel;
     const revision = findRevision(result.protocolVersion, offered) ?? proposed;
     if (connection) connection.handshake = { revision, info: clientInfo, capabilities };
@@ -30,17 +30,17 @@ export function initialize(request: JSONRPCRequest, ctx: ServerContext): MaybePr
 export function discover(request: JSONRPCRequest, ctx: ServerContext): MaybePromise<Result> {
   const { server, channel } = exchangeOf(ctx);
   const supportedVersions = versionsOf(offeredRevisions(server, channel));
-  return server.ownHandler('server/discover')?.run(request, ctx) ?? { supportedVersions, ...introduce(server) };
+  return server._ownHandler('server/discover')?.run(request, ctx) ?? { supportedVersions, ...introduce(server) };
 }
 
 export function ping(request: JSONRPCRequest, ctx: ServerContext): MaybePromise<Result> {
-  return exchangeOf(ctx).server.ownHandler('ping')?.run(request, ctx) ?? {};
+  return exchangeOf(ctx).server._ownHandler('ping')?.run(request, ctx) ?? {};
 }
 
 export async function setLevel(request: JSONRPCRequest, ctx: ServerContext): Promise<Result> {
   const { server, channel } = exchangeOf(ctx);
-  if (!server.offers('logging')) throw methodNotFound(request.method);
-  const result = await server.ownHandler(request.method)?.run(request, ctx);
+  if (!server._offers('logging')) throw methodNotFound(request.method);
+  const result = await server._ownHandler(request.method)?.run(request, ctx);
   await channel.connection?.setLogLevel(paramsOf<SetLevelRequest>(request).level);
   return result ?? {};
 }

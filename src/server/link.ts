@@ -140,7 +140,7 @@ export class Link extends ServerConnection {
   /** Its request shares no state with the link, but is still drained and cancelled with it. */
   #serveStranger(server: Server, frame: JSONRPCMessage, channel: Channel): void {
     // After the first, the one-peer methods could not tell whose call is meant.
-    if ('id' in frame && ++this.#strangers > 1) server.peers.share();
+    if ('id' in frame && ++this.#strangers > 1) server._peers.share();
     let call: RunningCall | undefined;
     const exchange = dispatchMessage(server, frame, channel, (reply, cause) => {
       if (call) this.running.delete(call);

@@ -182,8 +182,8 @@ export class McpServer {
   }
 
   #offerCompletion(): void {
-    if (this.server.ownHandler('completion/complete')) return;
-    this.server.install('completion/complete', {
+    if (this.server._ownHandler('completion/complete')) return;
+    this.server._install('completion/complete', {
       run: (request, ctx) => complete(request, ctx, this.#prompts, this.#resources),
     });
   }

@@ -69,7 +69,7 @@ export class Peers {
     this.#closeAnnounced = true;
     recover(
       () => this.#server.onclose?.(),
-      (error) => this.#server.report(error),
+      (error) => this.#server._report(error),
     );
   }
 
@@ -118,7 +118,7 @@ export class Peers {
   async log(notification: Notification): Promise<void> {
     if (this.#shared && !this.#warnedOfLogs) {
       this.#warnedOfLogs = true;
-      this.#server.report(new Error('A shared server drops what sendLoggingMessage() logs. Use ctx.mcpReq.log().'));
+      this.#server._report(new Error('A shared server drops what sendLoggingMessage() logs. Use ctx.mcpReq.log().'));
     }
     if (this.#lentTo || this.#era !== 'modern') return this.sole()?.notify(notification);
     await this.#modernCall()?.notify(notification);

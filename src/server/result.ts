@@ -41,7 +41,7 @@ export function finishResult(exchange: Exchange, value: unknown): Result {
   if (revision.era === 'legacy') {
     return isReady ? result : downgradeResult(method, result, revision, exchange.outputSchema);
   }
-  const { resultMeta } = exchange.server;
+  const { _resultMeta: resultMeta } = exchange.server;
   result.resultType ??= 'complete';
   result._meta = result._meta ? { ...result._meta, ...resultMeta } : resultMeta;
   if (isCacheable(method) && !isInterim(result)) addCacheHint(exchange, method, result);
@@ -62,7 +62,7 @@ function addCacheHint(exchange: Exchange, method: CacheableResultMethod, result:
   const { carrier, cacheHint, personal, server } = exchange;
   const { inputResponses, requestState } = carrier.request.params ?? {};
   const dependsOnAnswers = inputResponses !== undefined || requestState !== undefined;
-  const fallback = server.options.cacheHints?.[method];
+  const fallback = server._options.cacheHints?.[method];
   const ttlMs = Number(result.ttlMs ?? cacheHint?.ttlMs ?? fallback?.ttlMs);
   const scope = result.cacheScope ?? cacheHint?.cacheScope ?? fallback?.cacheScope;
   result.ttlMs = ttlMs > 0 && !dependsOnAnswers ? Math.min(Math.floor(ttlMs), Number.MAX_SAFE_INTEGER) : 0;

@@ -61,19 +61,19 @@ export class Server extends Protocol<ServerContext> {
   oninitialized?: () => void;
 
   /** @internal */
-  readonly info: Spec.Implementation;
+  readonly _info: Spec.Implementation;
   /** @internal */
-  readonly options: ServerOptions;
+  readonly _options: ServerOptions;
   /** @internal */
-  readonly resultMeta: Spec.ResultMetaObject;
+  readonly _resultMeta: Spec.ResultMetaObject;
   /** @internal */
-  readonly peers: Peers = new Peers(this);
+  readonly _peers: Peers = new Peers(this);
   /** @internal Set while requests must wait for something, such as an extension's set-up. */
-  ready: Promise<unknown> | undefined;
+  _ready: Promise<unknown> | undefined;
   /** @internal Throws if the caller may not watch this URI. */
-  admitSubscriber: ((uri: string, ctx: ServerContext) => MaybePromise<void>) | undefined;
+  _admitSubscriber: ((uri: string, ctx: ServerContext) => MaybePromise<void>) | undefined;
   /** @internal Has the last word on who handles a method. Mounted upstreams take their share here. */
-  overlay: ((method: string, own: Handler<ServerContext> | undefined) => typeof own) | undefined;
+  _overlay: ((method: string, own: Handler<ServerContext> | undefined) => typeof own) | undefined;
 
   #capabilities: Spec.ServerCapabilities;
   #ownHub: Hub | undefined;
@@ -84,9 +84,9 @@ export class Server extends Protocol<ServerContext> {
     if (typeof info?.name !== 'string' || typeof info.version !== 'string') {
       throw new TypeError("A server needs a name and a version, such as { name: 'notes', version: '1.0.0' }");
     }
-    this.info = info;
-    this.options = options;
-    this.resultMeta = Object.freeze({ [SERVER_INFO_META_KEY]: info });
+    this._info = info;
+    this._options = options;
+    this._resultMeta = Object.freeze({ [SERVER_INFO_META_KEY]: info });
     this.onerror = options.onerror;
     this.#capabilities = { ...options.capabilities };
   }
@@ -99,7 +99,7 @@ export class Server extends Protocol<ServerContext> {
     const send = options.send
       ? async (related: Spec.JSONRPCMessage): Promise<void> => void (await options.send?.(related))
       : connection?.outlet;
-    this.peers.share();
+    this._peers.share();
     if (signal?.aborted) return Promise.resolve(undefined);
     return new Promise((resolve) => {
       const cancel = (): void => exchange?.cancel(abortError(signal as AbortSignal));
@@ -120,27 +120,27 @@ export class Server extends Protocol<ServerContext> {
 
   /** Serves a transport, on every revision. It may be called many times. */
   async connect(transport: Transport | SelfDrivenTransport): Promise<void> {
-    if ('send' in transport) await this.link(transport, this.#hub).start((error) => this.report(error));
+    if ('send' in transport) await this._link(transport, this.#hub).start((error) => this._report(error));
     else this.#selfDriven.push(transport);
   }
 
   /** Lets running calls finish, for a second by default, then closes every connected transport. */
   async close(options: CloseOptions = {}): Promise<void> {
     const hub = this.#ownHub;
-    const links = [...this.peers.links].map((link) => link.shutDown(options));
+    const links = [...this._peers.links].map((link) => link.shutDown(options));
     await Promise.all([...links, hub && drain(() => hub.running, options.drainMs ?? Link.drainMs)]);
     hub?.parked.abandon(new SdkError(SdkErrorCode.ConnectionClosed, 'The server was closed'));
-    await Promise.all([this.peers.release?.(), ...this.#selfDriven.splice(0).map((transport) => transport.close())]);
-    this.peers.announceClose();
+    await Promise.all([this._peers.release?.(), ...this.#selfDriven.splice(0).map((transport) => transport.close())]);
+    this._peers.announceClose();
   }
 
   /** The transport that was connected last. */
   get transport(): Transport | undefined {
-    return [...this.peers.links].at(-1)?.transport;
+    return [...this._peers.links].at(-1)?.transport;
   }
 
   isConnected(): boolean {
-    return this.peers.links.size > 0 || this.#selfDriven.length > 0;
+    return this._peers.links.size > 0 || this.#selfDriven.length > 0;
   }
 
   getCapabilities(): Spec.ServerCapabilities {
@@ -152,15 +152,15 @@ export class Server extends Protocol<ServerContext> {
   }
 
   async sendToolListChanged(): Promise<void> {
-    this.peers.publish(listChanged('tools'));
+    this._peers.publish(listChanged('tools'));
   }
 
   async sendPromptListChanged(): Promise<void> {
-    this.peers.publish(listChanged('prompts'));
+    this._peers.publish(listChanged('prompts'));
   }
 
   async sendResourceListChanged(): Promise<void> {
-    this.peers.publish(listChanged('resources'));
+    this._peers.publish(listChanged('resources'));
   }
 
   /** Tells the clients that watch this URI. */
@@ -170,22 +170,22 @@ export class Server extends Protocol<ServerContext> {
 
   /** Logs to the server's one client. With several there is no telling whose log it is, so use `ctx.mcpReq.log`. */
   async sendLoggingMessage(params: Spec.LoggingMessageNotificationParams, _sessionId?: string): Promise<void> {
-    await this.peers.log({ method: 'notifications/message', params });
+    await this._peers.log({ method: 'notifications/message', params });
   }
 
   /** A change goes to every listener, and anything else to the server's one client. */
   async notification(notification: Spec.Notification, options?: NotificationOptions): Promise<void> {
     const event = toEvent(notification);
-    if (event) return this.peers.publish(event);
-    if (notification.method === 'notifications/message') return this.peers.log(notification);
+    if (event) return this._peers.publish(event);
+    if (notification.method === 'notifications/message') return this._peers.log(notification);
     const exchange =
-      this.peers.sole(options?.relatedRequestId, notification.params?.progressToken) ??
-      this.peers.one('notification', 'ctx.mcpReq.notify()');
+      this._peers.sole(options?.relatedRequestId, notification.params?.progressToken) ??
+      this._peers.one('notification', 'ctx.mcpReq.notify()');
     return exchange.notify(notification);
   }
 
   getClientCapabilities(): Spec.ClientCapabilities | undefined {
-    const capabilities = this.peers.client('getClientCapabilities', 'ctx.client.capabilities')?.capabilities;
+    const capabilities = this._peers.client('getClientCapabilities', 'ctx.client.capabilities')?.capabilities;
     // Callers test `elicitation.form`, which a client older than the modes implies.
     const { supportsFormMode } = getSupportedElicitationModes(capabilities?.elicitation);
     return supportsFormMode
@@ -194,11 +194,11 @@ export class Server extends Protocol<ServerContext> {
   }
 
   getClientVersion(): Spec.Implementation | undefined {
-    return this.peers.client('getClientVersion', 'ctx.client.info')?.info;
+    return this._peers.client('getClientVersion', 'ctx.client.info')?.info;
   }
 
   getNegotiatedProtocolVersion(): string | undefined {
-    return this.peers.client('getNegotiatedProtocolVersion', 'ctx.client.revision')?.revision.version;
+    return this._peers.client('getNegotiatedProtocolVersion', 'ctx.client.revision')?.revision.version;
   }
 
   ping(): Promise<Spec.EmptyResult> {
@@ -214,7 +214,7 @@ export class Server extends Protocol<ServerContext> {
     options?: RequestOptions,
   ): Promise<Spec.CreateMessageResultWithTools>;
   async createMessage(params: Spec.CreateMessageRequestParams, options?: RequestOptions): Promise<unknown> {
-    const { mcpReq } = this.peers.one(
+    const { mcpReq } = this._peers.one(
       'createMessage',
       'ctx.mcpReq.requestSampling()',
       options?.relatedRequestId,
@@ -223,7 +223,7 @@ export class Server extends Protocol<ServerContext> {
   }
 
   async elicitInput(params: Spec.ElicitRequestParams, options?: RequestOptions): Promise<Spec.ElicitResult> {
-    const { mcpReq } = this.peers.one(
+    const { mcpReq } = this._peers.one(
       'elicitInput',
       'ctx.ask() or ctx.mcpReq.elicitInput()',
       options?.relatedRequestId,
@@ -232,13 +232,13 @@ export class Server extends Protocol<ServerContext> {
   }
 
   async listRoots(params?: Spec.ListRootsRequest['params'], options?: RequestOptions): Promise<Spec.ListRootsResult> {
-    const { mcpReq } = this.peers.one('listRoots', 'ctx.mcpReq.listRoots()', options?.relatedRequestId).context;
+    const { mcpReq } = this._peers.one('listRoots', 'ctx.mcpReq.listRoots()', options?.relatedRequestId).context;
     return mcpReq.send({ method: 'roots/list', params }, options);
   }
 
   /** A function that tells the client that a URL elicitation is complete. */
   createElicitationCompletionNotifier(elicitationId: string, options?: NotificationOptions): () => Promise<void> {
-    const exchange = this.peers.one(
+    const exchange = this._peers.one(
       'createElicitationCompletionNotifier',
       'ctx.mcpReq.notify()',
       options?.relatedRequestId,
@@ -248,54 +248,54 @@ export class Server extends Protocol<ServerContext> {
 
   /** Ends a running request of the server's one client with this error, and aborts its signal. */
   async sendError(requestId: Spec.RequestId, error: Error | Spec.JSONRPCErrorResponse['error']): Promise<void> {
-    const { carrier } = this.peers.one('sendError', 'ctx.sendError()', requestId);
+    const { carrier } = this._peers.one('sendError', 'ctx.sendError()', requestId);
     if (carrier.open && carrier.id === requestId) carrier.sendError(error);
   }
 
   /** @internal */
-  link(transport: Transport, hub: Hub): Link {
+  _link(transport: Transport, hub: Hub): Link {
     // A hook on the handshake would silently never run for a modern client.
     const hooksHandshake = (): boolean =>
-      this.oninitialized !== undefined || this.handlesNotification('notifications/initialized');
+      this.oninitialized !== undefined || this._handlesNotification('notifications/initialized');
     const link = new Link(hub, transport, () => this, hooksHandshake);
-    transport.setSupportedProtocolVersions?.(versionsOf(this.revisions));
-    this.peers.add(link);
+    transport.setSupportedProtocolVersions?.(versionsOf(this._revisions));
+    this._peers.add(link);
     return link;
   }
 
   /** @internal */
-  offers(capability: keyof Spec.ServerCapabilities): boolean {
+  _offers(capability: keyof Spec.ServerCapabilities): boolean {
     return this.#capabilities[capability] !== undefined;
   }
 
   /** @internal A handler declares its capability, so that the two cannot disagree. */
-  override install(method: string, handler: Handler<ServerContext>): void {
-    super.install(method, handler);
+  override _install(method: string, handler: Handler<ServerContext>): void {
+    super._install(method, handler);
     const capability = capabilityFor(method);
-    if (capability && !this.offers(capability)) this.registerCapabilities({ [capability]: {} });
+    if (capability && !this._offers(capability)) this.registerCapabilities({ [capability]: {} });
     if (method === 'resources/subscribe') this.registerCapabilities({ resources: { subscribe: true } });
   }
 
   /** @internal */
-  override handlerFor(method: string): Handler<ServerContext> | undefined {
-    const handler = BUILT_IN.get(method) ?? super.handlerFor(method);
-    return this.overlay ? this.overlay(method, handler) : handler;
+  override _handlerFor(method: string): Handler<ServerContext> | undefined {
+    const handler = BUILT_IN.get(method) ?? super._handlerFor(method);
+    return this._overlay ? this._overlay(method, handler) : handler;
   }
 
   /** @internal The application's handler, also for a built-in method. */
-  ownHandler(method: string): Handler<ServerContext> | undefined {
-    return super.handlerFor(method);
+  _ownHandler(method: string): Handler<ServerContext> | undefined {
+    return super._handlerFor(method);
   }
 
   protected override sendRequest(request: OutgoingRequest, options: RequestOptions): Promise<Spec.Result> {
-    const exchange = this.peers.one('request', 'ctx.mcpReq.send()', options?.relatedRequestId);
+    const exchange = this._peers.one('request', 'ctx.mcpReq.send()', options?.relatedRequestId);
     return requestOfPeer(exchange, request, undefined, options) as Promise<Spec.Result>;
   }
 
   get #hub(): Hub {
     if (!this.#ownHub) {
-      this.#ownHub = new Hub({ ...this.options, onerror: undefined });
-      this.peers.hubs.add(this.#ownHub);
+      this.#ownHub = new Hub({ ...this._options, onerror: undefined });
+      this._peers.hubs.add(this.#ownHub);
     }
     return this.#ownHub;
   }

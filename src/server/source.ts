@@ -22,13 +22,13 @@ export type ServerSource = McpServer | Server | McpServerFactory;
 
 export function serverOf(made: McpServer | Server): Server {
   const server = (made as McpServer | undefined)?.server ?? (made as Server | undefined);
-  if (server?.peers) return server;
+  if (server?._peers) return server;
   throw new TypeError('Expected an McpServer or a Server from mcpwire, or a function that returns one');
 }
 
 /** A hub for a source. A server's own limits apply unless the options say otherwise. */
 export function hubFor(source: ServerSource, options: HubOptions): Hub {
-  const own = typeof source === 'function' ? {} : serverOf(source).options;
+  const own = typeof source === 'function' ? {} : serverOf(source)._options;
   const maxSubscriptions = options.maxSubscriptions ?? own.maxSubscriptions;
   return new Hub({ ...options, maxSubscriptions, limits: { ...own.limits, ...options.limits } });
 }
@@ -40,12 +40,12 @@ export function linkSource(
   hub: Hub,
   about?: Partial<McpRequestContext>,
 ): Link {
-  if (typeof source !== 'function') return serverOf(source).link(transport, hub);
+  if (typeof source !== 'function') return serverOf(source)._link(transport, hub);
   const servers: Partial<Record<ProtocolEra, MaybePromise<Server>>> = {};
   const make = (era: ProtocolEra): MaybePromise<Server> =>
     andThen(source({ ...about, era }), (made) => {
       const server = serverOf(made);
-      server.peers.add(link);
+      server._peers.add(link);
       servers[era] = server;
       return server;
     });

@@ -36,12 +36,12 @@ export async function subscribe(request: JSONRPCRequest, ctx: ServerContext): Pr
   const wanted = request.method === 'resources/subscribe';
   // A modern subscription belongs to its `subscriptions/listen` request.
   const connection = exchange.revision.era === 'legacy' ? exchange.channel.connection : undefined;
-  if (!server.offers('resources')) throw methodNotFound(request.method);
+  if (!server._offers('resources')) throw methodNotFound(request.method);
   if (wanted) {
     checkWatchLimits(exchange, connection && !connection.uris.has(uri) ? connection.uris.size + 1 : 0, uri);
-    await server.admitSubscriber?.(uri, ctx);
+    await server._admitSubscriber?.(uri, ctx);
   }
-  const own = server.ownHandler(request.method);
+  const own = server._ownHandler(request.method);
   const result = await own?.run(request, ctx);
   if (connection && own && wanted) connection.tracksOwnUris = true;
   await connection?.setSubscribed(uri, wanted);
@@ -121,7 +121,7 @@ class Subscription implements Listener {
 
   #run(method: string, uri: string): MaybePromise<Result> {
     const { server, id } = this.#exchange;
-    return server.runNested({ jsonrpc: '2.0', id, method, params: { uri } }, this.#ctx);
+    return server._runNested({ jsonrpc: '2.0', id, method, params: { uri } }, this.#ctx);
   }
 
   #attempt(work: () => unknown): void {

@@ -53,12 +53,12 @@ export async function testClient(server: ServerSource, options: TestClientOption
 function script(client: Client, { elicitation, sampling, roots }: TestAnswers): void {
   if (elicitation !== undefined) {
     const next = player('elicitation', elicitation);
-    if (!client.capabilities.elicitation) client.registerCapabilities({ elicitation: { form: {}, url: {} } });
+    if (!client._capabilities.elicitation) client.registerCapabilities({ elicitation: { form: {}, url: {} } });
     client.setRequestHandler('elicitation/create', async ({ params }) => toElicitResult(await next(params), params));
   }
   if (sampling !== undefined) {
     const next = player('sampling', sampling);
-    if (!client.capabilities.sampling) client.registerCapabilities({ sampling: { tools: {} } });
+    if (!client._capabilities.sampling) client.registerCapabilities({ sampling: { tools: {} } });
     client.setRequestHandler('sampling/createMessage', async ({ params }) => {
       const answer = await next(params);
       if (typeof answer !== 'string') return answer;

@@ -130,7 +130,7 @@ describe('the guard', () => {
 });
 
 describe('a frame too large to parse unchecked', () => {
-  const PADDING = ' '.repeat(2 * 1024 * 1024);
+  const PADDING = ' '.repeat(256 * 1024);
   const text = madeOf('"', '\\', ',', '[', ']', '{', '}', 'a');
   const { value } = fc.letrec<{ value: unknown }>((tie) => ({
     value: fc.oneof(

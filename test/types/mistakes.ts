@@ -47,6 +47,11 @@ mcp.registerTool('b', { outputSchema }, (ctx) =>
 mcp.registerTool('b', {}, () => ({ answer: 42 }));
 
 server.setRequestHandler('resources/read', ({ params }) => ({ contents: [{ uri: params.uri, text: '' }] }));
+const untyped = [
+  { name: 'a', inputSchema: { type: 'object' as const, properties: { city: { type: 'string' } } } },
+  { name: 'b', inputSchema: { type: 'object' as const, properties: { days: { type: 'number' } } } },
+];
+server.setRequestHandler('tools/list', async () => ({ tools: untyped }));
 // @ts-expect-error a misspelt method
 server.setRequestHandler('tools/cal', () => ({ content: [] }));
 // @ts-expect-error the result of another method

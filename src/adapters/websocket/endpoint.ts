@@ -59,7 +59,7 @@ export class WebSocketEndpoint {
     this.#hub = hubFor(source, options);
     this.#guard = new Guard(options);
     this.gate = auth ? createGate(auth, this.#hub) : undefined;
-    this.#peers = typeof source === 'function' ? undefined : serverOf(source).peers;
+    this.#peers = typeof source === 'function' ? undefined : serverOf(source)._peers;
     this.#peers?.share();
     this.#sockets = new WebSocketServer({
       noServer: true,

@@ -86,7 +86,7 @@ export class SkillsClient {
     const result = await this.#client.readResource({ uri: expected.uri }, options);
     return verify(skill, expected, result, this.#options.parseFrontmatter).catch((error) => {
       // A cached copy may be older than the entry.
-      const ttlMs = Number(result.ttlMs ?? this.#client.options.defaultCacheTtlMs);
+      const ttlMs = Number(result.ttlMs ?? this.#client._options.defaultCacheTtlMs);
       const mayBeStale = ttlMs > 0 && (options.cacheMode ?? 'use') === 'use';
       if (!(mayBeStale && error instanceof SkillVerificationError)) throw error;
       return this.read(skill, ref, { ...options, cacheMode: 'refresh' });
@@ -114,7 +114,7 @@ export class SkillsClient {
   }
 
   async #pages(method: string, key: string, params: Record<string, unknown>, options?: RequestOptions): Promise<Page> {
-    const { listMaxPages = 64 } = this.#client.options;
+    const { listMaxPages = 64 } = this.#client._options;
     const { nextCursor, ...whole } = await this.#page(method, key, params, options);
     const cursors = new Set<string>();
     for (let cursor = nextCursor; cursor !== undefined; ) {

@@ -28,7 +28,7 @@ const ROUND_TIMEOUT_MS = 600_000;
 
 /** How long a person may take to answer. */
 export function roundTimeout({ server }: Exchange): number {
-  return server.options.inputRequired?.roundTimeoutMs ?? ROUND_TIMEOUT_MS;
+  return server._options.inputRequired?.roundTimeoutMs ?? ROUND_TIMEOUT_MS;
 }
 
 /** `ctx.ask` */
@@ -39,7 +39,7 @@ export function ask<Schema extends UserSchema>(
   options: RequestOptions = {},
 ): Promise<Answer<InferOutput<Schema>>> {
   return whileRunning(async () => {
-    const prepared = prepareSchema(schema, exchange.server.options.jsonSchemaValidator);
+    const prepared = prepareSchema(schema, exchange.server._options.jsonSchemaValidator);
     const params = { mode: 'form', message, requestedSchema: await toElicitationSchema(prepared) };
     const { action, content = {} } = (await put(
       exchange,
@@ -62,7 +62,7 @@ export function requestOfPeer(
     if (!isQuestion(request)) return readResult(request.method, await sendToLegacy(exchange, request, options), schema);
     const answer = await put(exchange, request, options);
     if (request.method === 'elicitation/create' && request.params.mode !== 'url' && answer.action === 'accept') {
-      const validator = exchange.server.options.jsonSchemaValidator;
+      const validator = exchange.server._options.jsonSchemaValidator;
       const validate = await compileJsonSchema(request.params.requestedSchema, validator);
       accepted(validate(answer.content ?? {}));
     }

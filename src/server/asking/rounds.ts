@@ -36,7 +36,7 @@ function run(exchange: Exchange, request: JSONRPCRequest, round: number): MaybeP
   const rescue = (error: unknown): MaybePromise<Result> => follow(asInputRequired(exchange, error));
   let outcome: MaybePromise<Result>;
   try {
-    outcome = exchange.server.runRequest(withArguments(request), exchange.context);
+    outcome = exchange.server._runRequest(withArguments(request), exchange.context);
   } catch (error) {
     return rescue(error);
   }
@@ -60,7 +60,7 @@ async function takeInput(exchange: Exchange, request: JSONRPCRequest): Promise<J
   if (typeof requestState !== 'string') return request;
   const state = requestState.startsWith(ESCAPE) ? requestState.slice(ESCAPE.length) : requestState;
   try {
-    exchange.requestState = (await server.options.requestState?.verify?.(state, context)) ?? state;
+    exchange.requestState = (await server._options.requestState?.verify?.(state, context)) ?? state;
   } catch (error) {
     if (error instanceof Refusal) throw error;
     if (!(error instanceof ProtocolError)) reportUnexpected(exchange, toError(error));
@@ -110,7 +110,7 @@ async function bridge(
   requestState: string | undefined,
   round: number,
 ): Promise<Result> {
-  const { legacyShim = true, maxRounds = 8 } = exchange.server.options.inputRequired ?? {};
+  const { legacyShim = true, maxRounds = 8 } = exchange.server._options.inputRequired ?? {};
   if (!legacyShim && exchange.revision.era === 'legacy') {
     throw new ProtocolError(INTERNAL_ERROR, 'This request needs input, which this server asks only of modern clients');
   }

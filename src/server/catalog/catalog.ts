@@ -96,7 +96,7 @@ export class Catalog<E extends Entry> implements Shelf {
 
   /** The changes of one tick are announced once. */
   changed(): void {
-    const { peers } = this.#server;
+    const { _peers: peers } = this.#server;
     this.version++;
     if (this.#announcing || peers.hubs.size === 0) return;
     this.#announcing = true;
@@ -107,7 +107,7 @@ export class Catalog<E extends Entry> implements Shelf {
   }
 
   report(error: Error): void {
-    this.#server.report(error);
+    this.#server._report(error);
   }
 
   #claim(entry: E, key: string | null): void {
@@ -137,7 +137,7 @@ export function page(key: string, listing: Listing, request: JSONRPCRequest, { p
 export function offerList(server: Server, list: ListName, handlers: Record<string, Handler<ServerContext>>): void {
   for (const [method, handler] of Object.entries(handlers)) {
     server.assertCanSetRequestHandler(method);
-    server.install(method, handler);
+    server._install(method, handler);
   }
   const defaults = list === 'resources' ? { listChanged: true, subscribe: true } : { listChanged: true };
   server.registerCapabilities({ [list]: { ...defaults, ...server.getCapabilities()[list] } });

@@ -31,7 +31,7 @@ export function mirror(entry: Entry, makeFace: (key: string) => Entry | undefine
 async function runAs(ctx: ServerContext, method: string, params: Record<string, unknown>): Promise<Spec.Result> {
   const { server, id } = exchangeOf(ctx);
   const request: Spec.JSONRPCRequest = { jsonrpc: '2.0', id, method, params: { ...params, _meta: ctx.mcpReq._meta } };
-  const result = await server.runNested(request, ctx);
+  const result = await server._runNested(request, ctx);
   checkResult(request, result);
   return result;
 }

@@ -94,7 +94,7 @@ export class Prompts {
   }
 
   register(name: string, config: PromptConfig, callback: AnyCallback): RegisteredPrompt {
-    const args = config.argsSchema && prepareSchema(config.argsSchema, this.#server.options.jsonSchemaValidator);
+    const args = config.argsSchema && prepareSchema(config.argsSchema, this.#server._options.jsonSchemaValidator);
     return this.catalog.add(new RegisteredPrompt(this.catalog, name, { ...config, callback, args }));
   }
 

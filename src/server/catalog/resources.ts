@@ -49,7 +49,7 @@ export class Resources {
       },
       'resources/read': { run: (request, ctx) => this.#read(request, ctx) },
     });
-    server.admitSubscriber = (uri, ctx) => this.#admitSubscriber(uri, ctx);
+    server._admitSubscriber = (uri, ctx) => this.#admitSubscriber(uri, ctx);
   }
 
   register(name: string, uri: string, config: ResourceConfig, callback: ReadResourceCallback): RegisteredResource {

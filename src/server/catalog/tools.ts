@@ -40,7 +40,7 @@ export class Tools {
   }
 
   register(name: string, config: ToolConfig, callback: AnyCallback): RegisteredTool {
-    const validator = this.#server.options.jsonSchemaValidator;
+    const validator = this.#server._options.jsonSchemaValidator;
     if (config.task) offerTasks(this.#server, this);
     return this.catalog.add(new RegisteredTool(this.catalog, name, config, callback, validator));
   }

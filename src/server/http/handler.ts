@@ -42,7 +42,7 @@ export function createInstance(
   const hub = hubFor(source, { ...options, rejectsLegacy: options.legacy === 'reject' });
   const endpoint = new Endpoint(source, hub, { ...options, eventStore: options.eventStore ?? hub.backend.eventStore });
   const { bus, joining, leave } = shareHub(hub, source, options.bus);
-  const peers = typeof source === 'function' ? undefined : serverOf(source).peers;
+  const peers = typeof source === 'function' ? undefined : serverOf(source)._peers;
   peers?.share();
   peers?.hubs.add(hub);
 

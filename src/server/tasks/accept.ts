@@ -90,7 +90,7 @@ async function enqueue(task: TaskRecord, exchange: Exchange, prepared: unknown, 
   const { backend, fleet } = carrier.channel.hub;
   const { requestState: _spent, ...params } = (request as ToolRequest).params;
   const call = { ...params, _meta: { ...params._meta, ...carrier.request.params?._meta } };
-  const job: TaskJob = { server: server.info.name, call, prepared, auth: packAuth(auth) };
+  const job: TaskJob = { server: server._info.name, call, prepared, auth: packAuth(auth) };
   const payload = JSON.stringify(job);
   await task.create();
   await backend.jobs?.add(task.id, payload).catch(async (error) => {

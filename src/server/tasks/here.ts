@@ -59,7 +59,7 @@ export async function continueAsTask(
   });
   void outcome
     .then((ended) => run.record(ended))
-    .catch((error) => server.report(error))
+    .catch((error) => server._report(error))
     .finally(() => running.delete(task.id));
 }
 

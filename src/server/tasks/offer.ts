@@ -16,7 +16,7 @@ export function offerTasks(server: Server, tools: Tools): void {
   toolsWithTasks.set(server, tools);
   server.registerCapabilities({ extensions: { [TASKS_EXTENSION_ID]: {} } });
   for (const method of ['tasks/get', 'tasks/update', 'tasks/cancel']) {
-    server.install(method, {
+    server._install(method, {
       run: async (request, ctx) => (await import('./methods.js')).serveTaskMethod(tools, request, ctx),
     });
   }

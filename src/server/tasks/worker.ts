@@ -138,9 +138,9 @@ export class TaskWorker {
     const { authInfo, http } = channel;
     const about = { era: 'modern', authInfo, requestInfo: http?.webRequest(), taskId: task.id } as const;
     const server = serverOf(typeof source === 'function' ? await source(about) : source);
-    await server.ready;
-    if (server.info.name !== name) {
-      throw unfit(`A worker of "${server.info.name}" took this task of "${name}": each needs its own backend prefix`);
+    await server._ready;
+    if (server._info.name !== name) {
+      throw unfit(`A worker of "${server._info.name}" took this task of "${name}": each needs its own backend prefix`);
     }
     const tool = toolsWithTasks.get(server)?.catalog.get(task.facts.tool);
     if (!tool) throw unfit(`The worker that took this task has no tool ${task.facts.tool}`);
