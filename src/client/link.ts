@@ -29,7 +29,8 @@ export interface LinkOptions extends ClientRequestOptions {
 const MAX_UNSENT_ANSWERS = 1000;
 
 /** The limits of a whole call, for work whose steps have timeouts of their own. */
-export function withoutTimeout({ signal, maxTotalTimeout, deadline }: LinkOptions): LinkOptions {
+export function withoutTimeout(options: LinkOptions): LinkOptions {
+  const { signal, maxTotalTimeout, deadline } = options;
   return { signal, maxTotalTimeout, deadline, timeout: Number.POSITIVE_INFINITY };
 }
 
