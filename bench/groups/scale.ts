@@ -5,6 +5,7 @@ import { callTool, listTools, readResource } from '../programs/operations.js';
 const call: Load = { operation: callTool(), era: 'modern' };
 
 export const cases: Case[] = [
+  { name: 'HTTP call from one caller', subjects: httpSubjects(ALL, {}, { ...call, callers: 1 }) },
   {
     name: 'HTTP call among 1,000 tools',
     subjects: {

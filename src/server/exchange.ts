@@ -46,6 +46,8 @@ export class Exchange implements RunningCall {
   inTool = false;
   outputSchema: JsonSchema | undefined;
   cacheHint: CacheHint | undefined;
+  /** The engine's own reply to a handshake or a probe. It is no handler's, so it is not checked like one. */
+  introduction: Result | undefined;
   /** The result depends on who asks, so it is never cached as public. */
   personal = false;
   /** Ends a request that would otherwise never end, for a shutdown. */

@@ -5,11 +5,14 @@ import { findRevision, ofEra, type Revision, versionsOf } from '../protocol/revi
 import type { InitializeRequest, JSONRPCRequest, Result, SetLevelRequest } from '../protocol/types.js';
 import { offeredRevisions } from './caller.js';
 import { exchangeOf, type ServerContext } from './context.js';
-import type { Server } from './server.js';
 
-function introduce(server: Server): Result {
+function introduce(ctx: ServerContext, versions: Result): Result {
+  const exchange = exchangeOf(ctx);
+  const { server } = exchange;
   const { instructions } = server._options;
-  return { capabilities: server.getCapabilities(), ...(instructions && { instructions }) };
+  const result = { ...versions, capabilities: server.getCapabilities(), ...(instructions && { instructions }) };
+  if (!server._hasMiddleware) exchange.introduction = result;
+  return result;
 }
 
 export function initialize(request: JSONRPCRequest, ctx: ServerContext): MaybePromise<Result> {
@@ -17,7 +20,7 @@ export function initialize(request: JSONRPCRequest, ctx: ServerContext): MaybePr
   const { protocolVersion, clientInfo, capabilities } = paramsOf<InitializeRequest>(request);
   const offered = ofEra('legacy', offeredRevisions(server, channel));
   const proposed = findRevision(protocolVersion, offered) ?? (offered[0] as Revision);
-  const standard = { protocolVersion: proposed.version, serverInfo: server._info, ...introduce(server) };
+  const standard = introduce(ctx, { protocolVersion: proposed.version, serverInfo: server._info });
   return andThen(server._ownHandler('initialize')?.run(request, ctx) ?? standard, (result) => {
     const { connection } = channel;
     const revision = findRevision(result.protocolVersion, offered) ?? proposed;
@@ -30,7 +33,7 @@ export function initialize(request: JSONRPCRequest, ctx: ServerContext): MaybePr
 export function discover(request: JSONRPCRequest, ctx: ServerContext): MaybePromise<Result> {
   const { server, channel } = exchangeOf(ctx);
   const supportedVersions = versionsOf(offeredRevisions(server, channel));
-  return server._ownHandler('server/discover')?.run(request, ctx) ?? { supportedVersions, ...introduce(server) };
+  return server._ownHandler('server/discover')?.run(request, ctx) ?? introduce(ctx, { supportedVersions });
 }
 
 export function ping(request: JSONRPCRequest, ctx: ServerContext): MaybePromise<Result> {

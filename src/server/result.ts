@@ -37,7 +37,8 @@ export function finishResult(exchange: Exchange, value: unknown): Result {
   const { method } = request;
   // A serialised list was checked, and written for this revision, when it was made.
   const isReady = Boolean(value) && isSerializedList(value as Result);
-  const result = isReady ? (value as Result) : checkedCopy(request, value);
+  const isOurs = value !== undefined && value === exchange.introduction;
+  const result = isReady || isOurs ? (value as Result) : checkedCopy(request, value);
   if (revision.era === 'legacy') {
     return isReady ? result : downgradeResult(method, result, revision, exchange.outputSchema);
   }
