@@ -102,6 +102,14 @@ describe('a signed token', () => {
     expect(challenge + JSON.stringify(body)).not.toContain(text);
   });
 
+  it('is refused with other claims over the signature of one that has been seen', async () => {
+    const { token, status } = await setUp();
+    const seen = await token({ sub: 'a', padding: 'x'.repeat(300) });
+    const other = await token({ sub: 'b', padding: 'x'.repeat(300) });
+    const spliced = other.slice(0, other.lastIndexOf('.')) + seen.slice(seen.lastIndexOf('.'));
+    expect([await status(seen), await status(spliced), await status(seen)]).toEqual([200, 401, 200]);
+  });
+
   it('is not an ID token, even where the audience is a client id', async () => {
     const { token, status } = await setUp({ audience: 'app' });
     const plain = (claims: Json) => status(token({ aud: 'app', client_id: undefined, ...claims }, { typ: 'JWT' }));

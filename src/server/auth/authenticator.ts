@@ -46,6 +46,7 @@ export class Authenticator {
   readonly #issuer: Issuer;
   readonly #proofs: Proofs;
   readonly #verify: Verify;
+  #resource: URL | undefined;
 
   constructor(options: AuthOptions, hub: Hub) {
     checkAuthOptions(options);
@@ -99,7 +100,9 @@ export class Authenticator {
     // Spread last: a member added after a spread puts the whole copy on a slow path.
     const auth: Admitted = { requiredScopes: requiredScopes && [...requiredScopes], ...verified };
     auth.scopes = impliedScopes ? withImplied(auth.scopes, impliedScopes) : [...auth.scopes];
-    auth.resource &&= new URL(auth.resource);
+    // Parsing a URL is dear, so one copy serves until a handler changes it.
+    if (auth.resource && auth.resource.href !== this.#resource?.href) this.#resource = new URL(auth.resource);
+    auth.resource &&= this.#resource;
     auth.extra &&= { ...auth.extra };
     checkScopes(auth, requiredScopes);
     return auth;

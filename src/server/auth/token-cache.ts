@@ -7,22 +7,28 @@ const MAX_TOKENS = 10_000;
 
 export type Verify = (token: string) => MaybePromise<AuthInfo>;
 
+/** A long token is found by its end, which in a JWT is signature: that is cheaper than hashing all of it. */
+function keyOf(token: string): string {
+  return token.length > 256 ? token.slice(-32) : token;
+}
+
 /** Verifies a token once for all the requests that carry it, until it expires or is due to be verified again. */
 export function remembering(verify: Check, lifetimeMs: number): Verify {
-  const verified = new LruMap<string, { auth: AuthInfo; until: number }>(MAX_TOKENS);
+  const verified = new LruMap<string, { token: string; auth: AuthInfo; until: number }>(MAX_TOKENS);
   // Apart, so that strangers' tokens push no good one out.
   const pending = new Map<string, Promise<AuthInfo>>();
 
   async function verifyAndKeep(token: string): Promise<AuthInfo> {
-    verified.delete(token);
+    if (verified.get(keyOf(token))?.token === token) verified.delete(keyOf(token));
     const auth = await verify(token).finally(() => pending.delete(token));
-    verified.set(token, { auth, until: Math.min(Date.now() + lifetimeMs, (auth.expiresAt ?? Infinity) * 1000) });
+    const until = Math.min(Date.now() + lifetimeMs, (auth.expiresAt ?? Infinity) * 1000);
+    verified.set(keyOf(token), { token, auth, until });
     return auth;
   }
 
   return (token) => {
-    const known = verified.get(token);
-    if (known && known.until > Date.now()) return known.auth;
+    const known = verified.get(keyOf(token));
+    if (known?.token === token && known.until > Date.now()) return known.auth;
     const verifying = pending.get(token) ?? verifyAndKeep(token);
     pending.set(token, verifying);
     return verifying;
