@@ -67,6 +67,8 @@ if (role !== 'upstream') {
   process.on('disconnect', () => process.exit());
   process.on('message', async () => {
     for (let pass = 0; pass < 2; pass++) await new Promise((resolve) => setTimeout(resolve, 10, globalThis.gc?.()));
+    // Once more with no pause, or the garbage of a load that is still arriving would count.
+    globalThis.gc?.();
     const { heapUsed, arrayBuffers } = process.memoryUsage();
     const { user, system } = process.cpuUsage();
     process.send?.({ heapUsed, arrayBuffers, running, cpuMs: (user + system) / 1000 });
