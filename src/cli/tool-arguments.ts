@@ -1,5 +1,5 @@
 import { LIMITS } from '../protocol/limits.js';
-import { isRecord } from '../schema/json/walk.js';
+import { isRecord } from '../protocol/record.js';
 import { parseLosslessly } from '../schema/lossless.js';
 import { repairerFor } from '../schema/repair.js';
 import type { JsonSchema } from '../schema/types.js';

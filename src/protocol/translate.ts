@@ -1,5 +1,6 @@
 import { randomId } from './bytes.js';
 import { ToolError } from './errors.js';
+import { isRecord } from './record.js';
 import type { Revision } from './revisions.js';
 import type {
   CallToolResult,
@@ -13,10 +14,6 @@ import type {
 } from './types.js';
 
 type Json = Record<string, unknown>;
-
-function isObject(value: unknown): value is Json {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 /** A result in the form that a legacy peer can read. `outputSchema` is that of the tool that gave it. */
 export function downgradeResult(method: string, result: Result, revision: Revision, outputSchema?: Json): Result {
@@ -35,7 +32,7 @@ function downgradeToolResult(result: CallToolResult, revision: Revision, outputS
   const content = revision.resourceLinks
     ? result.content
     : result.content.map((each) => downgradeBlock(each, revision));
-  const fits = isObject(structuredContent) && (!outputSchema || describesObject(outputSchema));
+  const fits = isRecord(structuredContent) && (!outputSchema || describesObject(outputSchema));
   if (structuredContent === undefined || fits) return content === result.content ? result : { ...result, content };
   return { ...result, content, structuredContent: { result: structuredContent } };
 }
@@ -62,7 +59,7 @@ export function downgradeTool(tool: Tool): Tool {
 function describesObject(schema: Json): boolean {
   const branches = schema.anyOf ?? schema.oneOf ?? schema.allOf;
   if (schema.type !== undefined || !Array.isArray(branches)) return schema.type === 'object';
-  return branches.every((branch) => isObject(branch) && describesObject(branch));
+  return branches.every((branch) => isRecord(branch) && describesObject(branch));
 }
 
 function wrapSchema({ $schema, ...schema }: Json): Json {
@@ -76,8 +73,8 @@ function wrapSchema({ $schema, ...schema }: Json): Json {
 /** Legacy revisions do not take `true` or `false` as the schema of a property. */
 function withObjectProperties(schema: Json): Json {
   const properties = Object.entries(schema.properties ?? {});
-  if (properties.every(([, property]) => isObject(property))) return schema;
-  const asObject = (property: unknown): unknown => (isObject(property) ? property : property ? {} : { not: {} });
+  if (properties.every(([, property]) => isRecord(property))) return schema;
+  const asObject = (property: unknown): unknown => (isRecord(property) ? property : property ? {} : { not: {} });
   return { ...schema, properties: Object.fromEntries(properties.map(([name, each]) => [name, asObject(each)])) };
 }
 

@@ -1,7 +1,8 @@
 import { andThen, type MaybePromise } from '../protocol/maybe-promise.js';
+import { isRecord } from '../protocol/record.js';
 import type { ElicitRequestFormParams } from '../protocol/types.js';
 import { inlineReferences } from './json/inline.js';
-import { isRecord, listOf, mapValues } from './json/walk.js';
+import { listOf, mapValues } from './json/walk.js';
 import type { PreparedSchema } from './prepared.js';
 import type { JsonSchema } from './types.js';
 

@@ -1,5 +1,6 @@
 import { LIMITS } from '../protocol/limits.js';
-import { isRecord, listOf, mapValues, resolvePointer } from './json/walk.js';
+import { isRecord } from '../protocol/record.js';
+import { listOf, mapValues, resolvePointer } from './json/walk.js';
 import { parseLosslessly } from './lossless.js';
 import type { JsonSchema } from './types.js';
 

@@ -1,5 +1,6 @@
+import { isRecord } from '../../protocol/record.js';
 import type { JsonSchema } from '../types.js';
-import { forEachSubschema, isRecord, mapSubschemas, resolvePointer } from './walk.js';
+import { forEachSubschema, mapSubschemas, resolvePointer } from './walk.js';
 
 /** How many characters inlining may copy. Nested references grow exponentially, and a model reads the result. */
 const BUDGET = 64_000;

@@ -1,6 +1,6 @@
+import { isRecord } from '../../protocol/record.js';
 import type { JsonSchema } from '../types.js';
 import type { Dialect } from './dialects.js';
-import { isRecord } from './walk.js';
 
 type Test = (value: unknown) => boolean;
 type Keywords = Record<string, Test>;

@@ -1,5 +1,6 @@
+import { isRecord } from '../../protocol/record.js';
 import type { JsonSchema } from '../types.js';
-import { forEachSubschema, isRecord, resolvePointer } from './walk.js';
+import { forEachSubschema, resolvePointer } from './walk.js';
 
 const DEEPEST = 64;
 const ROOT_URI = 'mcp://schema/root';

@@ -1,3 +1,4 @@
+import { isRecord } from '../../protocol/record.js';
 import type { JsonSchema } from '../types.js';
 
 /** Keywords that hold a subschema, or a list of them, in any dialect. */
@@ -5,10 +6,6 @@ const HOLDS_SCHEMAS =
   /^(allOf|anyOf|oneOf|not|if|then|else|items|prefixItems|contains|propertyNames|(additional|unevaluated)(Items|Properties))$/;
 /** Keywords that hold subschemas by name. */
 const HOLDS_NAMED_SCHEMAS = /^(properties|patternProperties|dependentSchemas|dependencies|\$defs|definitions)$/;
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 export function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
