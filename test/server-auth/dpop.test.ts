@@ -2,8 +2,8 @@ import { createHash, randomUUID } from 'node:crypto';
 import { calculateJwkThumbprint, exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { memoryBackend } from 'mcpwire/server';
 import { describe, expect, it } from 'vitest';
-import type { Json } from '../support/wire.js';
-import { advance, bearer, callOf, now, RESOURCE, setUp } from './set-up.js';
+import { type Json, messagesOf } from '../support/wire.js';
+import { advance, bearer, callOf, listenTo, now, RESOURCE, setUp, skipMinute, useTimers } from './set-up.js';
 
 async function holder(mint: (claims: Json) => Promise<string>) {
   const { privateKey, publicKey } = await generateKeyPair('ES256');
@@ -32,6 +32,17 @@ describe('a token that is bound to a key', () => {
       status: 401,
       challenge: expect.stringMatching(/^DPoP error="invalid_dpop_proof".* algs="ES256 /),
     });
+  });
+
+  it('keeps a stream open after its proof has become too old', async () => {
+    useTimers();
+    const { token, post, server } = await setUp();
+    const { prove } = await holder((claims) => token({ ...claims, exp: now() + 600 }));
+    const messages = messagesOf(await post(listenTo, await prove()));
+    await messages.next();
+    for (const _ of [1, 2]) await skipMinute();
+    server.registerTool('new', {}, () => '');
+    expect((await messages.next()).value.method).toBe('notifications/tools/list_changed');
   });
 
   it('is refused with a proof that is for something else', async () => {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type AuthOptions, type CreateMcpHandlerOptions, McpServer } from 'mcpwire/server';
 import { onTestFinished, vi } from 'vitest';
 import { type MockIssuer, startIssuer } from '../support/issuer.js';
@@ -11,6 +12,8 @@ export const now = () => Math.floor(Date.now() / 1000);
 export const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
 export const callOf = (name: string) => modern('tools/call', { name });
 
+export const listenTo = modern('subscriptions/listen', { notifications: { toolsListChanged: true } });
+
 export async function issuerForTest(options?: Parameters<typeof startIssuer>[0]): Promise<MockIssuer> {
   const issuer = await startIssuer(options);
   onTestFinished(issuer.close);
@@ -21,6 +24,17 @@ export async function issuerForTest(options?: Parameters<typeof startIssuer>[0])
 export function advance(seconds: number): void {
   vi.setSystemTime(Date.now() + seconds * 1000);
   onTestFinished(() => void vi.useRealTimers());
+}
+
+/** Time still passes, and `skipMinute` moves it on. */
+export function useTimers(): void {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+}
+
+export async function skipMinute(): Promise<void> {
+  await vi.advanceTimersByTimeAsync(61_000);
+  await sleep(50);
 }
 
 export async function setUp(

@@ -111,6 +111,7 @@ export async function setUp(options: Partial<SignInOptions> = {}, kind: Kind = '
       secret: SECRET,
       provider: providerAt(kind, provider.origin),
       allow: () => true,
+      scopesSupported: ['write'],
       ...options,
     });
     const handler = createMcpHandler(notesServer(auth), { auth, backend, onerror: (error) => errors.push(error) });

@@ -3,8 +3,8 @@ import { entra, github, signIn } from 'mcpwire/auth';
 import { Client, StreamableHTTPClientTransport } from 'mcpwire/client';
 import { anonymous, apiKeys, createMcpHandler, memoryBackend } from 'mcpwire/server';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { advance } from '../server-auth/set-up.js';
-import { INFO, type Json } from '../support/wire.js';
+import { advance, bearer, listenTo } from '../server-auth/set-up.js';
+import { collect, headersFor, INFO, type Json } from '../support/wire.js';
 import { notesServer, SECRET } from './notes-server.js';
 import { hostFor, ORIGIN, setUp } from './set-up.js';
 import { APP, KINDS, providerAt, startStandIn, subjectOf } from './stand-in.js';
@@ -84,11 +84,28 @@ test('no token or name is readable in the store, and the provider tokens never r
 });
 
 describe('allow', () => {
-  test('with true grants what the client asks for', async () => {
-    const { logIn, call } = await setUp();
-    const [plain, admin] = [await logIn(), await logIn({ scope: 'openid write admin' })];
-    expect([(await call(plain.access_token, 'admin')).status, admin.scope]).toEqual([403, 'write admin']);
-    expect((await call(admin.access_token, 'admin')).text).toBe('done');
+  test('with true grants only what the client asks for of scopesSupported', async () => {
+    const { logIn, call, refresh } = await setUp({ scopesSupported: ['write', 'read'] });
+    const [plain, greedy] = [await logIn(), await logIn({ scope: 'openid write admin' })];
+    const renewed = await refresh(greedy, greedy.refresh_token);
+    expect([(await call(plain.access_token, 'erase')).status, greedy.scope, renewed.scope]).toEqual([
+      403,
+      'write',
+      'write',
+    ]);
+    expect([
+      (await call(greedy.access_token, 'erase')).text,
+      (await call(greedy.access_token, 'admin')).status,
+    ]).toEqual(['erased', 403]);
+  });
+
+  test("with true grants no item's scope by default, and says how to grant it", async () => {
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => undefined);
+    onTestFinished(() => warn.mockRestore());
+    const { logIn, call } = await setUp({ scopesSupported: undefined });
+    const { access_token } = await logIn({ scope: 'write' });
+    expect([(await call(access_token)).status, (await call(access_token, 'erase')).status]).toEqual([200, 403]);
+    expect(warn).toHaveBeenCalledWith(expect.stringMatching(/"write".*scopesSupported/));
   });
 
   test('decides on scopes and access again at each refresh', async () => {
@@ -128,6 +145,24 @@ test.each(['access_token', 'refresh_token'])('revoking the %s ends the login on 
   expect((await call(other.access_token)).status).toBe(200);
 });
 
+test("the end of a login closes its streams on every instance, and no other login's", async () => {
+  const { logIn, post, send } = await setUp();
+  const [login, other] = [await logIn(), await logIn()];
+  const open = ({ access_token }: Json) =>
+    send(`${ORIGIN}/mcp`, {
+      method: 'POST',
+      headers: { ...headersFor(listenTo), ...bearer(access_token) },
+      body: JSON.stringify(listenTo),
+    });
+  const [revoked, kept, onend] = [[await open(login), await open(login)], await open(other), vi.fn()];
+  void collect(kept).finally(onend);
+  await post('/oauth/revoke', { client_id: login.client_id, token: login.refresh_token });
+  for (const response of revoked) {
+    expect(await collect(response)).toMatchObject([{ method: 'notifications/subscriptions/acknowledged' }]);
+  }
+  expect(onend).not.toHaveBeenCalled();
+});
+
 test('an outage of the provider or of the backend signs nobody out', async () => {
   const { logIn, refresh, call, provider, backend } = await setUp();
   const login = await logIn();
@@ -164,6 +199,7 @@ test('a faulty set-up throws, and names the cause', () => {
   for (const [name, value] of Object.entries({
     allow: undefined,
     secret: 'short',
+    scopesSupported: 'read write',
     provider: github,
     resource: 'http://mcp.test',
   })) {

@@ -22,7 +22,7 @@ import type { ServerRuntime } from '../../server/runtime/runtime.js';
 import type { McpRequestContext, ServerSource } from '../../server/source.js';
 import { detached } from '../../util/detached.js';
 import { NodeRequest } from '../node/request-response.js';
-import { SocketTransport } from './socket-transport.js';
+import { POLICY_VIOLATION, SocketTransport } from './socket-transport.js';
 import { responseOn } from './upgrade.js';
 
 export interface WebSocketOptions extends ServingOptions, GuardOptions {
@@ -83,7 +83,7 @@ export class WebSocketEndpoint {
       if (!this.#quota.allows(ownerOf(authInfo), max)) {
         throw unavailable(`This caller can have no more of the server's ${max} sockets (maxSubscriptions)`);
       }
-      this.#sockets.handleUpgrade(req, req.socket, head, (ws) => this.#accept(ws, req, authInfo));
+      this.#sockets.handleUpgrade(req, req.socket, head, (ws) => this.#accept(ws, req, request, authInfo));
     } catch (thrown) {
       const error = toError(thrown);
       const told = errorForCaller(
@@ -103,8 +103,7 @@ export class WebSocketEndpoint {
     this.gate?.close();
   }
 
-  #accept(ws: WebSocket, req: IncomingMessage, authInfo: AuthInfo | undefined): void {
-    const request = new NodeRequest(req);
+  #accept(ws: WebSocket, req: IncomingMessage, request: NodeRequest, authInfo: AuthInfo | undefined): void {
     const http = { webRequest: (): Request => request.webRequest() };
     const transport = new SocketTransport(ws, req.socket, { authInfo, origin: { http } });
     const about: Partial<McpRequestContext> = this.#instance.server
@@ -114,7 +113,10 @@ export class WebSocketEndpoint {
     const report = (error: Error): void => reportTo(this.#runtime.options.onerror, error);
     this.#connections.set(transport, connection);
     const release = this.#quota.take(ownerOf(authInfo));
+    const revoke = (): void => void transport.close(POLICY_VIOLATION, 'Access has been revoked');
+    const unwatch = authInfo && this.gate?.watch(request, authInfo, revoke);
     transport.onclose = () => {
+      unwatch?.();
       release();
       this.#connections.delete(transport);
     };

@@ -13,7 +13,7 @@ import { startIdleTimer, type Timer } from '../../util/timers.js';
 /** Close codes, from RFC 6455. */
 const GOING_AWAY = 1001;
 const UNSUPPORTED_DATA = 1003;
-const POLICY_VIOLATION = 1008;
+export const POLICY_VIOLATION = 1008;
 
 /** Reading stops while this much waits to be written, so that a peer that does not read cannot fill the heap. */
 const PAUSE_ABOVE_BYTES = 1024 * 1024;

@@ -1,7 +1,7 @@
 import type { Backend } from '../../backend/backend.js';
 import { OAuthError } from '../../protocol/oauth/oauth.js';
 import { sleep } from '../../util/timers.js';
-import { LIFETIMES, type SignInOptions, type SignInRequest } from './options.js';
+import { isScopeList, LIFETIMES, type SignInOptions, type SignInRequest } from './options.js';
 import { isDeadGrant, type ProviderTokens, requestTokens, type SignInUser } from './providers/provider.js';
 import type { Keys } from './storage/keys.js';
 import { Records } from './storage/records.js';
@@ -39,6 +39,8 @@ export class Logins {
   readonly #locks: Records<{ held: true }>;
   readonly #refreshTokens: Records<object>;
   onend: ((id: string) => void) | undefined;
+  /** Gets the scopes that `true` did not grant, if the options offer none. */
+  onwithheld: ((scopes: string[]) => void) | undefined;
 
   constructor(options: SignInOptions, backend: Backend, keys: Keys) {
     this.#options = options;
@@ -81,9 +83,8 @@ export class Logins {
     }
     const verdict = await this.#options.allow(structuredClone(user), structuredClone(request));
     if (!verdict) return undefined;
-    if (verdict === true) return request.scopes;
-    if (Array.isArray(verdict) && verdict.every((scope) => typeof scope === 'string' && /^[!#-[\]-~]+$/.test(scope)))
-      return [...verdict];
+    if (verdict === true) return this.#commonScopes(request.scopes);
+    if (isScopeList(verdict)) return [...verdict];
     throw new TypeError('allow must give true, false or an array of single scopes');
   }
 
@@ -114,6 +115,13 @@ export class Logins {
     }
     await this.end(id);
     throw new OAuthError('invalid_token', `The sign-in with ${this.#options.provider.name} has ended. Sign in again.`);
+  }
+
+  /** A client can ask for any scope, so `true` grants only those that the options offer to every user. */
+  #commonScopes(asked: string[]): string[] {
+    const { scopesSupported } = this.#options;
+    if (!scopesSupported) this.onwithheld?.(asked);
+    return asked.filter((scope) => scopesSupported?.includes(scope));
   }
 
   async #save(id: string, fields: Partial<Login> & Pick<Login, 'user'>): Promise<void> {

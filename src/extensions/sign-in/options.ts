@@ -45,13 +45,13 @@ export interface SignInOptions {
   secret: string;
   provider: SignInProvider;
   /**
-   * Decides who gets in, at the sign-in and at each refresh. `true` grants any scope that the client asked for, so it
-   * treats all users alike. An array grants exactly those in it: return one if some scopes are not for every user.
+   * Decides who gets in, at the sign-in and at each refresh. `true` grants those of `scopesSupported` that the client
+   * asked for, and no other scope. An array grants exactly those in it.
    */
   allow(user: SignInUser, request: SignInRequest): MaybePromise<boolean | readonly string[] | undefined>;
   /** What the consent page calls this server. By default, the host of `resource`. */
   name?: string;
-  /** Scopes that clients should ask for, besides those of items. */
+  /** The scopes that every user whom `allow` admits with `true` may have. Clients ask for them, and for those of items. */
   scopesSupported?: readonly string[];
   /** How long an access token lasts, and so how often `allow` runs. An hour by default. */
   accessTokenSeconds?: number;
@@ -59,7 +59,14 @@ export interface SignInOptions {
   backend?: Backend;
 }
 
-export function checkOptions({ resource, secret, provider, allow, accessTokenSeconds = 1 }: SignInOptions): void {
+export function checkOptions({
+  resource,
+  secret,
+  provider,
+  allow,
+  scopesSupported = [],
+  accessTokenSeconds = 1,
+}: SignInOptions): void {
   const need = (holds: unknown, what: string): void => {
     if (!holds) throw new TypeError(`signIn needs ${what}`);
   };
@@ -70,10 +77,15 @@ export function checkOptions({ resource, secret, provider, allow, accessTokenSec
   );
   need(typeof provider?.endpoints === 'function', 'a provider, such as github({ clientId, clientSecret })');
   need(typeof allow === 'function', 'allow, a function that says which users get in. To admit all, write () => true');
+  need(isScopeList(scopesSupported), 'an array of single scopes as scopesSupported');
   need(
     Number.isSafeInteger(accessTokenSeconds) && accessTokenSeconds > 0,
     'a whole number above 0 as accessTokenSeconds',
   );
+}
+
+export function isScopeList(list: unknown): list is string[] {
+  return Array.isArray(list) && list.every((scope) => typeof scope === 'string' && /^[!#-[\]-~]+$/.test(scope));
 }
 
 /** The words of a `scope` parameter. */

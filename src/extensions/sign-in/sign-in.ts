@@ -58,7 +58,17 @@ export function signIn(options: SignInOptions): SignIn {
     const scopes = async (): Promise<string[]> => (await [...servers][0]?.scopes()) ?? [];
     const logins = new Logins(options, backend, keys);
     const tokens = new AccessTokens(String(resource), keys, logins, report);
-    logins.onend = (id) => tokens.forget(id);
+    logins.onend = (id) => {
+      tokens.forget(id);
+      for (const each of servers) each.closeStreams(({ extra }) => extra?.login === id);
+    };
+    logins.onwithheld = ([scope]) => {
+      if (!scope) return;
+      logins.onwithheld = undefined;
+      console.warn(
+        `mcpwire: a client asked for the scope ${JSON.stringify(scope)} and did not get it, since allow gave true. List the scopes that every user may have in signIn's scopesSupported, or return each user's scopes from allow.`,
+      );
+    };
     let server: ReturnType<typeof createAuthorizationServer> | undefined;
     const load = (): NonNullable<typeof server> =>
       (server ??= createAuthorizationServer({ options, keys, store: backend.store, logins, tokens, scopes, report }));
@@ -118,13 +128,9 @@ export function signIn(options: SignInOptions): SignIn {
 }
 
 /** Hears of the logins that end on other instances. Resolves with a function that stops that. */
-async function listen(
-  backend: Backend,
-  { logins, tokens }: Running,
-  { report }: AuthenticatorContext,
-): Promise<() => void> {
+async function listen(backend: Backend, { logins }: Running, { report }: AuthenticatorContext): Promise<() => void> {
   const membership = await backend.join?.({ onerror: report, onrecover: () => undefined });
-  const unsubscribe = await backend.bus.subscribe(logins.topic, (id) => tokens.forget(id));
+  const unsubscribe = await backend.bus.subscribe(logins.topic, (id) => logins.onend?.(id));
   return () => {
     unsubscribe();
     membership?.leave().catch(report);

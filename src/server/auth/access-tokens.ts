@@ -31,6 +31,8 @@ export class AccessTokens {
   readonly remoteIssuer: Issuer | undefined;
   readonly #proofs: Proofs;
   readonly #verify: Verify;
+  /** A proof is good once, but the request of an open stream is authenticated many times. */
+  readonly #proven = new WeakSet<HttpRequest>();
   #resource: URL | undefined;
 
   constructor(options: AuthOptions, store: Store, report: (error: unknown) => void) {
@@ -49,11 +51,17 @@ export class AccessTokens {
     if (!credentials) return undefined;
     const { scheme, token } = credentials;
     return andThen(this.#verify(token), (auth) => {
-      if (scheme === 'DPoP') return this.#proofs.check(request, token, auth).then(() => this.#admit(auth));
+      if (scheme === 'DPoP') return this.#admitWithProof(request, token, auth);
       if (this.options.dpop?.required) throw invalidToken('This server takes only DPoP tokens');
       checkUnbound(auth);
       return this.#admit(auth);
     });
+  }
+
+  async #admitWithProof(request: HttpRequest, token: string, auth: AuthInfo): Promise<AuthInfo> {
+    if (!this.#proven.has(request)) await this.#proofs.check(request, token, auth);
+    this.#proven.add(request);
+    return this.#admit(auth);
   }
 
   /** Each request gets a copy of its own, so that no handler can change what the next call sees. */

@@ -45,7 +45,7 @@ export function createPipeline(options: PipelineOptions, host: PipelineHost): Ht
       const authInfo = isPromise(caller) ? await caller : caller;
       const maxBytes = request.maxBodyBytes ?? maxRequestBodySize;
       if (request.method === 'POST') frame = await readFrame(request, maxBytes, host.limits());
-      const served = host.serve({ request, response, authInfo, frame: frame as HttpExchange['frame'] });
+      const served = host.serve({ request, response, authInfo, gate, frame: frame as HttpExchange['frame'] });
       if (served) await served;
     } catch (thrown) {
       const error = toError(thrown);
@@ -117,17 +117,12 @@ const EARLY_ERROR_MS = 50;
 /** The same for an authenticated caller, whose guards may have to ask another service before they answer 403. */
 const SCOPE_CHECK_MS = 500;
 
-function awaitResponse(
-  { frame, authInfo }: HttpExchange,
-  reply: HttpReply,
-  call?: Dispatched,
-  session?: HttpSession,
-): void {
+function awaitResponse(exchange: HttpExchange, reply: HttpReply, call?: Dispatched, session?: HttpSession): void {
   if (!call?.open) return;
   // In a session the client may come back for the result, and cancels with a notification.
   if (!session) reply.ondisconnect = () => call.cancel(connectionClosed('The client disconnected'));
-  reply.wait(authInfo ? SCOPE_CHECK_MS : EARLY_ERROR_MS);
-  if (frame?.method === 'subscriptions/listen') reply.expireAt(authInfo?.expiresAt);
+  reply.wait(exchange.authInfo ? SCOPE_CHECK_MS : EARLY_ERROR_MS);
+  if (exchange.frame?.method === 'subscriptions/listen') reply.endWithAccess(exchange);
 }
 
 function methodNotAllowed(hasSession: boolean): Refusal {

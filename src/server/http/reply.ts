@@ -8,7 +8,7 @@ import type { MaybePromise } from '../../util/maybe-promise.js';
 import { startIdleTimer, type Timer } from '../../util/timers.js';
 import type { Reply } from '../request/origin.js';
 import type { Accepts } from './body.js';
-import type { HeaderMap, HttpResponse } from './request-response.js';
+import type { HeaderMap, HttpExchange, HttpResponse } from './request-response.js';
 import { headersOf, JSON_HEADERS, refuse, statusOf } from './status.js';
 
 export interface ReplyOptions {
@@ -48,6 +48,7 @@ export class HttpReply {
   readonly #keepAliveMs: number;
   #heartbeat: Timer | undefined;
   #deadline: Timer | undefined;
+  #unwatch: (() => void) | undefined;
 
   /** A `listening` reply is a stream in any response mode. */
   constructor(response: HttpResponse, accepts: Accepts, revision: Revision, options: ReplyOptions, listening = false) {
@@ -72,7 +73,13 @@ export class HttpReply {
     response.onDisconnect(() => this.response === response && this.disconnect());
   }
 
-  /** Ends a listening stream when its token expires. The time is in seconds since the epoch. */
+  /** Ends a listening stream when its credentials expire or are revoked. */
+  endWithAccess({ request, authInfo, gate }: HttpExchange): void {
+    this.expireAt(authInfo?.expiresAt);
+    if (authInfo && this.response) this.#unwatch = gate?.watch(request, authInfo, () => this.disconnect());
+  }
+
+  /** The time is in seconds since the epoch. */
   expireAt(seconds: number | undefined): void {
     clearTimeout(this.#deadline);
     if (seconds !== undefined && this.response) {
@@ -131,6 +138,7 @@ export class HttpReply {
     this.response = undefined;
     clearTimeout(this.#heartbeat);
     clearTimeout(this.#deadline);
+    this.#unwatch?.();
     return response;
   }
 

@@ -53,11 +53,17 @@ export interface HttpResponse {
   onDisconnect(callback: () => void): void;
 }
 
+export interface AccessWatch {
+  /** Calls `close` when the caller of a request that stays open has lost access. The result stops the watch. */
+  watch(request: HttpRequest, auth: AuthInfo, close: () => void): (() => void) | undefined;
+}
+
 /** A request that has passed the guard and authentication, and its response. */
 export interface HttpExchange {
   readonly request: HttpRequest;
   readonly response: HttpResponse;
   readonly authInfo: AuthInfo | undefined;
+  readonly gate?: AccessWatch;
   /** The JSON of a POST, not yet validated. */
   readonly frame: Partial<JSONRPCRequest> | null | undefined;
 }

@@ -64,11 +64,8 @@ export class Streams {
   }
 
   /** Serves a GET. Unless it resumes a POST, `claim` runs, and it takes the place of the session's GET stream. */
-  async get(
-    { request, response, authInfo }: HttpExchange,
-    revision: Revision,
-    claim?: () => Promise<void>,
-  ): Promise<void> {
+  async get(exchange: HttpExchange, revision: Revision, claim?: () => Promise<void>): Promise<void> {
+    const { request, response } = exchange;
     const accepts = acceptsOf(request);
     if (!accepts.stream) throw new Refusal(406, INVALID_REQUEST, 'A GET must accept text/event-stream');
     const eventStore = this.#store;
@@ -89,7 +86,7 @@ export class Streams {
     void response.write(missed || ': open\n\n');
     for (const message of this.#backlog.splice(0)) void this.send(message);
     reply.wait();
-    reply.expireAt(authInfo?.expiresAt);
+    reply.endWithAccess(exchange);
   }
 
   /** Sends a message on the GET stream, or queues it until that opens. */

@@ -18,7 +18,7 @@ const auth = signIn({
   provider,
   name: 'Notes',
   accessTokenSeconds,
-  allow: ({ name }) => name !== 'mallory',
+  allow: ({ name }, { scopes }) => name !== 'mallory' && scopes,
 });
 const { port } = await serve(notesServer(auth), { port: 0, auth, backend });
 console.log(`Serving MCP at http://127.0.0.1:${port}/mcp`);

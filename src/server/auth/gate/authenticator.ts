@@ -20,6 +20,8 @@ export interface AuthenticatorContext {
   readonly signal: AbortSignal;
   /** The `scopes` that the server's tools, resources and prompts name. */
   scopes(): Promise<string[]>;
+  /** Closes this authenticator's listening streams and sockets whose caller matches, without waiting for their next check. */
+  closeStreams(isRevoked: (auth: AuthInfo) => boolean): void;
   /** Passes an error to the server's `onerror`. */
   report(error: unknown): void;
 }
@@ -63,6 +65,7 @@ export interface Authenticator {
   /**
    * Returns the caller, or undefined if the request has no credentials of this kind. For bad ones it throws an
    * `OAuthError` with the code `invalid_token`. In both cases the rest of the list is tried.
+   * The request of a listening stream or a socket comes again every minute, for as long as that is open.
    */
   authenticate(request: AuthRequest): MaybePromise<AuthInfo | undefined>;
 }

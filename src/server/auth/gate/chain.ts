@@ -16,6 +16,7 @@ import { checkExpiry, denialOf, invalidToken, readAuthorization, type Scheme } f
 import { type Authenticator, type AuthSetting, checkersOf, isAuthenticator, resourceOf } from './authenticator.js';
 import { Discovery } from './discovery.js';
 import { itemScopesOf } from './item-scopes.js';
+import { OpenStreams } from './open-streams.js';
 import { serveRoute } from './routes.js';
 
 const MAX_REMEMBERED = 10_000;
@@ -28,6 +29,7 @@ interface Checker {
 export class AuthChain {
   /** Set if an authenticator has a `start`. */
   readonly starting: Promise<unknown> | undefined;
+  readonly streams: OpenStreams = new OpenStreams((request) => this.authenticate(request));
   readonly #checkers: Checker[];
   readonly #authenticators: Authenticator[];
   readonly #discovery: Discovery;
@@ -57,7 +59,13 @@ export class AuthChain {
     this.#closed = new AbortController();
     const scopes = async (): Promise<string[]> => (await itemScopes()) ?? [];
     const context = { backend: runtime.options.backend, signal: this.#closed.signal, scopes, report };
-    this.starting = Promise.all(this.#authenticators.map(async (each) => each.start?.(context)));
+    const start = async (authenticator: Authenticator): Promise<void> =>
+      authenticator.start?.({
+        ...context,
+        closeStreams: (isRevoked) =>
+          this.streams.close((auth) => auth.issuer === authenticator.issuer && isRevoked(auth)),
+      });
+    this.starting = Promise.all(this.#authenticators.map(start));
   }
 
   authenticate(request: HttpRequest): MaybePromise<AuthInfo | undefined> {

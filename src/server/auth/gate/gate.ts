@@ -2,14 +2,14 @@ import type { AuthInfo } from '../../../protocol/auth-info.js';
 import { reportTo } from '../../../protocol/errors.js';
 import { withoutTrailingSlash } from '../../../util/address.js';
 import { andThen, type MaybePromise } from '../../../util/maybe-promise.js';
-import { type HttpRequest, type HttpResponse, isAmong } from '../../http/request-response.js';
+import { type AccessWatch, type HttpRequest, type HttpResponse, isAmong } from '../../http/request-response.js';
 import type { ServerRuntime } from '../../runtime/runtime.js';
 import type { ServerSource } from '../../source.js';
 import { type AuthSetting, checkersOf, isAuthenticator, resourceOf } from './authenticator.js';
 import type { AuthChain } from './chain.js';
 
 /** Authenticates a server's HTTP requests. */
-export interface Gate {
+export interface Gate extends AccessWatch {
   /** The paths of the authenticators' own routes. */
   readonly paths: readonly string[];
   /** Synchronous for a token already seen. Fails with a `Refusal` with the status and challenge. */
@@ -38,6 +38,7 @@ export function createGate(auth: AuthSetting, runtime: ServerRuntime, source: Se
   return {
     paths,
     authenticate: (request) => andThen(started ?? load(), (ready) => ready.authenticate(request)),
+    watch: (request, auth, close) => started?.streams.add(request, auth, close),
     serve(request, response) {
       const isMetadata = request.method !== 'POST' && request.url.startsWith('/.well-known/');
       if (!isMetadata && (paths.length === 0 || !isAmong(paths, request.url))) return false;
