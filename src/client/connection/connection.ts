@@ -33,7 +33,9 @@ export interface SendOptions extends ClientRequestOptions {
   onpause?: () => void;
   shouldAuthorize?: ClientSendOptions['shouldAuthorize'];
   /** Marks a `subscriptions/listen` request. Its timeout ends with the acknowledgement. */
-  onacknowledged?: (filter: Spec.SubscriptionFilter) => void;
+  onacknowledged?: (filter: Spec.SubscriptionFilter, meta?: Record<string, unknown>) => void;
+  /** Gets each notification of the request first. The client sees it only if this calls `deliver`. */
+  intercept?: (notification: Spec.JSONRPCNotification, deliver: () => void) => void;
 }
 
 /** How a connection informs the session that owns it. */

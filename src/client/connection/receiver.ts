@@ -120,10 +120,15 @@ export function receiveMessages(
     const isLegacyDuplicate = isModern && connection.speaksBothEras && /\/(?:list_changed|updated)$/.test(method);
     if (!owner && (subscriptionId !== undefined || isLegacyDuplicate)) return;
 
-    if (handleProtocolNotification(notification, ownerId) && !handlers.notifications.has(method)) return;
-    onnotification(notification);
-    if (!owner?.onnotification) void handlers.notify(notification, undefined);
-    else connection.runCallback(() => owner.onnotification?.(notification));
+    const isUsed = handleProtocolNotification(notification, ownerId);
+    if (isUsed && !handlers.notifications.has(method)) return;
+    const deliver = (): void => {
+      onnotification(notification);
+      if (!owner?.onnotification) void handlers.notify(notification, undefined);
+      else connection.runCallback(() => owner.onnotification?.(notification));
+    };
+    if (owner?.intercept && !isUsed) owner.intercept(notification, deliver);
+    else deliver();
   }
 
   /** Handles progress, cancellations and acknowledgements. True if the notification was used. */
@@ -141,7 +146,7 @@ export function receiveMessages(
     if (method !== 'notifications/subscriptions/acknowledged') return false;
     const onacknowledged = connection.optionsOf(ownerId)?.onacknowledged;
     if (onacknowledged) connection.pause(ownerId as Spec.RequestId);
-    onacknowledged?.(params?.notifications as Spec.SubscriptionFilter);
+    onacknowledged?.(params?.notifications as Spec.SubscriptionFilter, params?._meta);
     return true;
   }
 }

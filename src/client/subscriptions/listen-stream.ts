@@ -1,20 +1,21 @@
-import { SUBSCRIPTION_GROUP_META_KEY } from '../../protocol/conventions/subscription-group.js';
 import { toError } from '../../protocol/errors.js';
 import { connectionClosed, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type { SubscriptionFilter } from '../../protocol/types.js';
-import type { ClientConnection } from '../connection/connection.js';
+import type { ClientConnection, SendOptions } from '../connection/connection.js';
 import type { ClientRequestOptions } from '../options.js';
 import { LISTENER_RECONNECTION, StreamBackoff } from '../transports/retry.js';
 import { codeOf } from '../transports/transport.js';
 import { Subscription } from './subscription.js';
 
-export interface ListenStreamOptions {
+export interface ListenStreamOptions extends Pick<SendOptions, 'intercept'> {
   connection: ClientConnection;
   filter: SubscriptionFilter;
   request: ClientRequestOptions;
   open?: Set<Subscription>;
-  /** An id that is shared by streams that replace one another. */
-  group?: string;
+  /** The `_meta` of the request. */
+  meta?: Record<string, unknown>;
+  /** Gets the `_meta` of each acknowledgement. */
+  onacknowledged?(meta: Record<string, unknown> | undefined): void;
   /** Called after a reconnect, since notifications may have been missed. */
   ongap(): void;
   /** Set for the client's own streams, which are reopened even if the server ends them. Called when that fails. */
@@ -23,7 +24,10 @@ export interface ListenStreamOptions {
 
 /** A `subscriptions/listen` request, which is sent again whenever its stream drops. */
 export class ListenStream extends Subscription {
+  /** The latest request has been acknowledged, and has not ended. */
+  isConnected = false;
   readonly #options: ListenStreamOptions;
+  #reopens = true;
 
   constructor(options: ListenStreamOptions) {
     super(options.open);
@@ -47,21 +51,29 @@ export class ListenStream extends Subscription {
     }
   }
 
+  stopReopening(): void {
+    this.#reopens = false;
+  }
+
   /** `ended` resolves with the failure that ends the stream, if one does. */
   #attempt(onpause?: () => void): Promise<{ ended: Promise<Error | undefined> }> {
     return new Promise((resolve, reject) => {
       const controller = new AbortController();
       this.lifetime.begin((reason) => controller.abort(reason));
-      const onacknowledged = (honored: SubscriptionFilter): void => {
+      const onacknowledged = (honored: SubscriptionFilter, meta?: Record<string, unknown>): void => {
         this.honoredFilter = honored;
+        this.isConnected = true;
+        this.#options.onacknowledged?.(meta);
         // The acknowledgement may come before `call` has returned.
         queueMicrotask(() => resolve({ ended }));
       };
-      const { connection, filter, group } = this.#options;
+      const { connection, filter, meta, intercept } = this.#options;
       const { timeout, headers, clientCapabilities, onnotification } = this.#options.request;
-      const own = { signal: controller.signal, logLevel: null, onacknowledged, onpause };
-      const meta = group && { _meta: { [SUBSCRIPTION_GROUP_META_KEY]: group } };
-      const request = { method: 'subscriptions/listen', params: { notifications: filter, ...meta } };
+      const own = { signal: controller.signal, logLevel: null, onacknowledged, onpause, intercept };
+      const request = {
+        method: 'subscriptions/listen',
+        params: { notifications: filter, ...(meta && { _meta: meta }) },
+      };
       const ended = connection
         .call(request, { timeout, headers, clientCapabilities, onnotification, ...own })
         .then(() => undefined, toError);
@@ -74,6 +86,8 @@ export class ListenStream extends Subscription {
     const backoff = new StreamBackoff(connection.transport.reconnectionOptions ?? LISTENER_RECONNECTION);
     for (let ended = first; ; ongap()) {
       const failure = await ended;
+      this.isConnected = false;
+      if (!this.#reopens) return this.end('remote');
       const isDeliberate = !failure || codeOf(failure) === SdkErrorCode.RequestAborted;
       if (isDeliberate && !onlost) return this.end(failure ? 'remote' : 'graceful');
       const before = this.honoredFilter.resourceSubscriptions ?? [];

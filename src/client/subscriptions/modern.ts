@@ -2,13 +2,14 @@ import { ProtocolError, toError } from '../../protocol/errors.js';
 import type { OutgoingRequest } from '../../protocol/rpc/connection.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type { Result, SubscriptionFilter } from '../../protocol/types.js';
-import { randomId } from '../../util/bytes.js';
 import { detached } from '../../util/detached.js';
 import { settlesWithin } from '../../util/timers.js';
 import { type ClientConnection, withoutTimeout } from '../connection/connection.js';
 import type { ClientRequestOptions } from '../options.js';
+import { statusOf } from '../transports/transport.js';
 import { LISTS } from './changes.js';
 import { ListenStream, type ListenStreamOptions } from './listen-stream.js';
+import { StreamGroup } from './stream-group.js';
 import type { Subscription, SubscriptionState, SubscriptionStrategy } from './subscription.js';
 
 /** How long requests wait for the stream of list changes to open. */
@@ -23,10 +24,11 @@ export class ModernSubscriptions implements SubscriptionStrategy {
 
   readonly #connection: ClientConnection;
   readonly #state: SubscriptionState;
+  readonly #listGroup = new StreamGroup();
   #listFilter = '{}';
   /** The one stream for all URIs of `subscribeResource`. It is replaced when they change. */
   #resourceStream: ListenStream | undefined;
-  readonly #resourceGroup = randomId();
+  readonly #resourceGroup = new StreamGroup((uri) => this.#state.uris.has(uri));
   #resourceQueue: Promise<unknown> = Promise.resolve();
 
   constructor(connection: ClientConnection, state: SubscriptionState) {
@@ -70,9 +72,12 @@ export class ModernSubscriptions implements SubscriptionStrategy {
     const filter = Object.fromEntries(offered.map(({ flag }) => [flag, true]));
     if (connection.closed || JSON.stringify(filter) === this.#listFilter) return;
 
-    this.#closeListStream();
-    if (offered.length === 0) return;
-    const stream = this.#ownStream({ filter, request: { timeout, headers }, open: this.#state.open });
+    if (offered.length === 0) {
+      this.#closeListStreams();
+      return;
+    }
+    if (!this.listStream?.isConnected) void this.listStream?.close();
+    const stream = this.#ownStream(this.#listGroup, { filter, request: { timeout, headers }, open: this.#state.open });
     this.listStream = stream;
     this.#listFilter = JSON.stringify(filter);
     // The stream serves the whole client, so it must not keep the async context of the call that opens it.
@@ -98,19 +103,19 @@ export class ModernSubscriptions implements SubscriptionStrategy {
   /** Closes the client's own streams. */
   close(): void {
     this.hasLostStream = false;
-    this.#closeListStream();
-    void this.#resourceStream?.close();
+    this.#closeListStreams();
+    this.#resourceGroup.close();
   }
 
-  #closeListStream(): void {
-    void this.listStream?.close();
+  #closeListStreams(): void {
+    this.#listGroup.close();
     this.listStream = this.#connection.subscribing = undefined;
     this.#listFilter = '{}';
   }
 
-  #ownStream(options: Omit<ListenStreamOptions, 'connection' | 'ongap'>): ListenStream {
+  #ownStream(group: StreamGroup, options: Omit<ListenStreamOptions, 'connection' | 'ongap'>): ListenStream {
     const onlost = (): boolean => (this.hasLostStream = true);
-    return new ListenStream({ ...options, connection: this.#connection, ongap: this.#state.ongap, onlost });
+    return group.add({ ...options, connection: this.#connection, ongap: this.#state.ongap, onlost });
   }
 
   #isReported(uri: string): boolean {
@@ -133,12 +138,22 @@ export class ModernSubscriptions implements SubscriptionStrategy {
     return step;
   }
 
-  /** The old stream stays until the new one is acknowledged, so that there is no gap between them. */
   async #replaceResourceStream(uris: string[], request: ClientRequestOptions): Promise<void> {
+    const group = this.#resourceGroup;
     const filter = { resourceSubscriptions: uris };
-    const stream = uris.length > 0 ? this.#ownStream({ filter, request, group: this.#resourceGroup }) : undefined;
-    await detached(() => stream?.open());
-    void this.#resourceStream?.close();
+    const stream = uris.length > 0 ? this.#ownStream(group, { filter, request }) : undefined;
+    if (!stream) group.close();
+    try {
+      await detached(() => stream?.open());
+    } catch (error) {
+      // The server may limit a client's streams, and count the replaced ones.
+      const { replaced } = group;
+      const isRefusal = error instanceof ProtocolError || statusOf(error) !== undefined;
+      if (!isRefusal || replaced.length === 0) throw error;
+      const closed = Promise.all(replaced.map((each) => each.closed));
+      await this.#connection.guard(request, () => closed);
+      return this.#replaceResourceStream(uris, request);
+    }
     this.#resourceStream = stream;
     void stream?.closed.then(() => {
       if (this.#resourceStream === stream) this.#resourceStream = undefined;

@@ -1,6 +1,10 @@
 import { ownerOf } from '../../protocol/auth-info.js';
 import { INVALID_REQUEST, SUBSCRIPTION_ID_META_KEY } from '../../protocol/constants.js';
-import { SUBSCRIPTION_GROUP_META_KEY } from '../../protocol/conventions/subscription-group.js';
+import {
+  REPLACES_META_KEY,
+  type ReplacedStream,
+  SUBSCRIPTION_GROUP_META_KEY,
+} from '../../protocol/conventions/subscription-group.js';
 import { paramsOf } from '../../protocol/messages/check.js';
 import type * as Spec from '../../protocol/types.js';
 import { recover } from '../../util/maybe-promise.js';
@@ -51,6 +55,8 @@ interface Watch {
 
 /** For each runtime, the watches of streams that name a group, by credentials, group and URI. */
 const groupedWatchesOf = /* @__PURE__ */ memoize((_runtime: ServerRuntime) => new Map<string, Watch>());
+/** For each runtime, the newest stream of each group, by credentials and group. */
+const newestStreamsOf = /* @__PURE__ */ memoize((_runtime: ServerRuntime) => new Map<string, ListenStream>());
 
 /** The stream of one `subscriptions/listen` request. */
 class ListenStream implements Listener {
@@ -62,6 +68,8 @@ class ListenStream implements Listener {
   readonly #keyPrefix: string;
   /** The watches that this request began. They keep it in memory, also after its stream has closed. */
   #begun = 0;
+  /** The notifications after the acknowledgement. */
+  #sent = -1;
   #release: (() => void) | undefined;
 
   constructor(router: Router, ctx: ServerContext) {
@@ -108,7 +116,9 @@ class ListenStream implements Listener {
       if (invocation.ended) return;
       invocation.runtime.listeners.set(this, [...topics, ...this.#uris.map(uriTopic)]);
       invocation.onShutdown(() => resolve({ _meta: { [SUBSCRIPTION_ID_META_KEY]: invocation.first.id } }));
-      this.#send({ jsonrpc: '2.0', method: 'notifications/subscriptions/acknowledged', params: { notifications } });
+      const replaced = this.#replaceInGroup();
+      const params = { notifications, _meta: replaced && { [REPLACES_META_KEY]: replaced } };
+      this.#send({ jsonrpc: '2.0', method: 'notifications/subscriptions/acknowledged', params });
     });
   }
 
@@ -117,6 +127,15 @@ class ListenStream implements Listener {
     if (!isUpdate(notification)) this.#send(notification);
     // The watcher sends to all the streams that share it, so only the first passes an update on.
     else if (watch?.streams.values().next().value === this) watch.watcher.deliver(notification);
+  }
+
+  /** Tells the client how much to read from its previous stream, so that it can close that without losing an update. */
+  #replaceInGroup(): ReplacedStream | undefined {
+    if (!this.#keyPrefix) return undefined;
+    const newest = newestStreamsOf(this.#invocation.runtime);
+    const previous = newest.get(this.#keyPrefix);
+    newest.set(this.#keyPrefix, this);
+    return previous && { id: previous.#invocation.first.id, sent: previous.#sent };
   }
 
   async #begin(uri: string, key: string): Promise<Watch> {
@@ -151,6 +170,7 @@ class ListenStream implements Listener {
   #send({ method, params }: Spec.JSONRPCNotification): void {
     const invocation = this.#invocation;
     const _meta = { ...params?._meta, [SUBSCRIPTION_ID_META_KEY]: invocation.first.id };
+    this.#sent++;
     recover<unknown>(
       () => invocation.send({ jsonrpc: '2.0', method, params: { ...params, _meta } }),
       (error) => invocation.report(error),
@@ -159,6 +179,8 @@ class ListenStream implements Listener {
 
   #close(): void {
     const { runtime, first } = this.#invocation;
+    const newest = newestStreamsOf(runtime);
+    if (newest.get(this.#keyPrefix) === this) newest.delete(this.#keyPrefix);
     runtime.listeners.remove(this);
     for (const uri of this.#uris.splice(0)) {
       const watch = this.#watches.get(this.#keyPrefix + uri);

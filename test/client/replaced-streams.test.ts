@@ -1,0 +1,125 @@
+// A modern client replaces a stream to change its filter. The two streams may have different delays.
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as official from '@modelcontextprotocol/server';
+import { createMcpHandler, McpServer, memoryBackend } from 'mcpwire/server';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { gate, INFO, type Json } from '../support/wire.js';
+import { newClient } from './support.js';
+
+const capabilities = { resources: { subscribe: true }, tools: { listChanged: true }, prompts: { listChanged: true } };
+const soon = (check: () => unknown) => vi.waitFor(check, { timeout: 15_000, interval: 10 });
+
+const ours = (options = {}) => createMcpHandler(new McpServer(INFO, { capabilities }), options);
+
+const SERVERS = {
+  mcpwire: () => [ours()],
+  'two instances': () => {
+    const backend = memoryBackend();
+    return [ours({ backend }), ours({ backend })];
+  },
+  'the official server': () => [official.createMcpHandler(() => new official.McpServer(INFO, { capabilities }))],
+};
+
+/** A client whose streams go to each handler in turn. A test can hold back or cut what a stream carries. */
+async function start(handlers: Json[]) {
+  const streams: { held?: Promise<void>; isOpen: boolean; cut?: () => void }[] = [];
+  const fetch = async (url: Json, init: Json): Promise<Response> => {
+    const response = await handlers[streams.length % handlers.length].fetch(new Request(url, init));
+    if (!response.headers.get('content-type')?.startsWith('text/event-stream')) return response;
+    const stream: (typeof streams)[number] = { isOpen: true };
+    streams.push(stream);
+    init.signal.addEventListener('abort', () => Object.assign(stream, { isOpen: false }));
+    const delay = new TransformStream({
+      start: (controller) => void Object.assign(stream, { cut: () => controller.terminate() }),
+      transform: async (chunk, controller) => controller.enqueue((await stream.held) ?? chunk),
+    });
+    return new Response(response.body.pipeThrough(delay), response);
+  };
+  const client = newClient();
+  const heard: string[] = [];
+  client.setNotificationHandler('notifications/resources/updated', ({ params }) => void heard.push(params.uri));
+  await client.connect('http://localhost/mcp', { fetch });
+  onTestFinished(() => Promise.all(handlers.map((handler) => handler.close({ drainMs: 0 }))).then(() => undefined));
+  return {
+    client,
+    heard,
+    streams,
+    notify: handlers[0].notify,
+    subscribe: (uri: string) => client.subscribeResource({ uri }),
+    /** Returns the function that lets the stream go on. */
+    hold(index: number) {
+      const { open, opened } = gate();
+      streams[index].held = opened;
+      return open;
+    },
+    settled: () => soon(() => expect(streams.filter(({ isOpen }) => isOpen)).toHaveLength(1)),
+  };
+}
+
+describe.each(Object.keys(SERVERS))('with %s, a replaced stream', (name) => {
+  it('passes on an update that was on its way, and no update twice', async () => {
+    const { client, heard, notify, subscribe, hold, settled } = await start(SERVERS[name]());
+    await Promise.all(['x:a', 'x:b', 'x:gone'].map(subscribe));
+    const release = hold(0);
+    for (const uri of ['x:a', 'x:gone']) notify.resourceUpdated(uri);
+    await sleep(10);
+    await client.unsubscribeResource({ uri: 'x:gone' });
+    await subscribe('x:c');
+    for (const uri of ['x:b', 'x:b', 'x:c']) notify.resourceUpdated(uri);
+    await soon(() => expect(heard).toContain('x:c'));
+    release();
+    await settled();
+    expect(heard.sort()).toEqual(['x:a', 'x:b', 'x:b', 'x:c']);
+  });
+
+  it('passes on a list change that was on its way', async () => {
+    const { client, notify, hold } = await start(SERVERS[name]());
+    const onchange = vi.fn();
+    client.setNotificationHandler('notifications/tools/list_changed', onchange);
+    await client.ping();
+    const release = hold(0);
+    notify.toolsChanged();
+    client.setNotificationHandler('notifications/prompts/list_changed', () => undefined);
+    await client.ping();
+    release();
+    await soon(() => expect(onchange).toHaveBeenCalledOnce());
+  });
+});
+
+it('a replaced stream of mcpwire stays until all that it was sent has come, and no longer', async () => {
+  const { heard, streams, notify, subscribe, hold, settled } = await start([ours()]);
+  await subscribe('x:a');
+  await subscribe('x:b');
+  expect(streams.map(({ isOpen }) => isOpen)).toEqual([false, true]);
+  const release = hold(1);
+  notify.resourceUpdated('x:a');
+  await subscribe('x:c');
+  await sleep(800);
+  release();
+  await settled();
+  expect(heard).toEqual(['x:a']);
+});
+
+it('an update that was taken for a copy is passed on if the replaced stream is cut', async () => {
+  const { heard, streams, notify, subscribe, hold } = await start(SERVERS['the official server']());
+  await subscribe('x:a');
+  const release = hold(0);
+  notify.resourceUpdated('x:a');
+  await subscribe('x:b');
+  release();
+  await soon(() => expect(heard).toEqual(['x:a']));
+  hold(0);
+  for (const uri of ['x:a', 'x:b']) notify.resourceUpdated(uri);
+  await soon(() => expect(heard).toContain('x:b'));
+  streams[0].cut?.();
+  await soon(() => expect(heard.sort()).toEqual(['x:a', 'x:a', 'x:b']));
+  expect(streams).toHaveLength(2);
+});
+
+it('replaced streams do not use up the streams that a server allows', async () => {
+  const make = () => new official.McpServer(INFO, { capabilities });
+  const { heard, notify, subscribe } = await start([official.createMcpHandler(make, { maxSubscriptions: 2 })]);
+  for (const uri of ['x:a', 'x:b', 'x:c']) await subscribe(uri);
+  notify.resourceUpdated('x:c');
+  await soon(() => expect(heard).toEqual(['x:c']));
+});
