@@ -1,5 +1,6 @@
 // An operation's parameters and body fields, as the flat arguments of a tool.
 import { listOf } from '../../schema/json/walk.js';
+import { memoize } from '../../util/memo.js';
 import { isRecord } from '../../util/record.js';
 import { type ApiDocument, type DocumentNode, recordOf } from './document/document.js';
 import { type Body, isBinary, type Parameter } from './document/inputs.js';
@@ -36,21 +37,17 @@ interface ObjectShape {
 export function flatArguments(document: ApiDocument, parameters: Parameter[], body: Body | undefined): ToolArguments {
   const shape = body && body.kind !== 'text' && body.kind !== 'binary' ? shapeOf(document, body.schema) : undefined;
   const parts = body ? bodyParts(document, body, shape) : [];
-  const order = ['path', 'query', 'header', 'cookie', 'body'];
   const targets: ToolArguments['targets'] = new Map();
   const taken = new Set<string>();
-  for (const target of [...parameters, ...parts].sort((a, b) => order.indexOf(a.in) - order.indexOf(b.in))) {
+  const properties: [string, DocumentNode][] = [];
+  const required: string[] = [];
+  for (const target of [...parameters, ...parts]) {
     const name = portableName(target.name ?? '') || target.in;
-    targets.set(uniqueName(taken.has(name) ? portableName(`${target.in}_${name}`) : name, taken), target);
+    const key = uniqueName(taken.has(name) ? portableName(`${target.in}_${name}`) : name, taken);
+    targets.set(key, target);
+    properties.push([key, argumentSchemas(document)(target)]);
+    if (target.required) required.push(key);
   }
-
-  const properties = Array.from(targets, ([key, { name = key, in: location, description, schema }]) => {
-    const own = location === 'path' ? withLongIds(document, schema) : recordOf(schema);
-    // An argument that has lost its name, such as one in Chinese, is told by the original.
-    const said = description ?? own.description ?? (portableName(name) ? undefined : name);
-    return [key, { ...own, description: said, readOnly: false }];
-  });
-  const required = [...targets].filter(([, target]) => target.required).map(([key]) => key);
   const schema = {
     type: 'object',
     properties: Object.fromEntries(properties),
@@ -59,6 +56,17 @@ export function flatArguments(document: ApiDocument, parameters: Parameter[], bo
   };
   return { targets, schema };
 }
+
+/** A parameter that operations share keeps one schema, so that it is converted once. */
+const argumentSchemas = /* @__PURE__ */ memoize((document: ApiDocument) =>
+  memoize(({ name = 'body', in: location, description, schema }: Parameter | BodyPart): DocumentNode => {
+    const own = location === 'path' ? withLongIds(document, schema) : recordOf(schema);
+    // An argument that has lost its name, such as one in Chinese, is told by the original.
+    const said = description ?? own.description ?? (portableName(name) ? undefined : name);
+    const isReadOnly = document.resolve(own).readOnly === true;
+    return said === own.description && !isReadOnly ? own : { ...own, description: said, readOnly: false };
+  }),
+);
 
 /** A JSON number cannot hold every 64-bit id, so one that long may be given as text. */
 function withLongIds(document: ApiDocument, schema: unknown): DocumentNode {

@@ -1,8 +1,9 @@
 import type { Provider } from '../../server/index.js';
 import { recordOf, textOf } from './document/document.js';
 import { loadDocument } from './document/load.js';
-import { listOperations, matcherOf, serverOf } from './document/operations.js';
+import { listOperations, matcherOf } from './document/operations.js';
 import { SchemaConverter } from './document/schemas.js';
+import { noServerError, serverOf } from './document/servers.js';
 import { Credentials } from './http/credentials.js';
 import type { OpenApiOptions, OpenApiSource } from './options.js';
 import { type OperationTool, operationTool } from './tool.js';
@@ -26,12 +27,13 @@ export async function openApi(source: OpenApiSource, options: OpenApiOptions = {
   const isExcluded = matcherOf('exclude', options.exclude ?? {});
   const document = await loadDocument(source, options);
   const operations = listOperations(document).filter(({ info }) => isIncluded(info) && !isExcluded(info));
-  if (!options.baseUrl && operations.length > 0 && !operations.some((each) => serverOf(document, each))) {
-    throw new TypeError('The document names no server with an absolute URL. Give a "baseUrl"');
+  if (!options.baseUrl && operations[0] && !operations.some((each) => serverOf(document, each))) {
+    throw noServerError(document, operations[0]);
   }
 
   const credentials = new Credentials(document, options);
-  const api = { document, options, credentials, schemas: new SchemaConverter(document) };
+  const baseUrl = options.baseUrl ? new URL(options.baseUrl) : undefined;
+  const api = { document, options, baseUrl, credentials, schemas: new SchemaConverter(document) };
   const byName = new Map<string, OperationTool>();
   for (const operation of operations) {
     const tool = operationTool(api, operation, options.customize?.(operation.info));

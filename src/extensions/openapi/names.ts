@@ -2,9 +2,11 @@
 
 const LONGEST_NAME = 64;
 const KEPT_START = 24;
+const PORTABLE = /^[\w-]{1,64}$/;
 
 /** Only letters, digits, `_` and `-`. A long name loses its middle, since names tend to differ at their ends. */
 export function portableName(text: string): string {
+  if (PORTABLE.test(text)) return text;
   const words = text
     .normalize('NFKD')
     .replace(/\p{M}/gu, '')

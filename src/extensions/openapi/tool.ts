@@ -1,13 +1,15 @@
 // One operation as a tool.
 import { ToolError, toError } from '../../protocol/errors.js';
-import type { CallToolResult, ToolAnnotations } from '../../protocol/types.js';
+import type { CallToolResult, Tool, ToolAnnotations } from '../../protocol/types.js';
+import type { JsonSchema } from '../../schema/types.js';
 import { type ProvidedTool, providedTool, type ServerContext } from '../../server/index.js';
 import { startTimer } from '../../util/timers.js';
 import { flatArguments } from './arguments.js';
 import type { ApiDocument } from './document/document.js';
 import { readInputs } from './document/inputs.js';
-import { type Operation, serverOf } from './document/operations.js';
+import type { Operation } from './document/operations.js';
 import type { SchemaConverter } from './document/schemas.js';
+import { noServerError, serverOf } from './document/servers.js';
 import type { Credentials } from './http/credentials.js';
 import { buildRequest, type Endpoint } from './http/request.js';
 import { toResult } from './http/result.js';
@@ -33,6 +35,7 @@ const ANNOTATIONS: Record<string, ToolAnnotations> = {
 export interface Api {
   document: ApiDocument;
   options: OpenApiOptions;
+  baseUrl: URL | undefined;
   credentials: Credentials;
   schemas: SchemaConverter;
 }
@@ -41,52 +44,65 @@ export interface OperationTool extends ProvidedTool {
   isBroken(): boolean;
 }
 
+interface Built {
+  definition: Tool;
+  endpoint: Endpoint;
+}
+
 /** A tool whose schema is built on first use. If that fails, `definition` throws, so the server reports and omits it. */
-export function operationTool(api: Api, operation: Operation, overrides: ToolOverrides = {}): OperationTool {
+export function operationTool(api: Api, operation: Operation, overrides: ToolOverrides | undefined): OperationTool {
   const { method, path, name } = operation.info;
-  const key = overrides.name ?? name;
-  let built: ProvidedTool | Error | undefined;
-  const attempt = (): ProvidedTool | Error => {
+  const key = overrides?.name ?? name;
+  let built: Built | Error | undefined;
+  let callable: ProvidedTool | undefined;
+  const isBroken = (): boolean => {
     try {
-      built ??= buildTool(api, operation, key, overrides);
+      built ??= build(api, operation, key, overrides);
     } catch (cause) {
       built = new Error(`${method} ${path}: ${toError(cause).message}`.trim(), { cause });
     }
-    return built;
+    return built instanceof Error;
   };
-  const isBroken = (): boolean => attempt() instanceof Error;
-  const tool = (): Required<ProvidedTool> => {
+  const parts = (): Built => {
     if (isBroken()) throw built;
-    return built as Required<ProvidedTool>;
+    return built as Built;
+  };
+  const tool = (): Required<ProvidedTool> => {
+    const { definition, endpoint } = parts();
+    callable ??= providedTool(key, definition as { inputSchema: JsonSchema }, (args, ctx) =>
+      call(endpoint, api.options, args as Record<string, unknown>, ctx),
+    );
+    return callable as Required<ProvidedTool>;
   };
   return {
     key,
     isBroken,
-    definition: () => tool().definition(),
+    // `providedTool` checks a definition, which only the user's overrides need. A list of a thousand tools is spared that.
+    definition: () => (overrides ? tool().definition() : parts().definition),
     repair: (request, ctx) => (isBroken() ? request : tool().repair(request, ctx)),
     handle: (request, ctx) => tool().handle(request, ctx),
   };
 }
 
-function buildTool(api: Api, operation: Operation, name: string, overrides: ToolOverrides): ProvidedTool {
+function build(api: Api, operation: Operation, name: string, overrides: ToolOverrides = {}): Built {
   if (operation.error) throw operation.error;
-  const { document, options, credentials, schemas } = api;
+  const { document, credentials, schemas } = api;
   const { method, path, summary, description, deprecated } = operation.info;
-  const server = options.baseUrl ? new URL(options.baseUrl) : serverOf(document, operation);
-  if (!server) throw new TypeError('its server has no absolute URL. Give a "baseUrl"');
-  const { parameters, ...inputs } = readInputs(document, operation);
+  const server = api.baseUrl ?? serverOf(document, operation);
+  if (!server) throw noServerError(document, operation);
+  const { template, parameters, body, responses } = readInputs(document, operation);
   const open = parameters.filter((each) => !credentials.isReserved(each.in, each.name));
-  const { targets, schema } = flatArguments(document, open, inputs.body);
-  const endpoint: Endpoint = { ...inputs, method, server, targets, credentials };
-  const config = {
+  const { targets, schema } = flatArguments(document, open, body);
+  const definition = {
+    name,
     title: overrides.title ?? summary,
     description:
       overrides.description ??
       `${deprecated ? 'Deprecated. ' : ''}${describe(summary, description) || `${method} ${path}`}`,
-    inputSchema: schemas.standalone(schema),
+    inputSchema: schemas.standalone(schema) as Tool['inputSchema'],
     annotations: { ...ANNOTATIONS[method], ...overrides.annotations },
   };
-  return providedTool(name, config, (args, ctx) => call(endpoint, options, args as Record<string, unknown>, ctx));
+  return { definition, endpoint: { method, server, template, targets, body, responses, credentials } };
 }
 
 /** Many hosts show a model no title, so the description starts with the summary. */

@@ -9,6 +9,7 @@ const TYPE_NAMES: unknown[] = ['string', 'number', 'integer', 'boolean', 'null',
 
 const isAnything: Test = () => true;
 const isText: Test = (value) => typeof value === 'string';
+const isTypeName: Test = (value) => TYPE_NAMES.includes(value);
 const isNumber: Test = (value) => typeof value === 'number';
 const isSchema: Test = (value) => typeof value === 'boolean' || isRecord(value);
 const isNames: Test = (value) => Array.isArray(value) && value.every(isText);
@@ -22,7 +23,7 @@ function each(names: string, test: Test): Keywords {
 /** The keywords that assert something in a dialect, and what each may hold. */
 export function keywordsOf(dialect: Dialect): Map<string, Test> {
   const common: Keywords = {
-    type: (value) => [value].flat().every((name) => TYPE_NAMES.includes(name)),
+    type: (value) => (Array.isArray(value) ? value.every(isTypeName) : isTypeName(value)),
     const: isAnything,
     enum: Array.isArray,
     required: isNames,

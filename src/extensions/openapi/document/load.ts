@@ -17,7 +17,8 @@ export async function loadDocument(source: OpenApiSource, options: OpenApiOption
     const name = url ? nameOf(url) : 'The document';
     throw new TypeError(`${name} is not OpenAPI 3 or Swagger 2: it needs a field such as "openapi": "3.1.0"`);
   }
-  return new ApiDocument(root, url, options.externalRefs ? await readReferenced(root, url, options) : new Map());
+  const Document = root.openapi === undefined ? (await import('./swagger.js')).SwaggerDocument : ApiDocument;
+  return new Document(root, url, options.externalRefs ? await readReferenced(root, url, options) : new Map());
 }
 
 function toUrl(source: string | URL): URL {

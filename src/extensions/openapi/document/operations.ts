@@ -1,6 +1,5 @@
 // Finds a document's operations, and names and filters them. It reads no schema, so it is quick for any document.
 import { toError } from '../../../protocol/errors.js';
-import { listOf } from '../../../schema/json/walk.js';
 import { isRecord } from '../../../util/record.js';
 import { portableName, uniqueName } from '../names.js';
 import type { OperationFilter, OperationInfo } from '../options.js';
@@ -83,26 +82,4 @@ export function matcherOf(option: string, filter: OperationFilter): (operation: 
     isIn(tags, operation.tags) &&
     isIn(methods, [operation.method]) &&
     (!patterns || patterns.some((pattern) => pattern.test(operation.path)));
-}
-
-/** The URL that the document gives for an operation's server, if it is or can be made an absolute one. */
-export function serverOf({ root, url, isSwagger2 }: ApiDocument, { node, pathItem }: Operation): URL | undefined {
-  const base = url?.protocol === 'file:' ? undefined : url;
-  let address: string;
-  if (isSwagger2) {
-    const schemes = listOf(node.schemes ?? root.schemes);
-    const scheme = schemes.includes('https') ? 'https:' : schemes.includes('http') ? 'http:' : base?.protocol;
-    const host = textOf(root.host) ?? base?.host;
-    if (!host) return undefined;
-    address = `${scheme ?? 'https:'}//${host}${(textOf(root.basePath) ?? '').replace(/^\/?/, '/')}`;
-  } else {
-    const server = recordOf([node, pathItem, root].flatMap(({ servers }) => listOf(servers))[0]);
-    const fill = (whole: string, name: string): string =>
-      String(recordOf(recordOf(server.variables)[name]).default ?? whole);
-    address = (textOf(server.url) ?? '/')
-      .replace(/\{([^{}]+)\}/g, fill)
-      .replace(/^\/\//, `${base?.protocol ?? 'https:'}//`);
-  }
-  const server = !address.includes('{') && URL.canParse(address, base) ? new URL(address, base) : undefined;
-  return server && /^https?:$/.test(server.protocol) ? server : undefined;
 }

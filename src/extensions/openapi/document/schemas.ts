@@ -3,7 +3,7 @@ import { inlineReferences } from '../../../schema/json/inline.js';
 import { keywordsOf } from '../../../schema/json/keywords.js';
 import { listOf, mapSubschemas } from '../../../schema/json/walk.js';
 import type { JsonSchema } from '../../../schema/types.js';
-import { isRecord, kindOf } from '../../../util/record.js';
+import { hasProperties, isRecord, kindOf } from '../../../util/record.js';
 import { portableName, uniqueName } from '../names.js';
 import { type ApiDocument, type DocumentNode, recordOf, textOf } from './document.js';
 
@@ -77,14 +77,17 @@ export class SchemaConverter {
       uses.add(target);
       return { $ref: `#/$defs/${name}` };
     };
-    const json = mapSubschemas(this.#withOpenParts(this.#withoutReadOnly(keywordsIn(schema))), (child) => {
+    const convertChild = (child: DocumentNode): JsonSchema => {
       const isShared = this.#converted.has(child) && (this.#converted.get(child)?.size ?? Infinity) > SHARED_SIZE;
       if (isShared) return referTo(child);
       const converted = this.#convert(child);
       size += converted.size;
       for (const target of converted.uses) uses.add(target);
       return converted.json;
-    });
+    };
+    const own = keywordsIn(schema);
+    const isLeaf = !Object.values(own).some(hasProperties);
+    const json = isLeaf ? own : mapSubschemas(this.#withOpenParts(this.#withoutReadOnly(own)), convertChild);
     const { $ref } = schema;
     if (typeof $ref === 'string') Object.assign(json, referTo(recordOf(this.#document.target($ref)), $ref));
     return { json: schema.nullable === true || schema['x-nullable'] === true ? orNull(json) : json, size, uses };
@@ -101,14 +104,12 @@ export class SchemaConverter {
 
   /** Only responses have the properties that are `readOnly`. */
   #withoutReadOnly(schema: JsonSchema): JsonSchema {
-    const properties = Object.entries(recordOf(schema.properties));
-    const hidden = properties
-      .filter(([, property]) => this.#document.resolve(property).readOnly === true)
-      .map(([name]) => name);
+    const properties = recordOf(schema.properties);
+    const hidden = Object.keys(properties).filter((name) => this.#document.resolve(properties[name]).readOnly === true);
     if (hidden.length === 0) return schema;
     return {
       ...schema,
-      properties: Object.fromEntries(properties.filter(([name]) => !hidden.includes(name))),
+      properties: Object.fromEntries(Object.entries(properties).filter(([name]) => !hidden.includes(name))),
       required: listOf(schema.required).filter((name) => !hidden.includes(String(name))),
     };
   }
@@ -121,7 +122,8 @@ function nameIn(reference: string): string {
 /** The keywords of one schema that JSON Schema has. A malformed one is dropped: the API still checks the request. */
 function keywordsIn(schema: DocumentNode): JsonSchema {
   const json: JsonSchema = {};
-  for (const [key, written] of Object.entries(schema)) {
+  for (const key of Object.keys(schema)) {
+    const written = schema[key];
     const isQuotedBound = typeof written === 'string' && BOUND.test(key) && /^-?\d+(?:\.\d+)?$/.test(written);
     const value = isQuotedBound ? Number(written) : written;
     if (KEYWORDS.get(key)?.(value)) json[key] = value;
@@ -131,32 +133,34 @@ function keywordsIn(schema: DocumentNode): JsonSchema {
       Object.entries(schema.properties).map(([name, each]) => [name, recordOf(each)]),
     );
   }
-  for (const [flag, bound] of [
-    ['exclusiveMinimum', 'minimum'],
-    ['exclusiveMaximum', 'maximum'],
-  ] as const) {
-    if (schema[flag] !== true || json[bound] === undefined) continue;
-    json[flag] = json[bound];
-    delete json[bound];
-  }
+  if (schema.exclusiveMinimum === true) rename(json, 'minimum', 'exclusiveMinimum');
+  if (schema.exclusiveMaximum === true) rename(json, 'maximum', 'exclusiveMaximum');
   // The branches of a `oneOf` often overlap, and an API tells them apart by a discriminator.
-  if (json.oneOf && !json.anyOf) json.anyOf = json.oneOf;
-  delete json.oneOf;
+  if (json.oneOf) rename(json, 'oneOf', 'anyOf');
   if (typeof json.pattern === 'string' && !isPattern(json.pattern)) delete json.pattern;
-  if (!Object.keys(recordOf(json.patternProperties)).every(isPattern)) {
+  if (json.patternProperties && !Object.keys(json.patternProperties).every(isPattern)) {
     delete json.patternProperties;
     delete json.additionalProperties;
   }
   if (json.enum) json.enum = enumOf(listOf(json.enum), json.type);
-  if (listOf(json.enum).length === 0) delete json.enum;
+  if (json.enum && listOf(json.enum).length === 0) delete json.enum;
 
   const description = textOf(schema.description ?? schema.title);
   if (description) json.description = description;
   if (schema.default !== undefined) json.default = schema.default;
   if (schema.deprecated === true) json.deprecated = true;
-  const examples = [schema.example, ...listOf(schema.examples)].filter((each) => typeof each === 'string');
-  if (examples.length > 0) json.examples = examples.slice(0, 1);
+  const example = isText(schema.example) ? schema.example : listOf(schema.examples).find(isText);
+  if (example !== undefined) json.examples = [example];
   return json;
+}
+
+function isText(value: unknown): boolean {
+  return typeof value === 'string';
+}
+
+function rename(json: JsonSchema, from: string, to: string): void {
+  if (json[from] !== undefined) json[to] ??= json[from];
+  delete json[from];
 }
 
 /** Other languages have syntax that JavaScript lacks. */

@@ -25,10 +25,11 @@ export class Credentials {
   readonly #apiKeys: Set<string>;
   readonly #configured: Set<string>;
 
-  constructor({ root }: ApiDocument, options: OpenApiOptions) {
+  constructor(document: ApiDocument, options: OpenApiOptions) {
     this.#options = options;
-    const schemes = Object.values(recordOf(root.securityDefinitions ?? recordOf(root.components).securitySchemes));
-    const apiKeys = schemes.map(recordOf).filter(({ type }) => type === 'apiKey');
+    const apiKeys = Object.values(document.securitySchemes)
+      .map(recordOf)
+      .filter(({ type }) => type === 'apiKey');
     this.#apiKeys = new Set(apiKeys.map((scheme) => keyOf(scheme.in, scheme.name)));
     this.#configured = new Set([
       ...Object.keys(options.headers ?? {}).map((name) => keyOf('header', name)),

@@ -1,7 +1,7 @@
 // Makes the HTTP request for one call.
 import { ToolError } from '../../../protocol/errors.js';
 import type { ToolArguments } from '../arguments.js';
-import { type Inputs, PATH_VARIABLE, type Parameter } from '../document/inputs.js';
+import { acceptOf, type Inputs, PATH_VARIABLE, type Parameter } from '../document/inputs.js';
 import { writeBody } from './body.js';
 import type { CallCredentials, Credentials } from './credentials.js';
 import type { ApiRequest } from './send.js';
@@ -38,7 +38,7 @@ export function buildRequest(endpoint: Endpoint, args: Arguments, own: CallCrede
   url.pathname = server.pathname.replace(/\/+$/, '') + path;
   url.search = [server.search, fixedQuery, toQuery(pairsIn('query', Object.keys(own.query)))].filter(Boolean).join('&');
 
-  const headers = new Headers({ accept: endpoint.accept });
+  const headers = new Headers({ accept: acceptOf(endpoint.responses) });
   for (const each of given) if (each.in === 'header') setHeader(headers, each);
   const body = bodyOf(endpoint, args);
   // `fetch` names the type of a form with its boundary, and that of a file which has one.
