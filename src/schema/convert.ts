@@ -1,5 +1,5 @@
 import { type $ZodType, globalRegistry, toJSONSchema } from 'zod/v4/core';
-import { definitionOf, isZod4 } from '../protocol/zod/internals.js';
+import { definitionOf, isInstanceCheck, isZod4 } from '../protocol/zod/internals.js';
 import type { MaybePromise } from '../util/maybe-promise.js';
 import { DATE_OBJECT, DATE_TIME } from './dates.js';
 import { listOf } from './json/walk.js';
@@ -28,6 +28,8 @@ export function zod4ToJson(schema: $ZodType, io: Side): JsonSchema {
     unrepresentable: ({ zodSchema, message }) => {
       const definition = definitionOf(zodSchema);
       if (definition.type === 'transform' || definition.type === 'date') return 'any';
+      if (definition.type === 'undefined' || definition.type === 'void') return { not: {} };
+      if (definition.type === 'custom' && !isInstanceCheck(zodSchema)) return 'any';
       if (definition.type === 'bigint' && io === 'output') return { type: 'integer' };
       if (definition.type === 'bigint' && io === 'input' && definition.coerce) return { type: ['integer', 'string'] };
       return { [INEXPRESSIBLE]: message };
@@ -50,12 +52,13 @@ function isRule({ check }: JsonSchema): boolean {
 }
 
 interface ValibotStep {
-  valibotSchema: { type: string };
+  valibotSchema: { type: string; items?: { type: string }[] };
   valibotAction: { kind: string; type: string; requirement?: unknown };
   jsonSchema: JsonSchema;
   errors?: string[];
 }
 
+const OPTIONAL = /^(optional|nullish|undefinedable)$/;
 const KEEPS_VALUE = /^(brand|flavor|readonly|sort_items)$/;
 const KEEPS_TYPE = /^(trim|normalize|to_\w+_(case|value)|filter_items)/;
 
@@ -68,11 +71,25 @@ function valibotOptions(io: Side): JsonSchema {
       // An action such as `trim` or `check` still runs; it only goes unmentioned.
       return errors && withoutFlaggedPatterns(jsonSchema, [requirement]);
     },
-    overrideSchema({ valibotSchema: { type }, errors }: ValibotStep) {
+    overrideSchema({ valibotSchema: { type, items }, jsonSchema, errors }: ValibotStep) {
       if (type === 'bigint' && io === 'output') return { type: 'integer' };
-      return type === 'date' ? DATE_OBJECT : errors && { [INEXPRESSIBLE]: errors[0] };
+      if (type === 'date') return DATE_OBJECT;
+      if (type === 'undefined' || type === 'void') return { not: {} };
+      // The converter reports keys that are choices, but describes them correctly.
+      if (type === 'record' || type === 'custom') return jsonSchema;
+      if (items) return withOptionalItems(jsonSchema, items, io);
+      return errors && { [INEXPRESSIBLE]: errors[0] };
     },
   };
+}
+
+/** The converter requires every item of a tuple. Valibot fills in a missing one with `undefined`, which is sent as null. */
+function withOptionalItems(tuple: JsonSchema, items: { type: string }[], io: Side): JsonSchema {
+  const isOptional = items.map(({ type }) => OPTIONAL.test(type));
+  const prefixItems = listOf(tuple.prefixItems).map((item, index) =>
+    io === 'output' && isOptional[index] ? { anyOf: [item, { type: 'null' }] } : item,
+  );
+  return { ...tuple, ...(items.length > 0 && { prefixItems }), minItems: isOptional.lastIndexOf(false) + 1 };
 }
 
 const LIBRARY_OPTIONS: Record<string, (io: Side) => JsonSchema> = {

@@ -7,6 +7,7 @@ import { fieldsOf } from './completable.js';
 import { JSON_SOURCE, type JsonSource, jsonValidator } from './json/compile.js';
 import { hasKeyword, mapSubschemas, withPrefixItems } from './json/walk.js';
 import { loadDescribing, PreparedSchema, type SchemaSource, type Validate } from './prepared.js';
+import { isTypeBox, typeBoxToJson } from './typebox.js';
 import type { JsonSchema, jsonSchemaValidator, Side, StandardSchemaV1, UserSchema } from './types.js';
 import { shapeValidator, zod3Validator, zod4Validator } from './zod.js';
 
@@ -66,11 +67,8 @@ function sourceOf(schema: unknown, validator: jsonSchemaValidator | undefined): 
       fields,
     };
   }
-  if (isTypeBox(schema)) {
-    // Only the built-in engine runs TypeBox's refinements.
-    const own = hasKeyword(schema, '~refine') ? undefined : validator;
-    return { validator: () => jsonValidator(own ? withAllPrefixItems(schema) : schema, own), json: () => schema };
-  }
+  if (isTypeBox(schema))
+    return { validator: () => typeBoxValidator(schema, validator), json: () => typeBoxToJson(schema) };
   const members = Object.values(schema);
   const hasSchemas = members.some((member) => isZod4(member) || isZod3(member) || isOtherLibrary(member));
   return members.length === 0 || hasSchemas ? undefined : jsonSource(schema, validator);
@@ -81,8 +79,12 @@ function isOtherLibrary(value: unknown): value is StandardSchemaV1 {
   return hasProperties(value) && '~standard' in value && Object(value['~standard']).vendor !== 'zod';
 }
 
-function isTypeBox(schema: object): boolean {
-  return '~kind' in schema || Symbol.for('TypeBox.Kind') in schema;
+function typeBoxValidator(schema: JsonSchema, validator: jsonSchemaValidator | undefined): Validate {
+  const json = typeBoxToJson(schema);
+  // Only the built-in engine runs TypeBox's refinements.
+  return validator && !hasKeyword(json, '~refine')
+    ? jsonValidator(withAllPrefixItems(json), validator)
+    : jsonValidator(json);
 }
 
 function withAllPrefixItems(schema: JsonSchema): JsonSchema {

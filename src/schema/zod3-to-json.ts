@@ -23,7 +23,13 @@ function outputOfTransform({ effect, description }: JsonSchema): JsonSchema | ty
   return description === undefined ? {} : { description };
 }
 
-function adjust(json: JsonSchema, { typeName, coerce, checks, keyType }: JsonSchema, io: Side): JsonSchema {
+function adjust(json: JsonSchema, definition: JsonSchema, io: Side): JsonSchema {
+  const { typeName, coerce, checks, keyType, unknownKeys, value } = definition;
+  if (typeName === 'ZodLiteral' && value === null) return { ...json, type: 'null' };
+  if (io === 'input' && unknownKeys === 'strip' && json.additionalProperties === false) {
+    const { additionalProperties, ...open } = json;
+    return open;
+  }
   if (typeName === 'ZodDate' && !coerce) return { ...json, [WANTS_DATE]: true };
   const steps = listOf(checks) as JsonSchema[];
   const isRewrite = ({ kind }: JsonSchema): boolean => /^(trim|toLowerCase|toUpperCase)$/.test(String(kind));

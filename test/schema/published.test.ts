@@ -36,6 +36,11 @@ const ofZod = (zod) => [
   zod.intersection(zod.object({ a: zod.number() }), zod.object({ b: zod.number() }).optional()),
   zod.object({ a: zod.number() }),
   zod.string().optional().nullable(),
+  zod.literal(null),
+  zod.string().regex(/^.{2}$/),
+  zod.string().regex(/^(?!b)\p{L}+$/u),
+  zod.union([zod.string(), zod.undefined()]).optional(),
+  zod.custom((value) => value === '12'),
 ];
 const wrappersOf = (lib) => [
   (s) => s,
@@ -60,6 +65,9 @@ const LIBRARIES = {
       ),
       v.pipe(v.string(), v.minValue('a')),
       v.tuple([v.string(), v.number()]),
+      v.tuple([v.string(), v.number(), v.optional(v.number())]),
+      v.record(v.picklist(['a', 'b']), v.number()),
+      v.custom((value) => value === '12'),
       v.strictTuple([v.string(), v.number()]),
       v.tupleWithRest([v.string()], v.number()),
       v.intersect([v.object({ a: v.number() }), v.object({ b: v.number() })]),
@@ -73,6 +81,7 @@ const LIBRARIES = {
       /^[a-f]+$/i,
       /^[\w-.]+$/,
       'string.url',
+      'string.date.iso',
       'string >= 2',
       'string.numeric.parse',
       ['string', 'number'],
@@ -84,6 +93,9 @@ const LIBRARIES = {
   TypeBox: {
     fields: [
       T.Tuple([T.String(), T.Number()]),
+      T.String({ pattern: /^abc$/i }),
+      T.String({ pattern: /^ABC$/ }),
+      T.Union([T.String(), T.Undefined()]),
       T.String({ pattern: '^[\\w-.]+$' }),
       T.Cyclic({ Node: T.Object({ a: T.Number(), next: T.Optional(T.Ref('Node')) }) }, 'Node'),
     ],
@@ -146,9 +158,8 @@ describe.each(Object.entries(LIBRARIES))('%s', (name, { fields, wrappers, object
       accepted++;
       const given = JSON.parse(JSON.stringify(toJsonValue(verdict.value).value));
       const label = `${JSON.stringify([sent, await prepared.toJson('input'), await prepared.toJson('output')])}`;
-      // An input schema counts an emoji once, and Zod 3's refuses the keys that its objects would strip.
-      const isStripped = name === 'Zod 3' && leaf?.a && JSON.stringify(given) !== JSON.stringify(sent);
-      if (leaf !== '😀' && !isStripped) for (const check of input) expect(check(sent), `input ${label}`).toBe(true);
+      // An input schema states a length as its author wrote it, and JSON Schema counts an emoji once.
+      if (leaf !== '😀') for (const check of input) expect(check(sent), `input ${label}`).toBe(true);
       for (const check of output) expect(check(given), `output ${label}`).toBe(true);
     }
     return accepted;
@@ -275,4 +286,19 @@ test('a tool name that hosts refuse is warned of once', async () => {
   for (const era of ['legacy', 'modern']) await (await clientOf(make, { era })).listTools();
   expect(warn.mock.calls).toEqual([[expect.stringContaining('"files.read"')]]);
   warn.mockRestore();
+});
+
+test('a pattern that OpenAI refuses is described in words, and still checked', async () => {
+  const inputSchema = { word: z.string().regex(/^(?!x)\w+$/), email: z.email({ pattern: /^(?!\.).+@.+$/ }) };
+  expect((await prepareSchema(inputSchema).toJson('input')).properties).toEqual({
+    word: { type: 'string', description: 'Must match /^(?!x)\\w+$/' },
+    email: { type: 'string', format: 'email' },
+  });
+  expect((await callOf({ inputSchema }, () => 'ran', { word: 'x', email: 'a@b' })).isError).toBe(true);
+});
+
+test("TypeBox's patterns keep their flags, and its BigInt is not published as a type", async () => {
+  const { issues } = await prepareSchema(T.Object({ word: T.String({ pattern: /^a$/i }) })).validate({ word: 'b' });
+  expect(issues).toEqual([{ path: ['word'], message: 'must match /^a$/i' }]);
+  await expect(async () => prepareSchema(T.Object({ id: T.BigInt() })).toJson('input')).rejects.toThrow('Field "id"');
 });

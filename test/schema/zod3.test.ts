@@ -14,7 +14,7 @@ const shape = {
   target: z.union([z.string().url(), z.record(z.boolean())]),
 };
 
-test('a Zod 3 shape publishes what the v1 SDK publishes, but for the dialect', async () => {
+test('a Zod 3 shape publishes what the v1 SDK publishes, but for the dialect and the keys that it strips', async () => {
   const server = new McpServer({ name: 'v1', version: '1.0.0' });
   server.registerTool('search', { inputSchema: shape, outputSchema: shape }, () => ({ content: [] }));
   const client = new Client({ name: 'reader', version: '1.0.0' });
@@ -24,7 +24,10 @@ test('a Zod 3 shape publishes what the v1 SDK publishes, but for the dialect', a
   await client.close();
 
   const $schema = 'https://json-schema.org/draft/2020-12/schema';
-  expect(await prepareSchema(shape).toJson('input')).toEqual({ ...tool.inputSchema, $schema });
+  const input = JSON.parse(JSON.stringify(tool.inputSchema), (key, value) =>
+    key === 'additionalProperties' && value === false ? undefined : value,
+  );
+  expect(await prepareSchema(shape).toJson('input')).toEqual({ ...input, $schema });
   // A v1 client would hold a result to formats that are stricter than Zod's.
   const output = JSON.parse(JSON.stringify(tool.outputSchema), (key, value) => (key === 'format' ? undefined : value));
   expect(await prepareSchema(shape).toJson('output')).toEqual({ ...output, $schema });

@@ -18,7 +18,7 @@ const RULES = {
     'warning',
     'Write plain JSON Schema 2020-12, with an object under "properties" for each field.',
   ],
-  'unportable-pattern': ['warning', 'Write a pattern that JavaScript takes with the u flag.'],
+  'unportable-pattern': ['warning', 'Write a plain pattern that JavaScript takes with the u flag.'],
   'invalid-uri': ['error', 'Use an absolute URI such as notes://today, and for a template the syntax of RFC 6570.'],
   'missing-description': ['warning', 'Say what it does and when to use it. A model chooses by this text.'],
   'missing-argument-description': ['warning', 'Describe each argument: its meaning, its unit or format, an example.'],

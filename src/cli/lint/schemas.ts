@@ -2,7 +2,7 @@
 import { toError } from '../../protocol/errors.js';
 import { type Dialect, dialectOf } from '../../schema/json/dialects.js';
 import { assertionsOf, keywordsOf } from '../../schema/json/keywords.js';
-import { toUnicodePattern } from '../../schema/json/patterns.js';
+import { isAdvancedPattern, toUnicodePattern } from '../../schema/json/patterns.js';
 import { References } from '../../schema/json/references.js';
 import { forEachSubschema, listOf } from '../../schema/json/walk.js';
 import { REFUSED_AT_ROOT } from '../../schema/publish/flatten.js';
@@ -40,6 +40,9 @@ export function lintSchema(root: JsonSchema, field: 'inputSchema' | 'outputSchem
     for (const pattern of [schema.pattern, ...Object.keys(schema.patternProperties ?? {})]) {
       if (typeof pattern !== 'string' || toUnicodePattern(pattern) === pattern) continue;
       here('unportable-pattern', `validators that read patterns in Unicode mode refuse ${pattern}`);
+    }
+    if (field === 'inputSchema' && isAdvancedPattern(schema.pattern)) {
+      here('unportable-pattern', 'OpenAI refuses a pattern with a lookaround, a back-reference or a Unicode property');
     }
     if (field === 'inputSchema') lintArray(schema, here);
     forEachSubschema(schema, (child, keyword, name) => {

@@ -3,7 +3,7 @@ import { keywordsOf } from '../../schema/json/keywords.js';
 import { listOf, mapSubschemas, withoutKeyword } from '../../schema/json/walk.js';
 import { flattenRoot } from '../../schema/publish/flatten.js';
 import { hoistReferences } from '../../schema/publish/hoist.js';
-import { portable } from '../../schema/publish/portable.js';
+import { portable, withPlainPatterns } from '../../schema/publish/portable.js';
 import type { JsonSchema } from '../../schema/types.js';
 
 export interface ObjectSchema extends JsonSchema {
@@ -16,7 +16,7 @@ const KEYWORDS = /* @__PURE__ */ keywordsOf('2020-12');
 
 /** Any server's input schema as valid draft 2020-12, with one object at its root and no `allOf` or `oneOf` anywhere. */
 export function toCommonSchema(inputSchema: JsonSchema): ObjectSchema {
-  const root = wellFormed(portable(inlined(inputSchema)));
+  const root = withPlainPatterns(wellFormed(portable(inlined(inputSchema))));
   const { $schema, $id, ...flat } = flattenRoot(root);
   return simplify(flat, root.$defs) as ObjectSchema;
 }

@@ -19,8 +19,9 @@ export interface GeminiFunctionResponse {
 
 type Reply = { parts?: readonly { functionCall?: { id?: string; name?: string; args?: unknown } }[] } | undefined;
 
+/** Gemini reads `maxItems` too, but refuses a request in which those of all tools add up to about 1,000. */
 const KEYWORDS =
-  /^(type|format|description|anyOf|(additionalP|p)roperties|required|(prefixI|i|minI|maxI)tems|m(in|ax)imum|\$defs)$/;
+  /^(type|format|description|anyOf|(additionalP|p)roperties|required|(prefixI|i|minI)tems|m(in|ax)imum|\$defs)$/;
 const MEDIA_TYPES = ['image/png', 'image/jpeg', 'image/webp', PDF];
 
 /**

@@ -6,11 +6,17 @@ import { isRecord, kindOf } from '../../util/record.js';
 import { keepKeywords, orNull } from './common-schema.js';
 
 const KEYWORDS =
-  /^(type|description|enum|anyOf|properties|required|items|m(in|ax)(imum|Items)|exclusiveM(in|ax)imum|multipleOf|\$ref|\$defs)$/;
+  /^(type|description|enum|anyOf|properties|required|items|m(in|ax)(imum|Items)|exclusiveM(in|ax)imum|multipleOf|pattern|\$ref|\$defs)$/;
 const FORMATS = /^(date-time|date|time|duration|email|hostname|ipv4|ipv6|uuid)$/;
-/** Lookarounds, back-references and Unicode properties, which a grammar for constrained decoding may lack. */
-const ADVANCED_PATTERN = /\(\?[=!<]|\\[1-9kpP]/;
-const LIMITS = { depth: 10, properties: 5000, choices: 1000 };
+/** `characters` are those of all names and choices. A list of more than `fewChoices` has a limit of its own. */
+const LIMITS = {
+  depth: 10,
+  properties: 5000,
+  choices: 1000,
+  characters: 120_000,
+  fewChoices: 250,
+  listCharacters: 15_000,
+};
 
 /**
  * A common schema in strict form, and the function that turns arguments back. An optional field is sent as null, and a
@@ -71,10 +77,9 @@ function closed(schema: JsonSchema): JsonSchema {
 
 function supported({ pattern, ...schema }: JsonSchema): JsonSchema {
   const hasFormat = FORMATS.test(String(schema.format));
-  return keepKeywords(hasFormat || pattern === undefined ? schema : { ...schema, pattern }, (keyword, value) => {
-    if (keyword === 'pattern') return !ADVANCED_PATTERN.test(String(value));
-    return keyword === 'format' ? hasFormat : KEYWORDS.test(keyword);
-  });
+  return keepKeywords(hasFormat || pattern === undefined ? schema : { ...schema, pattern }, (keyword) =>
+    keyword === 'format' ? hasFormat : KEYWORDS.test(keyword),
+  );
 }
 
 /** Repair reads text as JSON only where a schema refuses text, so here a value of any type is no text. */
@@ -87,13 +92,18 @@ function withoutOpenText(schema: JsonSchema): JsonSchema {
 }
 
 function isWithinLimits(root: JsonSchema): boolean {
-  const found = { depth: 0, properties: 0, choices: 0 };
+  const found = { depth: 0, properties: 0, choices: 0, characters: 0, listCharacters: 0 };
   const visit = (schema: JsonSchema, depth: number): void => {
+    const names = Object.keys(schema.properties ?? {});
+    const choices = listOf(schema.enum);
     found.depth = Math.max(found.depth, depth);
-    found.properties += Object.keys(schema.properties ?? {}).length;
-    found.choices += listOf(schema.enum).length;
+    found.properties += names.length;
+    found.choices += choices.length;
+    found.characters += [...names, ...choices, ...Object.keys(schema.$defs ?? {})].join('').length;
+    if (choices.length > LIMITS.fewChoices)
+      found.listCharacters = Math.max(found.listCharacters, choices.join('').length);
     forEachSubschema(schema, (child, keyword) => visit(child, depth + Number(keyword !== 'anyOf')));
   };
   visit(root, 0);
-  return found.depth <= LIMITS.depth && found.properties <= LIMITS.properties && found.choices <= LIMITS.choices;
+  return Object.entries(found).every(([name, count]) => count <= LIMITS[name as keyof typeof found]);
 }

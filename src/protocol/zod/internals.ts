@@ -44,6 +44,11 @@ export function isOptionalKey({ _zod }: $ZodType): boolean {
   return _zod.optin !== undefined && _zod.optout === 'optional';
 }
 
+/** Whether a custom schema comes from `z.instanceof`. */
+export function isInstanceCheck({ _zod }: $ZodType): boolean {
+  return 'Class' in _zod.bag;
+}
+
 /** The compiler knows the internals of its own release only. */
 function hasCompiler(schema: $ZodType): boolean {
   return schema._zod.version.minor === version.minor;

@@ -35,3 +35,14 @@ function respellClass(characterClass: string): string {
   });
   return respelt.join('');
 }
+
+/** Whether a pattern has a lookaround, a back-reference or a Unicode property. OpenAI refuses a request with one. */
+export function isAdvancedPattern(pattern: unknown): boolean {
+  return typeof pattern === 'string' && /\(\?<?[=!]|\\[1-9kpP]/.test(pattern.replace(/\\[\\(]/g, ''));
+}
+
+/** Whether a pattern counts characters of any kind, as `.{8}` does. An emoji is one in Unicode mode, and otherwise two. */
+export function countsAnyCharacter(pattern: string): boolean {
+  const outline = pattern.replace(ESCAPE_OR_CLASS, (token) => (/^\[\^|\\[SWD]/.test(token) ? '.' : 'x'));
+  return /\.(?![*+])/.test(outline);
+}

@@ -2,7 +2,7 @@
 // more than the original, and never less.
 
 import { isRecord } from '../../util/record.js';
-import { toUnicodePattern } from '../json/patterns.js';
+import { isAdvancedPattern, toUnicodePattern } from '../json/patterns.js';
 import { listOf, mapSubschemas, mapValues, withPrefixItems } from '../json/walk.js';
 import type { JsonSchema } from '../types.js';
 
@@ -34,6 +34,15 @@ export function portable(schema: JsonSchema, isIntersected = false): JsonSchema 
   }
   if (isRecord(copy.patternProperties)) respellKeys(copy, copy.patternProperties);
   return [copy.type].flat().includes('array') || copy.prefixItems ? withItems(copy) : copy;
+}
+
+/** Moves each pattern that a model API refuses into the description. A format such as `email` says enough without it. */
+export function withPlainPatterns(schema: JsonSchema): JsonSchema {
+  const copy = mapSubschemas(schema, withPlainPatterns);
+  if (!isAdvancedPattern(copy.pattern)) return copy;
+  const { pattern, ...rest } = copy;
+  if (rest.format) return rest;
+  return { ...rest, description: [rest.description, `Must match /${pattern}/`].filter(Boolean).join('\n') };
 }
 
 /** The schema that takes what any of these takes, written as simply as it can be. */

@@ -6,7 +6,7 @@ import { forEachSubschema, withoutKeyword } from '../json/walk.js';
 import type { JsonSchema, Side } from '../types.js';
 import { flattenRoot, mayBeObject } from './flatten.js';
 import { hoistReferences } from './hoist.js';
-import { portable } from './portable.js';
+import { portable, withPlainPatterns } from './portable.js';
 import { relaxOutput } from './relax.js';
 
 /**
@@ -23,15 +23,16 @@ export function publishable(converted: JsonSchema, io: Side): JsonSchema {
     $schema: DRAFT_2020_12,
     ...portable(withoutKeyword(io === 'input' ? inlined : relaxOutput(inlined), WANTS_DATE)),
   };
-  if (io === 'input') return flattenRoot(withObjectRoot(json));
+  if (io === 'input') return flattenRoot(withObjectRoot(withPlainPatterns(json)));
   // A union of objects says `type: 'object'` too, which older revisions require of an output schema.
   return describesObject(json) ? withObjectRoot(json) : json;
 }
 
 function assertExpressible(schema: JsonSchema, path: string): void {
-  if (INEXPRESSIBLE in schema) {
+  const cause = schema[INEXPRESSIBLE] ?? /^(bigint|symbol|function|constructor)$/.exec(String(schema.type))?.[0];
+  if (cause) {
     const place = path ? `Field "${path}"` : 'The schema';
-    throw new TypeError(`${place} has a type that JSON cannot carry: ${schema[INEXPRESSIBLE]}`);
+    throw new TypeError(`${place} has a type that JSON cannot carry: ${cause}`);
   }
   forEachSubschema(schema, (child, keyword, name) => {
     if (name !== undefined) assertExpressible(child, path ? `${path}.${name}` : name);

@@ -2,8 +2,10 @@
 // all that the schema does give.
 import { isRecord } from '../../util/record.js';
 import { WANTS_DATE } from '../dates.js';
+import { countsAnyCharacter } from '../json/patterns.js';
 import { listOf, mapSubschemas } from '../json/walk.js';
 import type { JsonSchema } from '../types.js';
+import { isNever } from './portable.js';
 
 const LIMITS = /^(m(in|ax)(imum|Length|Items)|exclusiveM(in|ax)imum|multipleOf|pattern|format|enum|const|allOf)$/;
 const ANNOTATIONS = /^(title|description|default|examples|deprecated|readOnly)$/;
@@ -42,21 +44,28 @@ export function withCodePointLengths(schema: JsonSchema): JsonSchema {
 export function relaxOutput(schema: JsonSchema): JsonSchema {
   const copy = mapSubschemas(schema, relaxOutput);
   const { properties, required } = copy;
-  // Libraries and validators disagree on what a URL or an address is.
-  if (!(WANTS_DATE in copy || (copy.pattern && /^(date|date-time|uuid)$/.test(String(copy.format)))))
-    delete copy.format;
+  if (!(WANTS_DATE in copy || holdsToFormat(copy))) delete copy.format;
+  if (typeof copy.pattern === 'string' && countsAnyCharacter(copy.pattern)) delete copy.pattern;
   // A field that may be anything may be undefined, which JSON leaves out.
   if (isRecord(properties) && Array.isArray(required))
-    copy.required = required.filter((key) => !isAny(properties[key]));
+    copy.required = required.filter((key) => !mayBeUndefined(properties[key]));
   // A default is not validated.
   return 'default' in copy
     ? filter(copy, (keyword) => !BROKEN_BY[keyword]?.(copy.default, copy[keyword] as never))
     : copy;
 }
 
-function isAny(schema: unknown): boolean {
+/** Libraries and validators disagree on what a URL or an address is, and some take a day alone for a time. */
+function holdsToFormat({ format, pattern }: JsonSchema): boolean {
+  if (typeof pattern !== 'string') return false;
+  return format === 'date-time' ? !new RegExp(pattern).test('2025-01-31') : format === 'date' || format === 'uuid';
+}
+
+/** Converters write `undefined` as the schema that takes nothing. */
+function mayBeUndefined(schema: unknown): boolean {
   if (!isRecord(schema)) return false;
-  return listOf(schema.anyOf).some(isAny) || Object.keys(schema).every((keyword) => ANNOTATIONS.test(keyword));
+  if (isNever(schema)) return true;
+  return listOf(schema.anyOf).some(mayBeUndefined) || Object.keys(schema).every((keyword) => ANNOTATIONS.test(keyword));
 }
 
 const lengthOf = (value: unknown): number => Object(value).length;
