@@ -13,6 +13,8 @@ export class LruMap<K, V> {
   readonly #limit: WeightLimit<V> | undefined;
   #weight = 0;
   #newest: K | undefined;
+  /** Kept from one eviction to the next, since a new iterator must first step over the entries that were deleted. */
+  #oldest: Iterator<[K, V]> | undefined;
 
   constructor(maxSize: number, limit?: WeightLimit<V>) {
     this.#maxSize = maxSize;
@@ -39,8 +41,13 @@ export class LruMap<K, V> {
     this.#entries.set(key, value);
     this.#newest = key;
     if (this.#limit) this.#weight += this.#limit.of(value);
+    // An idle iterator would retain every table that the map has outgrown.
+    let cursor = this.#oldest;
+    this.#oldest = undefined;
     while (this.size > this.#maxSize || this.#weight > (this.#limit?.max ?? 0)) {
-      const [oldest, evicted] = this.#entries.entries().next().value as [K, V];
+      cursor ??= this.#entries.entries();
+      this.#oldest = cursor;
+      const [oldest, evicted] = cursor.next().value as [K, V];
       this.delete(oldest);
       this.#limit?.onevict?.(evicted);
     }
