@@ -139,7 +139,9 @@ test.each([[5], [0x82, 1]])('Dex, with a user id whose length is encoded as %j',
   const sub = Buffer.from([0x0a, ...length, ...user, 0x12, 4, ...Buffer.from('ldap')]).toString('base64url');
   const access = { sub, aud: ['notes', 'app'], azp: 'app', at_hash: 'h', nonce: 'n' };
   expect(await caller(access)).toMatchObject({ subject: sub, clientId: 'app' });
-  for (const claims of [{ c_hash: 'h' }, { aud: 'app' }, { sub: 'Carol' }, { sub: 'Chloe1' }]) {
+  // The ID tokens of a refresh have no c_hash.
+  const signIns = [{ c_hash: 'h' }, { aud: 'notes', azp: undefined }, { azp: 'notes' }, { at_hash: undefined }];
+  for (const claims of [...signIns, { aud: 'app' }, { sub: 'Carol' }, { sub: 'Chloe1' }]) {
     expect(await status({ ...access, ...claims })).toBe(401);
   }
 });

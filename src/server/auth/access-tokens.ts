@@ -94,7 +94,8 @@ function verifierFor(options: AuthOptions, issuer: Issuer, resourceMetadataUrl: 
   }
   const { requiredScopes = [], scopesSupported = [], impliedScopes = {}, tenants } = options;
   const scopes = [...requiredScopes, ...scopesSupported, ...Object.keys(impliedScopes)];
-  const expected = { issuer: String(options.issuer), resource, resourceMetadataUrl, audiences, scopes, tenants };
+  const urls = { resource, resourceUrl: new URL(resource), resourceMetadataUrl };
+  const expected = { issuer: String(options.issuer), ...urls, audiences, scopes, tenants };
   if (!introspection) return cachedVerifier(jwtVerifier(issuer, expected, options.jwksUri), JWT_CACHE_MS);
   const { cacheSeconds = INTROSPECTION_CACHE_SECONDS } = introspection;
   return cachedVerifier(introspector(issuer, expected, introspection), cacheSeconds * 1000);

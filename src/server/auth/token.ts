@@ -48,7 +48,7 @@ export function readAuthorization(header: string | null | undefined): { scheme: 
 export function isSameAudience(one: unknown, other: unknown): boolean {
   const canonical = (name: string): string =>
     /^https?:/i.test(name) && URL.canParse(name) ? withoutTrailingSlash(new URL(name).href.replace(/#.*/, '')) : name;
-  return canonical(String(one)) === canonical(String(other));
+  return one === other || canonical(String(one)) === canonical(String(other));
 }
 
 export function checkAudience(named: unknown, accepted: readonly (string | URL)[]): void {

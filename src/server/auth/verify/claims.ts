@@ -9,6 +9,8 @@ export type Claims = Record<string, unknown>;
 export interface Expected {
   issuer: string;
   resource: string;
+  /** Parsed once for all tokens. No handler gets this object. */
+  resourceUrl: URL;
   resourceMetadataUrl: string;
   /** The resource, and then its other names. */
   audiences: readonly string[];
@@ -25,7 +27,7 @@ const OTHER_KIND = /^(?:id|refresh|offline|logout)(?:[ _-]?token)?$/i;
 
 /** Checks the claims that are there, and reads the caller from them. The audience must be there. */
 export function readClaims(token: string, claims: Claims, expected: Expected): AuthInfo {
-  const { resource, resourceMetadataUrl, audiences } = expected;
+  const { resourceUrl, resourceMetadataUrl, audiences } = expected;
   const { exp, nbf } = claims;
   const issuer = issuerOf(claims, expected);
   // Cognito's access tokens name only their app client, unless the client asked for a resource.
@@ -48,7 +50,7 @@ export function readClaims(token: string, claims: Claims, expected: Expected): A
     issuer,
     subject,
     expiresAt: exp as number | undefined,
-    resource: new URL(resource),
+    resource: resourceUrl,
     resourceMetadataUrl,
     extra: deepFreeze(claims),
   };

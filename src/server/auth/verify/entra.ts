@@ -37,8 +37,8 @@ export function findTenant(
 }
 
 /** Entra's key set is shared by all tenants, and a key may be restricted to one of them by its `issuer`. */
-export function keyMaySignFor(key: { issuer?: unknown }, issuer: string): boolean {
-  const [restrictedTo, tenant] = [tenantOf(String(key.issuer)), tenantOf(issuer)];
+export function keyMaySignFor(key: object, issuer: string): boolean {
+  const [restrictedTo, tenant] = ['issuer' in key && tenantOf(String(key.issuer)), tenantOf(issuer)];
   return !restrictedTo || !tenant || restrictedTo === TENANT_PLACEHOLDER || restrictedTo === tenant;
 }
 

@@ -1,109 +1,56 @@
-import type { CompactVerifyGetKey, JSONWebKeySet } from 'jose';
-import { DPOP_SUPPORTED_ALGS } from '../../../protocol/oauth/oauth.js';
+import type { JWSHeaderParameters } from 'jose';
 import { fromBase64 } from '../../../util/bytes.js';
-import { RemoteValue, type Verify } from '../caches.js';
+import type { Verify } from '../caches.js';
 import { checkExpiry, invalidToken, isSameAudience } from '../token.js';
 import { type Claims, type Expected, notAnAccessToken, readClaims } from './claims.js';
-import { findTenant, keyMaySignFor } from './entra.js';
+import { findTenant } from './entra.js';
 import type { Issuer } from './issuer.js';
-
-/** Public-key algorithms only. `Ed25519` is the newer name of `EdDSA`. */
-const ALGORITHMS = [...DPOP_SUPPORTED_ALGS, 'Ed25519'];
-const KEYS_MAX_AGE_MS = 5 * 60_000;
-/** Anyone can send a token with an unknown key, so that makes us ask the issuer only so often. */
-const UNKNOWN_KEY_PAUSE_MS = 10_000;
-
-/** The keys that may sign the tokens of an issuer. Only a multi-tenant key set serves more than one. */
-type KeySet = (issuer: string) => CompactVerifyGetKey;
-type SignatureCheck = (token: string, issuer: string) => Promise<boolean>;
-
-let jose: typeof import('jose') | undefined;
+import { ALGORITHMS, type Jose, type SignatureCheck, signatureCheck } from './signatures.js';
 
 /** An `import()` of a module that is already loaded still goes through the module loader, which is slow. */
-async function loadJose(): Promise<typeof import('jose')> {
-  jose ??= await import('jose');
-  return jose;
-}
+let jose: Jose | undefined;
 
 /** Checks signed tokens against the issuer's keys. */
 export function jwtVerifier(issuer: Issuer, expected: Expected, jwksUri: string | URL | undefined): Verify {
-  const isSigned = signatureCheck(issuer, jwksUri);
+  let isSigned: SignatureCheck | undefined;
   let isSignedAsV1: SignatureCheck | undefined;
 
   return async (token) => {
+    jose ??= await import('jose');
     // The claims come first, so that a token which is no good anyway costs neither a signature check nor a request.
-    const { alg = '', typ, claims } = await decode(token);
-    if (!ALGORITHMS.includes(alg)) throw invalidToken(`The token must be signed with ${ALGORITHMS.join(', ')}`);
+    const { header, claims } = decode(jose, token);
+    if (!ALGORITHMS.includes(header.alg ?? ''))
+      throw invalidToken(`The token must be signed with ${ALGORITHMS.join(', ')}`);
     if (claims.iss === undefined) throw invalidToken('The token names no issuer');
     checkExpiry(claims.exp);
     const auth = readClaims(token, claims, expected);
-    if (!isAccessToken(typ, claims, expected.resource)) throw notAnAccessToken();
+    if (!isAccessToken(header.typ, claims, expected)) throw notAnAccessToken();
 
     const signer = String(auth.issuer);
-    if (await isSigned(token, signer)) return auth;
+    isSigned ??= signatureCheck(jose, issuer, jwksUri);
+    if (await isSigned(token, header, signer)) return auth;
     if (!jwksUri && findTenant(claims, expected.issuer, expected.tenants)?.isV1) {
       // Entra's two endpoints usually list the same keys, but it promises those of v1.0 tokens only at the older one.
-      isSignedAsV1 ??= signatureCheck(issuer.v1Endpoint(), undefined);
-      if (await isSignedAsV1(token, signer).catch(() => false)) return auth;
+      isSignedAsV1 ??= signatureCheck(jose, issuer.v1Endpoint(), undefined);
+      if (await isSignedAsV1(token, header, signer).catch(() => false)) return auth;
     }
     throw invalidToken("The token is not signed with one of the issuer's keys");
   };
 }
 
-function signatureCheck(issuer: Issuer, jwksUri: string | URL | undefined): SignatureCheck {
-  const loadKeys = async (): Promise<KeySet> => {
-    const { createLocalJWKSet } = await loadJose();
-    const { keys } = await issuer.ask('jwks_uri', jwksUri);
-    if (!Array.isArray(keys) || keys.length === 0) throw new Error('it lists no keys');
-    const all = createLocalJWKSet({ keys } as JSONWebKeySet);
-    const sets = new Map<string, CompactVerifyGetKey>();
-    return (signer) => {
-      const allowed = keys.filter((key) => keyMaySignFor(key, signer));
-      if (allowed.length < keys.length && !sets.has(signer)) sets.set(signer, createLocalJWKSet({ keys: allowed }));
-      return sets.get(signer) ?? all;
-    };
-  };
-  const keys = new RemoteValue(() => issuer.attempt(loadKeys), KEYS_MAX_AGE_MS);
-  let lastReloadAt = 0;
-
-  function newerKeys(): Promise<KeySet> {
-    if (Date.now() - lastReloadAt < UNKNOWN_KEY_PAUSE_MS) return keys.reload(KEYS_MAX_AGE_MS);
-    lastReloadAt = Date.now();
-    return keys.reload();
-  }
-
-  return async (token, signer) => {
-    const known = await keys.get();
-    if (await isSignedBy(known(signer), token)) return true;
-    const newer = await newerKeys();
-    return newer !== known && isSignedBy(newer(signer), token);
-  };
-}
-
-async function decode(token: string): Promise<{ alg?: string; typ?: string; claims: Claims }> {
-  const { decodeJwt, decodeProtectedHeader } = await loadJose();
+function decode(
+  { decodeJwt, decodeProtectedHeader }: Jose,
+  token: string,
+): { header: JWSHeaderParameters; claims: Claims } {
   try {
-    const { alg, typ } = decodeProtectedHeader(token);
-    return { alg, typ, claims: decodeJwt(token) };
+    return { header: decodeProtectedHeader(token), claims: decodeJwt(token) };
   } catch {
     throw invalidToken('The token is not a JWT, and this server is not set up for introspection');
   }
 }
 
-async function isSignedBy(keys: CompactVerifyGetKey | CryptoKey, token: string): Promise<boolean> {
-  const { compactVerify, errors } = await loadJose();
-  try {
-    await compactVerify(token, typeof keys === 'function' ? keys : () => keys, { algorithms: ALGORITHMS });
-    return true;
-  } catch (error) {
-    if (!(error instanceof errors.JWKSMultipleMatchingKeys)) return false;
-    for await (const key of error) if (await isSignedBy(key, token)) return true;
-    return false;
-  }
-}
-
 /** An issuer signs other things with the same keys. Few mark their access tokens, so the rest are told by their claims. */
-function isAccessToken(typ: unknown, claims: Claims, resource: string): boolean {
+function isAccessToken(typ: unknown, claims: Claims, expected: Expected): boolean {
   const type = String(typ ?? 'jwt')
     .toLowerCase()
     .replace('application/', '');
@@ -111,8 +58,7 @@ function isAccessToken(typ: unknown, claims: Claims, resource: string): boolean 
   if (claims.typ === 'Bearer' || claims.token_use === 'access') return true;
   const has = (...names: string[]): boolean => names.some((name) => claims[name] !== undefined);
   if (has('c_hash', 'events')) return false;
-  // Dex makes its access tokens as it makes ID tokens, `at_hash` included. Those of a login differ by `c_hash`.
-  if (has('at_hash')) return isDexSubject(claims.sub);
+  if (has('at_hash')) return isDexSubject(claims.sub) && checkDexAudience(claims, expected);
   // Azure AD B2C copies the nonce of a login into the access token.
   if (has('nonce')) return has('scp') && has('azp');
   // Entra says how the client authenticated, and WorkOS names the user's consent.
@@ -120,7 +66,18 @@ function isAccessToken(typ: unknown, claims: Claims, resource: string): boolean 
   // An ID token is addressed to the client that asked for it.
   const audiences = [claims.aud].flat();
   if (has('azp')) return !audiences.includes(claims.azp);
-  return has('client_id', 'cid', 'appid') || audiences.every((audience) => isSameAudience(audience, resource));
+  return has('client_id', 'cid', 'appid') || audiences.every((audience) => isSameAudience(audience, expected.resource));
+}
+
+/**
+ * Dex's access tokens are ID tokens, and after a refresh no claim tells the two apart. So one counts only if its client
+ * had it issued for this server as another party, never if it just signs a user in to the client that asked for it.
+ */
+function checkDexAudience({ aud, azp }: Claims, { audiences }: Expected): true {
+  const peers = azp === undefined ? [] : [aud].flat().filter((name) => name !== azp);
+  if (peers.some((peer) => audiences.some((each) => isSameAudience(peer, each)))) return true;
+  const scope = `audience:server:client_id:${audiences[1] ?? audiences[0]}`;
+  throw invalidToken(`The token is an ID token of Dex. Log in as another client, with the scope ${scope}`);
 }
 
 /** Dex's subject is a protobuf message in base64url: a user id as field 1, and a connector id as field 2. */
