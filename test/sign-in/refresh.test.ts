@@ -46,8 +46,13 @@ test('the official client stays signed in when its token expires under parallel 
   for (const { content } of results as Json) expect(JSON.parse(content[0].text).subject).toBe('101');
 });
 
-test.each(['interaction_required', 'consent_required'])("Entra's %s has the user sign in again", async (error) => {
-  const { logIn, refresh, provider } = await setUp({}, 'entra');
+test.each([
+  ['entra', 'interaction_required'],
+  ['entra', 'consent_required'],
+  ['google', 'admin_policy_enforced'],
+  ['google', 'policy_enforced'],
+] as const)('with %s, %s has the user sign in again', async (kind, error) => {
+  const { logIn, refresh, provider } = await setUp({}, kind);
   const login = await logIn();
   provider.state.reply = { error, access_token: undefined };
   advance(3600);
@@ -71,4 +76,36 @@ test('a rate limit at the UserInfo endpoint signs nobody out', async () => {
   expect((await refresh(login, login.refresh_token)).status).toBe(500);
   provider.state.userStatus = 200;
   expect((await refresh(login, login.refresh_token)).status).toBe(200);
+});
+
+test("a returning Google user's login is renewed, keeps the profile, and ends when the account leaves its Workspace", async () => {
+  const { logIn, refresh, call, provider } = await setUp(
+    { allow: (user) => user.organization === 'example.com' },
+    'google',
+  );
+  await logIn();
+  const login = await logIn();
+  provider.state.claims = { email_verified: false };
+  advance(3600);
+  const next = await refresh(login, login.refresh_token);
+  const { name, email, claims } = JSON.parse((await call(next.access_token)).text);
+  expect([provider.state.refreshes, name, claims.picture, email]).toEqual([
+    1,
+    'alice',
+    'https://pictures.test/alice',
+    undefined,
+  ]);
+  provider.state.claims = { hd: undefined };
+  advance(3600);
+  expect((await refresh(login, next.refresh_token)).error).toBe('invalid_grant');
+});
+
+test("a GitHub OAuth app's token never expires, and its login ends when the user withdraws it", async () => {
+  const { logIn, refresh, provider } = await setUp();
+  provider.state.reply = { refresh_token: undefined, expires_in: undefined };
+  const login = await logIn();
+  advance(7 * 24 * 3600);
+  const next = await refresh(login, login.refresh_token);
+  provider.withdraw();
+  expect([next.status, (await refresh(login, next.refresh_token)).error]).toEqual([200, 'invalid_grant']);
 });

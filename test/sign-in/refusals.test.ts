@@ -142,9 +142,9 @@ describe('it refuses', () => {
 
 test('the consent page names the client and its address as text, and cannot be framed', async () => {
   const { register, authorizeUrl, newBrowser } = await setUp();
-  const { client_id } = await register({ client_name: '<img src=x>\u202e' });
+  const { client_id } = await register({ client_name: `<img src=x>\u202e${'\u0301'.repeat(9)}` });
   const { text, headers } = await newBrowser().go(authorizeUrl(client_id, { scope: '<b>' }));
-  expect(text).not.toMatch(/<img|<b>|<script|\u202e/);
+  expect(text).not.toMatch(/<img|<b>|<script|\u202e|\u0301{4}/);
   for (const shown of ['&#60;img src=x&#62;', REDIRECT, 'read:org']) expect(text).toContain(shown);
   expect(headers.get('content-security-policy')).toContain("frame-ancestors 'none'");
 });

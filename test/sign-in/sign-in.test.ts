@@ -36,6 +36,15 @@ describe.each(KINDS)('with %s', (kind) => {
   });
 });
 
+test.each([
+  [undefined, 'https://api.github.com/user'],
+  ['https://acme.ghe.com/', 'https://api.acme.ghe.com/user'],
+  ['https://git.example.com', 'https://git.example.com/api/v3/user'],
+])('GitHub at %s has its users at %s', async (baseUrl, expected) => {
+  const fetch = async (url: Json) => Response.json({ id: 1, login: String(url) });
+  expect((await github({ ...APP, baseUrl, fetch }).user({ accessToken: 'a' }, {})).username).toBe(expected);
+});
+
 test('the metadata leads a host to every endpoint', async () => {
   const { send } = await setUp();
   const get = async (path: string) =>

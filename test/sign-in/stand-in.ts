@@ -46,6 +46,7 @@ export async function startStandIn(kind: Kind) {
   const [authorizePath, tokenPath, userPath] = PATHS[kind];
   const { privateKey } = await generateKeyPair('ES256');
   const [grants, accessTokens] = [new Map<string, Json>(), new Map<string, string>()];
+  const returning = new Set<string>();
   const state = {
     visits: 0,
     refreshes: 0,
@@ -59,8 +60,11 @@ export async function startStandIn(kind: Kind) {
   function idToken({ name, nonce }: Json): Promise<string> {
     const own = {
       google: {
+        // Google documents two forms of `iss`. The ID token of a refresh may lack the profile.
         iss: nonce ? 'https://accounts.google.com' : 'accounts.google.com',
-        name,
+        ...(nonce && { name, picture: `https://pictures.test/${name}` }),
+        azp: APP.clientId,
+        at_hash: 'hash',
         email: `${name}@example.com`,
         email_verified: true,
         hd: 'example.com',
@@ -81,7 +85,8 @@ export async function startStandIn(kind: Kind) {
 
   async function redeem(form: Json, authorization = ''): Promise<Json> {
     const sent = kind === 'oidc' ? atob(authorization.slice(6)) : `${form.client_id}:${form.client_secret}`;
-    if (sent !== `${APP.clientId}:${APP.clientSecret}`) return { error: 'invalid_client' };
+    if (sent !== `${APP.clientId}:${APP.clientSecret}`)
+      return { error: kind === 'github' ? 'incorrect_client_credentials' : 'invalid_client' };
     const isRefresh = form.grant_type === 'refresh_token';
     const grant = grants.get(isRefresh ? form.refresh_token : form.code);
     const challenge = createHash('sha256').update(String(form.code_verifier)).digest('base64url');
@@ -92,9 +97,13 @@ export async function startStandIn(kind: Kind) {
     // Google sends no new refresh token. Entra does, but the old one stays good. The others take each once.
     const keeps = isRefresh && kind === 'google';
     if (!keeps && !(isRefresh && kind === 'entra')) grants.delete(form.refresh_token ?? form.code);
+    // Google gives one only after its consent page, which a returning user sees only with `prompt`.
+    const hasConsented = grant.prompt === 'consent' || !returning.has(grant.name);
+    returning.add(grant.name);
     const isOffline =
-      { google: grant.access_type === 'offline', entra: grant.scope?.includes('offline_access') }[kind as string] ??
-      true;
+      { google: grant.access_type === 'offline' && hasConsented, entra: grant.scope?.includes('offline_access') }[
+        kind as string
+      ] ?? true;
     const [access_token, refresh_token] = [
       `upstream-${randomUUID()}`,
       isOffline && !keeps ? `upstream-${randomUUID()}` : undefined,
@@ -102,7 +111,14 @@ export async function startStandIn(kind: Kind) {
     accessTokens.set(access_token, grant.name);
     if (refresh_token) grants.set(refresh_token, { ...grant, nonce: undefined });
     const id_token = grant.scope?.includes('openid') ? await idToken(grant) : undefined;
-    return { access_token, refresh_token, id_token, token_type: 'bearer', expires_in: state.lifetime };
+    return {
+      access_token,
+      refresh_token,
+      id_token,
+      scope: grant.scope,
+      token_type: kind === 'github' ? 'bearer' : 'Bearer',
+      expires_in: state.lifetime,
+    };
   }
 
   const server = createServer(async (req, res) => {
@@ -135,12 +151,13 @@ export async function startStandIn(kind: Kind) {
       const answer = new URLSearchParams({
         ...(form.name ? { code } : { error: 'access_denied' }),
         state: String(searchParams.get('state')),
+        ...(kind === 'google' && { iss: 'https://accounts.google.com', scope: String(searchParams.get('scope')) }),
       });
       return res.writeHead(302, { location: `${searchParams.get('redirect_uri')}?${answer}` }).end();
     }
     if (pathname === tokenPath) {
       const reply = { ...(await redeem(form, req.headers.authorization)), ...state.reply };
-      if (kind !== 'github') return json(reply, reply.error ? 400 : 200);
+      if (kind !== 'github') return json(reply, reply.error === 'invalid_client' ? 401 : reply.error ? 400 : 200);
       return req.headers.accept === 'application/json' ? json(reply) : res.end(String(new URLSearchParams(reply)));
     }
     if (pathname !== userPath) return json({}, 404);

@@ -4,18 +4,23 @@ import { isLoopbackHost } from '../../util/address.js';
 import type { SignInProvider } from './providers/provider.js';
 
 const MAX_NAME_LENGTH = 60;
+const MAX_HEADING_NAME_LENGTH = 24;
+/** A longer redirect URI is folded away, below its host. */
+const MAX_URI_LENGTH = 100;
+const MAX_DETAIL_LENGTH = 300;
 
 const STYLE = `
 :root { color-scheme: light dark; --text: #1b1f24; --dim: #555e68; --page: #fff; --box: #f3f5f7; --accent: #0b57d0 }
 @media (prefers-color-scheme: dark) { :root { --text: #e8eaed; --dim: #a8b0b9; --page: #15181c; --box: #23272d; --accent: #a8c7fa } }
 body { margin: 0; background: var(--page); color: var(--text); font: 1rem/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
-main { max-width: 28rem; margin: 8vh auto 2rem; padding: 0 1.25rem }
+main { max-width: 28rem; margin: 6vh auto 2rem; padding: 0 1.25rem }
 h1 { font-size: 1.4rem; line-height: 1.3 }
 dl, .detail { padding: 1rem; border-radius: .5rem; background: var(--box) }
-dt, small { color: var(--dim); font-size: .875rem }
+dt, small, summary { color: var(--dim); font-size: .875rem }
 dd { margin: 0 0 .75rem }
 dd:last-child { margin: 0 }
 small { display: block }
+summary { cursor: pointer }
 a { color: var(--accent) }
 form { display: flex; gap: .75rem; margin-top: 1.5rem }
 button { flex: 1; padding: .75rem; border: 1px solid var(--dim); border-radius: .5rem; background: none; color: inherit; font: inherit; cursor: pointer }
@@ -49,6 +54,11 @@ function page(title: string, content: Html): string {
 </html>`.text;
 }
 
+function shorten(text: string, length: number): string {
+  const letters = [...text];
+  return letters.length > length ? `${letters.slice(0, length).join('')}…` : text;
+}
+
 interface Consent {
   server: string;
   clientId: string;
@@ -68,21 +78,24 @@ export function consentPage({
   provider,
   csrf,
 }: Consent): string {
-  // Control and direction characters could hide or reorder the text around the name.
-  const letters = [...clientName.replace(/[\p{Cc}\p{Cf}]/gu, '').trim()];
+  // Control and direction characters could hide or reorder the text around the name, and a stack of accents cover it.
   const name =
-    letters.slice(0, MAX_NAME_LENGTH).join('') + (letters.length > MAX_NAME_LENGTH ? '…' : '') || 'An app with no name';
+    clientName
+      .replace(/[\p{Cc}\p{Cf}]/gu, '')
+      .replace(/(\p{M}{3})\p{M}+/gu, '$1')
+      .trim() || 'An app with no name';
   const { protocol, host, hostname, href } = new URL(redirectUri);
   const isLocal = !/^https?:$/.test(protocol) || isLoopbackHost(hostname);
+  const address = html`<small>${href}</small>`;
   const publisher = URL.canParse(clientId) && new URL(clientId).host;
   const row = (term: string, list: readonly string[] = []): Html | false =>
     list.length > 0 && html`<dt>${term}</dt><dd>${list.join(', ')}</dd>`;
   return page(
     `Allow access to ${server}?`,
-    html`<h1>Allow “<bdi>${name}</bdi>” to use ${server} as you?</h1>
+    html`<h1>Allow “<bdi>${shorten(name, MAX_HEADING_NAME_LENGTH)}</bdi>” to use ${server} as you?</h1>
 <dl>
-<dt>App</dt><dd><bdi>${name}</bdi><small>${publisher ? `As described by ${publisher}` : 'The app chose this name itself'}</small></dd>
-<dt>Your access goes to</dt><dd><strong>${isLocal ? 'A program on this device' : host}</strong><small>${href}</small></dd>
+<dt>App</dt><dd><bdi>${shorten(name, MAX_NAME_LENGTH)}</bdi><small>${publisher ? `As described by ${publisher}` : 'The app chose this name itself'}</small></dd>
+<dt>Your access goes to</dt><dd><strong>${isLocal ? 'A program on this device' : host}</strong>${href.length > MAX_URI_LENGTH ? html`<details><summary>The whole address</summary>${address}</details>` : address}</dd>
 ${row('The app asks for', scopes)}
 ${row(`${server} asks ${provider.name} for`, provider.scopes)}
 </dl>
@@ -97,7 +110,7 @@ ${row(`${server} asks ${provider.name} for`, provider.scopes)}
 
 export function errorPage(advice: string, detail?: string, back?: URL): string {
   const title = 'The sign-in failed';
-  const details = detail && html`<p class="detail"><small>${detail}</small></p>`;
+  const details = detail && html`<p class="detail"><small>${shorten(detail, MAX_DETAIL_LENGTH)}</small></p>`;
   const link = back && html`<p><a href="${back.href}">Go back to ${back.host || 'the app'}</a></p>`;
   return page(title, html`<h1>${title}</h1><p>${advice}</p>${details}${link}`);
 }

@@ -82,7 +82,9 @@ test('interactiveLogin signs in, refreshes an expired token, and steps up', asyn
 test('the pages fit a phone in light and dark, and a callback works only in its own browser', async () => {
   const { origin, provider } = await deployNotes('github', 1, { redis: redis.url });
   const raw = hostFor(origin, provider.origin);
-  const { client_id } = await raw.register({ client_name: `<i>Host</i> ${'W'.repeat(100)}` });
+  const { client_id } = await raw.register();
+  const redirect_uri = `https://${'a-long-name.'.repeat(5)}host.test/${'path/'.repeat(200)}`;
+  const long = await raw.register({ client_name: `<i>Host</i> ${'W'.repeat(100)}`, redirect_uris: [redirect_uri] });
   for (const colorScheme of ['light', 'dark']) {
     const open = () => newPage(browser, { colorScheme, viewport: { width: 360, height: 700 } });
     const [page, other] = [await open(), await open()];
@@ -95,8 +97,13 @@ test('the pages fit a phone in light and dark, and a callback works only in its 
       expect(look).toEqual([360, colorScheme === 'dark' ? 'rgb(21, 24, 28)' : 'rgb(255, 255, 255)']);
       await shown.screenshot({ path: `.cache/screenshots/${name}-${colorScheme}.png`, fullPage: true });
     }
+    await page.goto(raw.authorizeUrl(long.client_id, { redirect_uri, code_challenge: '' }));
+    await inspect(page, 'error-request', 'sign-in failed');
+    await page.goto(raw.authorizeUrl(long.client_id, { redirect_uri, scope: 'write' }));
+    await inspect(page, 'consent-long', '<i>Host</i>');
+    expect((await page.getByRole('button', { name: 'Allow' }).boundingBox())?.y).toBeLessThan(800);
     await page.goto(raw.authorizeUrl(client_id, { scope: 'write' }));
-    await inspect(page, 'consent', '<i>Host</i>');
+    await inspect(page, 'consent', 'Host');
     await page.getByRole('button', { name: 'Allow' }).click();
     await page.waitForURL(({ origin }) => origin === provider.origin);
     await other.goto(page.url());

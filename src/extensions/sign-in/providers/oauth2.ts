@@ -38,7 +38,7 @@ export function oauth2(options: OAuth2Options): SignInProvider {
 }
 
 export interface GitHubOptions extends ProviderApp {
-  /** The address of a GitHub Enterprise Server. */
+  /** The address of a GitHub Enterprise Server, or of an enterprise on `ghe.com`. */
   baseUrl?: string | URL;
 }
 
@@ -51,7 +51,8 @@ export interface GitHubOptions extends ProviderApp {
 export function github(options: GitHubOptions): SignInProvider {
   checkApp(options, 'github');
   const site = withoutTrailingSlash(checkUrl(options.baseUrl ?? 'https://github.com', 'baseUrl').href);
-  const profile = new URL(site === 'https://github.com' ? 'https://api.github.com/user' : `${site}/api/v3/user`);
+  const isHosted = /^https:\/\/(?:github|[^./]+\.ghe)\.com$/.test(site);
+  const profile = new URL(isHosted ? `${site.replace('//', '//api.')}/user` : `${site}/api/v3/user`);
   return oauth2({
     ...options,
     name: 'GitHub',

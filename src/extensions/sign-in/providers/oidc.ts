@@ -12,6 +12,8 @@ import {
 
 const METADATA_MAX_AGE_MS = 60 * 60_000;
 const CLOCK_SKEW_SECONDS = 60;
+/** The ID token of a refresh may leave these out, as Google's does. They only describe the user, so the known ones stay. */
+const PROFILE_CLAIMS = ['name', 'given_name', 'family_name', 'picture', 'locale'];
 
 export interface OidcOptions extends ProviderApp, Partial<Pick<SignInProvider, 'name' | 'parameters'>> {
   issuer: string | URL;
@@ -122,6 +124,7 @@ function openIdProvider(options: OidcOptions, dialect: Dialect): SignInProvider 
         if (status >= 500 || status === 429) throw new Error(`${userinfoEndpoint} answered HTTP ${status}`);
         if (json?.sub === claims.sub) claims = { ...json, ...claims };
       }
+      for (const claim of PROFILE_CLAIMS) if (known?.claims?.[claim]) claims[claim] ??= known.claims[claim];
       const { sub, preferred_username: username, name, email, email_verified: verified } = claims;
       const user = {
         username: text(username),

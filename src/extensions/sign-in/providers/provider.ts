@@ -58,8 +58,18 @@ export interface SignInProvider extends ProviderApp {
   user(tokens: ProviderTokens, context: { nonce?: string; known?: SignInUser }): MaybePromise<SignInUser>;
 }
 
-/** Codes for a grant that will never work again. The second is GitHub's, and the last two are Entra's. */
-const DEAD_GRANT = ['invalid_grant', 'bad_refresh_token', 'interaction_required', 'consent_required'];
+/** Codes for a grant that will not work again, so that the user must sign in anew. */
+const DEAD_GRANT = [
+  'invalid_grant',
+  // GitHub
+  'bad_refresh_token',
+  // Entra
+  'interaction_required',
+  'consent_required',
+  // Google, when a Workspace administrator or Advanced Protection bars the app
+  'admin_policy_enforced',
+  'policy_enforced',
+];
 
 export function checkApp(app: ProviderApp, maker: string): void {
   for (const name of ['clientId', 'clientSecret'] as const) {
