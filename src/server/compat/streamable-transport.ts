@@ -15,6 +15,7 @@ import type {
   RequestId,
 } from '../../protocol/types.js';
 import { andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
+import { lazyProperty } from '../../util/short-lived.js';
 import type { OriginExtra, SendOptionsWithCause } from '../connections/transport-connection.js';
 import type { HttpSession, SessionStrategy } from '../http/pipeline.js';
 import { RequestDetails, serveStreamable, sessionNotFound } from '../http/pipeline.js';
@@ -221,13 +222,12 @@ function isRequest(message: JSONRPCMessage): message is JSONRPCRequest {
   return 'method' in message && 'id' in message;
 }
 
+const withRequest = /* @__PURE__ */ lazyProperty('request', (request: HttpRequest) => request.webRequest());
+
 function describe(request: HttpRequest, reply: HttpReply, revision: Revision, session?: HttpSession): OriginExtra {
   const http = new RequestDetails(request, reply, session);
-  return {
+  const extra: OriginExtra = {
     authInfo: request.authInfo,
-    get request(): Request {
-      return request.webRequest();
-    },
     closeSSEStream: http.closeSSE,
     closeStandaloneSSEStream: http.closeStandaloneSSE,
     origin: {
@@ -238,6 +238,7 @@ function describe(request: HttpRequest, reply: HttpReply, revision: Revision, se
       ...(!session && { connection: undefined }),
     },
   };
+  return withRequest(extra, request);
 }
 
 /**

@@ -3,7 +3,7 @@ import type { Revision } from '../../protocol/revisions.js';
 import type { RunningCall } from '../../protocol/rpc/connection.js';
 import { lazyModule } from '../../util/lazy-module.js';
 import { andThen, isPromise, type MaybePromise } from '../../util/maybe-promise.js';
-import { shortLived } from '../../util/short-lived.js';
+import { lazyProperty, shortLived } from '../../util/short-lived.js';
 import type { AuthSetting } from '../auth/gate/authenticator.js';
 import { createGate } from '../auth/gate/gate.js';
 import { ServerConnection } from '../connections/connection.js';
@@ -28,7 +28,7 @@ import {
   serveStreamable,
 } from './pipeline.js';
 import type { HttpReply } from './reply.js';
-import type { HttpExchange } from './request-response.js';
+import type { HttpExchange, HttpRequest } from './request-response.js';
 import { type FetchHandler, toFetchHandler } from './web.js';
 
 export interface CreateMcpHandlerOptions extends ServingOptions, PipelineOptions, ResumptionOptions {
@@ -102,6 +102,7 @@ export function createMcpHandler(source: ServerSource, options: CreateMcpHandler
 }
 
 export const loadFactoryWatch = /* @__PURE__ */ lazyModule(() => import('./factory-watch.js'));
+const withRequestInfo = /* @__PURE__ */ lazyProperty('requestInfo', (request: HttpRequest) => request.webRequest());
 const loadTap = /* @__PURE__ */ lazyModule(() => import('../compat/message-tap.js'));
 
 /** Passes messages straight to the server. The code for sessions loads when the first legacy client arrives. */
@@ -150,13 +151,7 @@ class Endpoint implements SessionStrategy<Session> {
     if (!frame?.method) session?.checkAnswers(frame);
     this.#refuseIfClosing(frame);
     if (typeof source !== 'function') return this.#dispatch(source, exchange, reply, revision, session);
-    const made = source({
-      era: eraOf(frame ?? {}, { revision }),
-      authInfo,
-      get requestInfo(): Request {
-        return request.webRequest();
-      },
-    });
+    const made = source(withRequestInfo({ era: eraOf(frame ?? {}, { revision }), authInfo }, request));
     if (!isPromise(made)) return this.#dispatch(made, exchange, reply, revision, session);
     if (session) session.posts++;
     return made

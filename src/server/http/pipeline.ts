@@ -119,8 +119,10 @@ const SCOPE_CHECK_MS = 500;
 
 function awaitResponse(exchange: HttpExchange, reply: HttpReply, call?: Dispatched, session?: HttpSession): void {
   if (!call?.open) return;
+  // V8 allocates a function that is written straight into a property in its old generation, with all that it holds.
+  const cancel = (): void => call.cancel(connectionClosed('The client disconnected'));
   // In a session the client may come back for the result, and cancels with a notification.
-  if (!session) reply.ondisconnect = () => call.cancel(connectionClosed('The client disconnected'));
+  if (!session) reply.ondisconnect = cancel;
   reply.wait(exchange.authInfo ? SCOPE_CHECK_MS : EARLY_ERROR_MS);
   if (exchange.frame?.method === 'subscriptions/listen') reply.endWithAccess(exchange);
 }
