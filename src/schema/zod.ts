@@ -8,6 +8,9 @@ import { hasProperties } from '../util/record.js';
 import type { Validate } from './prepared.js';
 import type { Issue, Verdict } from './types.js';
 
+/** Compiling saves about this many times more on a large value than on a small one. */
+const RUNS_PER_LARGE_VALUE = 200;
+
 export function zod4Validator(schema: $ZodType): Validate {
   if (!internals.isKnownZod4(schema)) return (value) => validateStandard(schema, value);
   let runner = schema;
@@ -19,8 +22,14 @@ export function zod4Validator(schema: $ZodType): Validate {
     async = !isWhole || runner === schema;
   };
   return (value) => {
-    if (++runs === USES_BEFORE_COMPILING) withCompiler(useCompiled);
-    if (isLargeOrDeep(value)) return internals.runZod4Capped(schema, value, async);
+    const needsCap = isLargeOrDeep(value);
+    if (runs < USES_BEFORE_COMPILING) {
+      runs += needsCap ? RUNS_PER_LARGE_VALUE : 1;
+      if (runs >= USES_BEFORE_COMPILING) withCompiler(useCompiled);
+    }
+    if (needsCap && (async || !internals.passesCompiled(runner, value))) {
+      return internals.runZod4Capped(schema, value, async);
+    }
     return internals.runZod4(runner, value, { async });
   };
 }

@@ -139,6 +139,11 @@ function closeWithConnection(res: ServerResponse, socket: Socket): void {
   responses.add(res.once('socket', () => responses.delete(res)));
 }
 
+/** As bytes, a large text waits for its reader outside the heap. */
+function encodeIfLarge(text: string): string | Buffer {
+  return text.length < Backlog.countsFrom ? text : Buffer.from(text);
+}
+
 export class NodeResponse implements HttpResponse {
   commonHeaders: HeaderMap | undefined;
   readonly #res: ServerResponse;
@@ -154,9 +159,10 @@ export class NodeResponse implements HttpResponse {
     if (this.#res.headersSent) return;
     const all: Record<string, string | number | string[]> = Object.assign({}, this.commonHeaders, headers);
     if (cookies) all['set-cookie'] = cookies;
-    if (status !== 204) all['content-length'] = Buffer.byteLength(body);
+    const encoded = encodeIfLarge(body);
+    if (status !== 204) all['content-length'] = Buffer.byteLength(encoded);
     this.#writeHead(status, all);
-    this.end(body);
+    this.#end(encoded);
   }
 
   open(headers: HeaderMap): void {
@@ -177,18 +183,21 @@ export class NodeResponse implements HttpResponse {
   }
 
   end(text = ''): void {
-    if (text.length < Backlog.countsFrom) this.#res.end(text);
-    else if (!this.#isGone) {
-      // As bytes it waits outside the heap.
-      this.#res.end(Buffer.from(text));
-      void this.#waitForReader();
-    }
+    this.#end(encodeIfLarge(text));
   }
 
   onDisconnect(callback: () => void): void {
     const res = this.#res;
     if (this.#isGone) callback();
     else res.on('close', () => res.writableEnded || callback());
+  }
+
+  #end(body: string | Buffer): void {
+    if (typeof body === 'string') this.#res.end(body);
+    else if (!this.#isGone) {
+      this.#res.end(body);
+      void this.#waitForReader();
+    }
   }
 
   #writeHead(status: number, headers: Record<string, string | number | string[]>): void {

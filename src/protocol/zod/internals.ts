@@ -1,6 +1,6 @@
 // Every use of Zod's internals is in this folder. A user's schema is never changed: limits go on a private copy.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { type $ZodType, config, type ParsePayload, util, version } from 'zod/v4/core';
+import { type $ZodType, config, type ParsePayload, util, validate, version } from 'zod/v4/core';
 import { andThen, isPromise, type MaybePromise } from '../../util/maybe-promise.js';
 import { hasProperties } from '../../util/record.js';
 import { asyncItemLimit, countValues, LIMITS, tooManyAsyncItems, tooMuchBacktracking } from '../limits.js';
@@ -57,6 +57,15 @@ function hasCompiler(schema: $ZodType): boolean {
 /** Compiled code repeats callbacks on invalid input, and cannot wait for them. */
 export function isCompilable(schema: $ZodType): boolean {
   return hasCompiler(schema) && !hasCallbacks(schema);
+}
+
+/**
+ * Whether compiled code alone accepts a value. That stops at the first fault and gathers no issues, so it needs no
+ * cap. False also if the schema is not compiled, or has a part that the compiler left to Zod's interpreter.
+ */
+export function passesCompiled(schema: $ZodType, value: unknown): boolean {
+  const validator = schema._zod.bag.validator as { definite?: boolean } | undefined;
+  return validator?.definite === true && validate(schema, value);
 }
 
 /** The options and parts that a schema was made from. It is empty if they cannot be found. */
