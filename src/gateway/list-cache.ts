@@ -1,3 +1,4 @@
+import { messageJson } from '../protocol/messages/json.js';
 import { callerOf, type ListedDefinition, type ServerContext } from '../server/index.js';
 import { LruMap } from '../util/lru.js';
 import type { MaybePromise } from '../util/maybe-promise.js';
@@ -28,6 +29,8 @@ export interface ListFetcher {
 
 interface CachedList {
   items: readonly ListedDefinition[];
+  /** Tells whether a later list is the same. */
+  json: string;
   fetchedAt: number;
   ttlMs: number;
   version: number;
@@ -94,9 +97,7 @@ export class ListCache {
     const callerId = this.#upstream.isShared ? undefined : callerOf(ctx).id;
     const known = cached?.items ?? NO_DEFINITIONS;
     if (await this.#waits.waitFor(fetching, callerId)) return (await fetching)?.items ?? known;
-    void fetching.then(
-      (late) => late && JSON.stringify(late.items) !== JSON.stringify(known) && this.#fetcher.onlate(callerId),
-    );
+    void fetching.then((late) => late && late.json !== (cached?.json ?? '[]') && this.#fetcher.onlate(callerId));
     return known;
   }
 
@@ -113,7 +114,11 @@ export class ListCache {
     const version = this.#version;
     const fetched = await this.#fetcher.fetch(ctx);
     if (!fetched) return undefined;
-    const list = { items: fetched.items, fetchedAt: performance.now(), ttlMs: Number(fetched.ttlMs) || 0, version };
+    const json = messageJson.stringify(fetched.items);
+    const previous = this.#cachedFor(ctx);
+    // The server reuses all of its work on a list that is the same array.
+    const { items } = previous?.json === json ? previous : fetched;
+    const list = { items, json, fetchedAt: performance.now(), ttlMs: Number(fetched.ttlMs) || 0, version };
     const isPrivate = !this.#upstream.isShared || fetched.cacheScope === 'private';
     this.#byAudience.delete(this.#audienceOf(ctx, true));
     this.#byAudience.set(this.#audienceOf(ctx, isPrivate), list);
