@@ -1,18 +1,24 @@
-import express, { type Express, type IRouter, type RequestHandler } from 'express';
-import { INVALID_REQUEST } from '../protocol/constants.js';
+import express, { type Express, type IRouter, type Request, type RequestHandler } from 'express';
+import type { AuthInfo } from '../protocol/auth-info.js';
 import { FrameError } from '../protocol/messages/frames.js';
+import {
+  type AuthMetadataOptions,
+  requireBearerAuth as bearerCheck,
+  buildOAuthProtectedResourceMetadata,
+  oauthMetadataResponse,
+  type RequestHead,
+  type VerifyBearerTokenOptions,
+} from '../server/auth/helpers.js';
 import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../server/http/body.js';
 import type { McpHttpHandler } from '../server/http/handler.js';
 import { isAmong } from '../server/http/request-response.js';
 import { refuse } from '../server/http/status.js';
 import { type Check, headerCheck } from '../server/http/validation.js';
-import { Refusal } from '../server/runtime/refusal.js';
+import { invalidRequest, type Refusal } from '../server/runtime/refusal.js';
 import { appCheck, DEFAULT_PATH, isMetadataRequest, type McpAppOptions, metadataOf, parseBody } from './app.js';
 import { toNodeHandler, writeWebResponse } from './node/handler.js';
 import { NodeRequest, NodeResponse } from './node/request-response.js';
 import { toValidation } from './node/validation.js';
-
-export * from './express-auth.js';
 
 export interface CreateMcpExpressAppOptions extends McpAppOptions {
   /** `maxRequestBodySize` as text, such as `'1mb'`. */
@@ -93,5 +99,44 @@ function jsonParser(options: CreateMcpExpressAppOptions, skipped: Set<string>): 
 }
 
 function toRefusal({ status, message, limit }: BodyError): Refusal {
-  return limit === undefined ? new Refusal(status, INVALID_REQUEST, message) : tooLarge(limit);
+  return limit === undefined ? invalidRequest(status, message) : tooLarge(limit);
+}
+
+export { getOAuthProtectedResourceMetadataUrl } from '../server/auth/metadata.js';
+export type { OAuthTokenVerifier } from '../server/auth/options.js';
+export type { AuthMetadataOptions };
+
+export type BearerAuthMiddlewareOptions = VerifyBearerTokenOptions;
+
+declare module 'express-serve-static-core' {
+  interface Request {
+    /** Set by `requireBearerAuth`. */
+    auth?: AuthInfo;
+  }
+}
+
+function headOf({ url, method, headers }: Request): RequestHead {
+  return { url, method, headers: { get: (name) => headers[name]?.toString() } };
+}
+
+/** Middleware that refuses a request without a good token, and otherwise sets `req.auth`. */
+export function requireBearerAuth(options: BearerAuthMiddlewareOptions): RequestHandler {
+  const check = bearerCheck(options);
+  return async (req, res, next) => {
+    const outcome = await check(headOf(req));
+    if (outcome instanceof Response) return writeWebResponse(outcome, res).catch(next);
+    req.auth = outcome;
+    next();
+  };
+}
+
+/** Middleware, for the application's root, that serves the server's and the issuer's metadata. */
+export function mcpAuthMetadataRouter(options: AuthMetadataOptions): RequestHandler {
+  // A bad issuer shows at start-up, not at the first login.
+  buildOAuthProtectedResourceMetadata(options);
+  return (req, res, next) => {
+    const response = oauthMetadataResponse(headOf(req), options);
+    if (response) writeWebResponse(response, res).catch(next);
+    else next();
+  };
 }

@@ -1,10 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { INVALID_REQUEST } from '../protocol/constants.js';
 import { refuse } from '../server/http/status.js';
 import type { CloseOptions } from '../server/options.js';
-import { Refusal } from '../server/runtime/refusal.js';
+import { invalidRequest } from '../server/runtime/refusal.js';
 import type { ServerSource } from '../server/source.js';
 import { isAt, urlOf } from './node/address.js';
 import { NodeRequest, NodeResponse } from './node/request-response.js';
@@ -67,7 +66,7 @@ export async function serveWebSocket(
     socket.on('error', () => socket.destroy());
     if (isOurs) void endpoint.upgrade(req, head);
     else if (!isWebSocket) serveAsPlainHttp(httpServer, req, req.socket, head);
-    else refuse(responseOn(req), new Refusal(404, INVALID_REQUEST, `Not found: the MCP endpoint is ${path}`));
+    else refuse(responseOn(req), invalidRequest(404, `Not found: the MCP endpoint is ${path}`));
   };
   const close = async (closing?: CloseOptions): Promise<void> => {
     if (!server) httpServer.close();
@@ -113,6 +112,6 @@ function createOwnServer({ gate }: WebSocketEndpoint): Server {
   return createServer((req, res) => {
     const response = new NodeResponse(res);
     if (gate?.serve(new NodeRequest(req), response)) return;
-    refuse(response, new Refusal(426, INVALID_REQUEST, 'Connect with a WebSocket', { upgrade: 'websocket' }));
+    refuse(response, invalidRequest(426, 'Connect with a WebSocket', { upgrade: 'websocket' }));
   });
 }

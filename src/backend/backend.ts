@@ -1,5 +1,4 @@
-import { INTERNAL_ERROR } from '../protocol/constants.js';
-import { ProtocolError } from '../protocol/errors.js';
+import { INTERNAL_ERROR, ProtocolError } from '../protocol/errors.js';
 import type { JSONRPCMessage } from '../protocol/types.js';
 
 /** What the instances of a server share. Memory is the default; `mcpwire/sqlite` and `mcpwire/redis` are the others. */

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { capabilityFor, mergeCapabilities, QUESTIONS } from '../protocol/capabilities.js';
 import { reportTo, toError } from '../protocol/errors.js';
-import { schemasOf } from '../protocol/messages/method-schemas.js';
+import { schemasOf } from '../protocol/messages/check.js';
 import type { RequestMethod, ResultTypeMap } from '../protocol/messages/methods.js';
 import type { ProtocolEra } from '../protocol/revisions.js';
 import type { OutgoingRequest } from '../protocol/rpc/connection.js';

@@ -1,5 +1,5 @@
 import type { DetailedTask, Task } from '../core/ext/tasks.js';
-import { readResult } from '../protocol/messages/method-schemas.js';
+import { readResult } from '../protocol/messages/check.js';
 import { withDeadline } from '../protocol/rpc/connection.js';
 import type * as Spec from '../protocol/types.js';
 import { getTask, readHandle, TaskPoller, type WaitForTaskOptions } from './calls/task-poller.js';

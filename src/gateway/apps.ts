@@ -1,6 +1,5 @@
 // MCP Apps: a tool names a page by its `ui://` URI, and the page calls its server's tools by their own names.
-import { INVALID_PARAMS } from '../protocol/constants.js';
-import { ProtocolError } from '../protocol/errors.js';
+import { INVALID_PARAMS, ProtocolError } from '../protocol/errors.js';
 import {
   callerOf,
   mapItems,

@@ -1,7 +1,6 @@
 import { Client } from '../client/index.js';
-import { INVALID_PARAMS, METHOD_NOT_FOUND } from '../protocol/constants.js';
-import { ProtocolError, ToolError, toError } from '../protocol/errors.js';
-import { methodNotFound, repairResult } from '../protocol/messages/method-schemas.js';
+import { INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, ToolError, toError } from '../protocol/errors.js';
+import { methodNotFound, repairResult } from '../protocol/messages/check.js';
 import type { JSONRPCRequest, RequestMeta, Result, ServerCapabilities, Tool } from '../protocol/types.js';
 import type { ItemKind, ListedDefinition, Provider, ServerContext, ServerEvent } from '../server/index.js';
 import { callerOf, ITEM_KINDS, proxySources } from '../server/index.js';

@@ -1,6 +1,11 @@
 import { recover } from '../util/maybe-promise.js';
-import { INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR } from './constants.js';
 import type { ClientCapabilities, ElicitRequestURLParams, JSONRPCErrorResponse, RequestId } from './types.js';
+
+export const PARSE_ERROR = -32700;
+export const INVALID_REQUEST = -32600;
+export const METHOD_NOT_FOUND = -32601;
+export const INVALID_PARAMS = -32602;
+export const INTERNAL_ERROR = -32603;
 
 /**
  * The base of our errors. Each subclass names itself in `brand`, so that `instanceof` also holds

@@ -4,8 +4,13 @@ export { mergeCapabilities } from './capabilities.js';
 export * from './constants.js';
 export { getDisplayName } from './display-name.js';
 export {
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
+  INVALID_REQUEST,
+  METHOD_NOT_FOUND,
   MissingRequiredClientCapabilityError,
   type MissingRequiredClientCapabilityErrorData,
+  PARSE_ERROR,
   ProtocolError,
   ProtocolErrorCode,
   ResourceNotFoundError,

@@ -4,8 +4,8 @@ import * as describing from '../schema/publish/describing.js';
 import * as transports from './connections/connect.js';
 import * as factoryWatch from './http/factory-watch.js';
 import { loadFactoryWatch } from './http/handler.js';
+import { loadTranslation } from './request/result.js';
 import { loadTransports } from './server.js';
-import { loadTranslation } from './translation.js';
 
 export type { Backend } from '../backend/backend.js';
 export { memoryBackend } from '../backend/memory.js';
@@ -45,11 +45,11 @@ export type { CloseOptions, ServerOptions } from './options.js';
 export * from './providers/public.js';
 export * from './registry/public.js';
 export { type Caller, callerOf } from './request/caller.js';
+export { storeOf } from './runtime/backend.js';
 export { eventOf, InMemoryServerEventBus, type ServerEvent, type ServerEventBus } from './runtime/events.js';
 export { type HandleMessageOptions, Server, type ServerConnectionHandle as ServerConnection } from './server.js';
 export { serverProvider } from './server-provider.js';
 export type { McpRequestContext, McpServerFactory, ServerSource } from './source.js';
-export { storeOf } from './store.js';
 export { createTaskWorker, type TaskWorkerHandle, type TaskWorkerOptions } from './tasks/create-worker.js';
 export { startTask } from './tasks/entry.js';
 

@@ -1,7 +1,6 @@
 // The methods with which a client gets to know a server.
 
-import { paramsOf } from '../protocol/messages/check.js';
-import { methodNotFound } from '../protocol/messages/method-schemas.js';
+import { methodNotFound, paramsOf } from '../protocol/messages/check.js';
 import { findRevision, ofEra, type Revision, versionsOf } from '../protocol/revisions.js';
 import type { InitializeRequest, JSONRPCRequest, Result, SetLevelRequest } from '../protocol/types.js';
 import { all, andThen, type MaybePromise } from '../util/maybe-promise.js';

@@ -1,7 +1,6 @@
 import { stringifyMessage } from '../protocol/messages/serialize.js';
 import { connectionClosed } from '../protocol/sdk-errors.js';
-import { TextTransport } from '../protocol/transport/text-transport.js';
-import type { MessageExtraInfo } from '../protocol/transport/transport.js';
+import { type MessageExtraInfo, TextTransport } from '../protocol/transport/transport.js';
 import type { JSONRPCMessage } from '../protocol/types.js';
 
 /**

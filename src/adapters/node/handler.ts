@@ -2,15 +2,13 @@ import type { ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { ReadableStream as NodeReadableStream } from 'node:stream/web';
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
-import { reportTo, toError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, reportTo, toError } from '../../protocol/errors.js';
 import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../../server/http/body.js';
 import { httpHandlerOf } from '../../server/http/request-response.js';
 import { refuse } from '../../server/http/status.js';
 import type { FetchHandler } from '../../server/http/web.js';
 import { Refusal } from '../../server/runtime/refusal.js';
-import { responseEnded } from './ended.js';
-import { type NodeIncomingMessage, NodeRequest, NodeResponse } from './request-response.js';
+import { type NodeIncomingMessage, NodeRequest, NodeResponse, responseEnded } from './request-response.js';
 
 export type NodeHandler = (req: NodeIncomingMessage, res: ServerResponse, parsedBody?: unknown) => Promise<void>;
 

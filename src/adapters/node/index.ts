@@ -3,8 +3,7 @@ export type { NodeHandler as NodeMcpRequestHandler } from './handler.js';
 export { type NodeHandler, type ToNodeHandlerOptions, toNodeHandler, toWebRequest } from './handler.js';
 export * from './login/index.js';
 export { type RunningServer, type ServeOptions, serve } from './serve.js';
-export { SSEServerTransport, type SSEServerTransportOptions } from './sse.js';
-export { NodeStreamableHTTPServerTransport } from './transport.js';
+export { NodeStreamableHTTPServerTransport, SSEServerTransport, type SSEServerTransportOptions } from './transports.js';
 export {
   hostHeaderValidation,
   localhostHostValidation,

@@ -226,3 +226,9 @@ export class NodeResponse implements HttpResponse {
     (res.socket === null ? res.req.socket : res).destroy();
   }
 }
+
+/** Waits for a response to end. `prefinish` comes early enough for the caller to still hear `close`. */
+export function responseEnded(res: ServerResponse): MaybePromise<void> {
+  if (res.writableEnded || res.destroyed) return undefined;
+  return new Promise((resolve) => res.once('prefinish', resolve).once('close', resolve));
+}

@@ -2,7 +2,6 @@ import type { IncomingMessage } from 'node:http';
 import { type WebSocket, WebSocketServer } from 'ws';
 import type { Backend } from '../../backend/backend.js';
 import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
-import { INVALID_REQUEST } from '../../protocol/constants.js';
 import { reportTo, toError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { AuthSetting } from '../../server/auth/gate/authenticator.js';
@@ -17,7 +16,7 @@ import type { CloseOptions, ServingOptions } from '../../server/options.js';
 import { errorForCaller } from '../../server/request/failure.js';
 import type { ServerEvent, ServerEventBus } from '../../server/runtime/events.js';
 import { Quota } from '../../server/runtime/quota.js';
-import { Refusal, unavailable } from '../../server/runtime/refusal.js';
+import { invalidRequest, unavailable } from '../../server/runtime/refusal.js';
 import type { ServerRuntime } from '../../server/runtime/runtime.js';
 import type { McpRequestContext, ServerSource } from '../../server/source.js';
 import { detached } from '../../util/detached.js';
@@ -76,7 +75,7 @@ export class WebSocketEndpoint {
       const authInfo = await this.gate?.authenticate(request);
       const offered = request.header('sec-websocket-protocol')?.split(',');
       if (offered && !offered.some((name) => name.trim() === SUBPROTOCOL)) {
-        throw new Refusal(400, INVALID_REQUEST, `Offer the subprotocol "${SUBPROTOCOL}"`);
+        throw invalidRequest(400, `Offer the subprotocol "${SUBPROTOCOL}"`);
       }
       if (this.#closing) throw unavailable('The server is shutting down');
       const max = this.#runtime.options.maxSubscriptions ?? LIMITS.listeners;

@@ -3,7 +3,7 @@ import * as build from '../../core/builders.js';
 import * as tasks from '../../core/ext/task-builders.js';
 import { PROTOCOL_VERSION_META_KEY } from '../../protocol/constants.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { schemasOf } from '../../protocol/messages/method-schemas.js';
+import { schemasOf } from '../../protocol/messages/check.js';
 import { notifications, serverRequests } from '../../protocol/messages/methods.js';
 import { isWire, parseWire, type WireSchema } from '../../protocol/messages/wire.js';
 import { claimsModern, hasMethod, isCacheable, mayRequireInput, type Revision } from '../../protocol/revisions.js';

@@ -1,4 +1,4 @@
-import { PARSE_ERROR } from '../../protocol/constants.js';
+import { PARSE_ERROR } from '../../protocol/errors.js';
 import { FrameError } from '../../protocol/messages/frames.js';
 import { didYouMean, EXIT, readCommandLine, usageError } from '../command-line.js';
 import { CLIENT_OPTIONS, cancellation, withClient } from '../connect.js';

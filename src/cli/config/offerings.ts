@@ -2,8 +2,8 @@
 import type { Client } from '../../client/client.js';
 import { filterOf } from '../../gateway/filter.js';
 import type { Target } from '../../host/config/target.js';
-import { METHOD_NOT_FOUND } from '../../protocol/constants.js';
-import { omittedFrom } from '../../protocol/conventions/omitted-items.js';
+import { omittedFrom } from '../../protocol/conventions/meta-keys.js';
+import { METHOD_NOT_FOUND } from '../../protocol/errors.js';
 import type { Prompt, Resource, ResourceTemplateType, Result, Tool } from '../../protocol/types.js';
 import type { ItemKind } from '../../server/index.js';
 

@@ -1,10 +1,9 @@
 // Checks the tools, prompts, resources and templates that a server lists.
 import type { Client } from '../../client/client.js';
 import { prompt, resource, resourceTemplate, result, tool } from '../../core/builders.js';
-import { METHOD_NOT_FOUND } from '../../protocol/constants.js';
-import { omittedFrom } from '../../protocol/conventions/omitted-items.js';
+import { omittedFrom } from '../../protocol/conventions/meta-keys.js';
 import { PORTABLE_ARGUMENT_NAME, PORTABLE_TOOL_NAME } from '../../protocol/display-name.js';
-import { ProtocolError } from '../../protocol/errors.js';
+import { METHOD_NOT_FOUND, ProtocolError } from '../../protocol/errors.js';
 import { headerParameters } from '../../protocol/headers.js';
 import { wireIssues } from '../../protocol/messages/check.js';
 import { gatherPages, type ListPage } from '../../protocol/pagination.js';

@@ -1,7 +1,7 @@
 import type { CacheHint, CacheScope } from '../../protocol/revisions.js';
 import { type OutgoingRequest, withDeadline } from '../../protocol/rpc/connection.js';
 import { InMemoryTransport } from '../../protocol/transport/in-memory.js';
-import { TextTransport } from '../../protocol/transport/text-transport.js';
+import { TextTransport } from '../../protocol/transport/transport.js';
 import type { Result } from '../../protocol/types.js';
 import { digest, randomId } from '../../util/bytes.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { inputRequiredResult } from '../../core/builders.js';
+import { urlRequiredIn } from '../../protocol/conventions/meta-keys.js';
 import { isParked, RoundLimit, withCancel, withOutcomes } from '../../protocol/conventions/parked.js';
-import { urlRequiredIn } from '../../protocol/conventions/url-required.js';
 import { toError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { invalidResult, readWire } from '../../protocol/messages/check.js';

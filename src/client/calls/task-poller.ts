@@ -1,7 +1,7 @@
 import { createTaskResult, detailedTask } from '../../core/ext/task-builders.js';
 import type { CreateTaskResult, DetailedTask } from '../../core/ext/tasks.js';
+import { TASK_PROGRESS_META_KEY } from '../../protocol/conventions/meta-keys.js';
 import { isParked, withOutcomes } from '../../protocol/conventions/parked.js';
-import { TASK_PROGRESS_META_KEY } from '../../protocol/conventions/task-progress.js';
 import { BrandedError, ProtocolError, toError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { invalidResult, readWire } from '../../protocol/messages/check.js';

@@ -1,5 +1,4 @@
-import { INVALID_PARAMS, INVALID_REQUEST } from '../../protocol/constants.js';
-import { ProtocolError, ProtocolErrorCode, toError } from '../../protocol/errors.js';
+import { INVALID_PARAMS, INVALID_REQUEST, ProtocolError, ProtocolErrorCode, toError } from '../../protocol/errors.js';
 import { encodeHeaderValue, headerParameters, parameterValue } from '../../protocol/headers.js';
 import { describeIssues } from '../../protocol/messages/issues.js';
 import { withDeadline } from '../../protocol/rpc/connection.js';

@@ -1,9 +1,7 @@
 import { missingCapability, QUESTIONS } from '../../protocol/capabilities.js';
-import { INTERNAL_ERROR, INVALID_PARAMS } from '../../protocol/constants.js';
-import { errorResponse, ProtocolError, toError } from '../../protocol/errors.js';
-import { wireIssues } from '../../protocol/messages/check.js';
-import { schemasOf } from '../../protocol/messages/method-schemas.js';
-import { repairWire } from '../../protocol/repair/members.js';
+import { errorResponse, INTERNAL_ERROR, INVALID_PARAMS, ProtocolError, toError } from '../../protocol/errors.js';
+import { schemasOf, wireIssues } from '../../protocol/messages/check.js';
+import { repairWire } from '../../protocol/messages/repair.js';
 import type * as Spec from '../../protocol/types.js';
 import type { ClientRequestOptions } from '../options.js';
 import type { ClientConnection } from './connection.js';

@@ -1,12 +1,11 @@
 import { SUBSCRIPTION_ID_META_KEY } from '../../protocol/constants.js';
 import { ProtocolError, toError } from '../../protocol/errors.js';
 import { CLIENT_LIMITS, LIMITS } from '../../protocol/limits.js';
+import { readNotification } from '../../protocol/messages/check.js';
 import { explainFrame, toMessage } from '../../protocol/messages/frames.js';
-import { readNotification } from '../../protocol/messages/method-schemas.js';
 import { strayResponse } from '../../protocol/rpc/connection.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
-import { TextTransport } from '../../protocol/transport/text-transport.js';
-import { listenTo } from '../../protocol/transport/transport.js';
+import { listenTo, TextTransport } from '../../protocol/transport/transport.js';
 import type * as Spec from '../../protocol/types.js';
 import { detached } from '../../util/detached.js';
 import { type ClientExtra, statusOf } from '../transports/transport.js';

@@ -1,8 +1,7 @@
 import { discoverResult, implementation, initializeResult } from '../../core/builders.js';
 import { SERVER_INFO_META_KEY } from '../../protocol/constants.js';
 import { ProtocolErrorCode, toError, UnsupportedProtocolVersionError } from '../../protocol/errors.js';
-import { invalidResult, readWire } from '../../protocol/messages/check.js';
-import { schemasOf } from '../../protocol/messages/method-schemas.js';
+import { invalidResult, readWire, schemasOf } from '../../protocol/messages/check.js';
 import { isWire } from '../../protocol/messages/wire.js';
 import { findRevision, NEWEST_LEGACY, ofEra, REVISIONS, type Revision, versionsOf } from '../../protocol/revisions.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';

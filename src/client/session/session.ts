@@ -1,4 +1,4 @@
-import { urlRequiredIn } from '../../protocol/conventions/url-required.js';
+import { urlRequiredIn } from '../../protocol/conventions/meta-keys.js';
 import { ProtocolErrorCode } from '../../protocol/errors.js';
 import { versionsOf } from '../../protocol/revisions.js';
 import { type OutgoingRequest, withDeadline } from '../../protocol/rpc/connection.js';

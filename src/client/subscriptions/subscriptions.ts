@@ -1,5 +1,4 @@
-import { invalidParams, wireIssues } from '../../protocol/messages/check.js';
-import { schemasOf } from '../../protocol/messages/method-schemas.js';
+import { invalidParams, schemasOf, wireIssues } from '../../protocol/messages/check.js';
 import type { OutgoingRequest } from '../../protocol/rpc/connection.js';
 import type { LoggingLevel, Result, SubscriptionFilter } from '../../protocol/types.js';
 import type { ClientConnection } from '../connection/connection.js';

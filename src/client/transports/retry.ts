@@ -1,5 +1,4 @@
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
-import { ProtocolError, toError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, ProtocolError, toError } from '../../protocol/errors.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import { Backoff, DEFAULT_RECONNECTION, type ReconnectionOptions, STEADY_AFTER_MS } from '../../util/backoff.js';
 import type { Lifetime } from './lifetime.js';

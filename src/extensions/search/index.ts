@@ -1,5 +1,4 @@
-import { INVALID_PARAMS } from '../../protocol/constants.js';
-import { ProtocolError, ToolError } from '../../protocol/errors.js';
+import { INVALID_PARAMS, ProtocolError, ToolError } from '../../protocol/errors.js';
 import type { CallToolRequestParams, Tool } from '../../protocol/types.js';
 import {
   type ProvidedTool,

@@ -1,8 +1,7 @@
 import { paginatedRequestParams } from '../../core/base.js';
 import * as wire from '../../core/ext/skill-builders.js';
 import type { Skill } from '../../core/ext/skills.js';
-import { INVALID_PARAMS } from '../../protocol/constants.js';
-import { ProtocolError, ResourceNotFoundError } from '../../protocol/errors.js';
+import { INVALID_PARAMS, ProtocolError, ResourceNotFoundError } from '../../protocol/errors.js';
 import type { ReadResourceResult, Result } from '../../protocol/types.js';
 import type { Server, ServerContext, ServerExtension, ServerExtensionContext } from '../../server/index.js';
 import { fixedProvider, providedResource, ResourceTemplate } from '../../server/index.js';

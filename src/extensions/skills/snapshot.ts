@@ -1,7 +1,6 @@
 import { DIRECTORY_MIME_TYPE } from '../../core/ext/skill-builders.js';
 import type { Skill, SkillResourceEntry } from '../../core/ext/skills.js';
-import { INTERNAL_ERROR, INVALID_PARAMS } from '../../protocol/constants.js';
-import { ProtocolError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import type { Resource } from '../../protocol/types.js';
 import { DEFAULT_BASE_URI } from './entry.js';
 import { digestOf, normalizeUri, textOf } from './format.js';

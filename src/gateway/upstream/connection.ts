@@ -1,11 +1,10 @@
 import type { Client, ClientContext, ClientRequestOptions } from '../../client/index.js';
 import { result as anyResult } from '../../core/builders.js';
 import { QUESTIONS, wantsLog } from '../../protocol/capabilities.js';
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
+import { urlRequiredIn } from '../../protocol/conventions/meta-keys.js';
 import { isParked } from '../../protocol/conventions/parked.js';
-import { urlRequiredIn } from '../../protocol/conventions/url-required.js';
-import { ProtocolError } from '../../protocol/errors.js';
-import { methodNotFound } from '../../protocol/messages/method-schemas.js';
+import { INTERNAL_ERROR, ProtocolError } from '../../protocol/errors.js';
+import { methodNotFound } from '../../protocol/messages/check.js';
 import { mayRequireInput } from '../../protocol/revisions.js';
 import type { OutgoingRequest } from '../../protocol/rpc/connection.js';
 import type * as Spec from '../../protocol/types.js';

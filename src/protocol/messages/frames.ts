@@ -1,12 +1,11 @@
 import * as build from '../../core/builders.js';
 import { hasProperties, isRecord } from '../../util/record.js';
-import { INVALID_REQUEST, PARSE_ERROR } from '../constants.js';
-import { ProtocolError } from '../errors.js';
+import { INVALID_REQUEST, PARSE_ERROR, ProtocolError } from '../errors.js';
 import { heapShare, LIMITS, type Limits, valuesLeft } from '../limits.js';
-import { repairWire } from '../repair/members.js';
 import type { JSONRPCMessage, RequestId } from '../types.js';
 import { describeIssues } from './issues.js';
 import { messageJson } from './json.js';
+import { repairWire } from './repair.js';
 import { HUGE_FROM_VALUES, isWire, markHuge, parseWire, type WireSchema } from './wire.js';
 
 /** A frame that was refused. It has the frame's id, if that could be read, so that only that call fails. */

@@ -1,8 +1,8 @@
 import * as build from '../../core/builders.js';
 import { isRecord } from '../../util/record.js';
-import { validOrRepaired } from '../repair/members.js';
 import type * as Spec from '../types.js';
 import { clientRequests, notifications, serverRequests } from './methods.js';
+import { validOrRepaired } from './repair.js';
 import { isWire, parseWire, type WireSchema } from './wire.js';
 
 /** Checks the envelope of an already decoded message, and throws a `ZodError` if it is not JSON-RPC. */

@@ -1,10 +1,8 @@
 import { andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
 import { reportTo } from '../errors.js';
-import { invalidParams, wireIssues } from '../messages/check.js';
-import { methodNotFound, schemasOf } from '../messages/method-schemas.js';
+import { invalidParams, methodNotFound, schemasOf, wireIssues } from '../messages/check.js';
+import { repairWire, withoutNullFields } from '../messages/repair.js';
 import { isWire, type WireSchema } from '../messages/wire.js';
-import { repairWire } from '../repair/members.js';
-import { withoutNullFields } from '../repair/null-fields.js';
 import type { JSONRPCNotification, JSONRPCRequest, Notification, Result } from '../types.js';
 import type { RequestMiddleware } from './handler-types.js';
 

@@ -1,7 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
-import { invalidParams, readStandard } from '../messages/check.js';
-import { readResult } from '../messages/method-schemas.js';
+import { invalidParams, readResult, readStandard } from '../messages/check.js';
 import type * as Methods from '../messages/methods.js';
 import { type Revision, selectRevisions } from '../revisions.js';
 import type { JSONRPCRequest, Notification, RequestId, Result, Tool } from '../types.js';

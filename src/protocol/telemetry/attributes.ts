@@ -1,7 +1,8 @@
 // The attributes of OpenTelemetry's semantic conventions for MCP.
 import type { Attributes } from '@opentelemetry/api';
-import { INVALID_PARAMS, METHOD_NOT_FOUND, PROTOCOL_VERSION_META_KEY } from '../constants.js';
-import { schemasOf } from '../messages/method-schemas.js';
+import { PROTOCOL_VERSION_META_KEY } from '../constants.js';
+import { INVALID_PARAMS, METHOD_NOT_FOUND } from '../errors.js';
+import { schemasOf } from '../messages/check.js';
 import { notifications } from '../messages/methods.js';
 import { findRevision } from '../revisions.js';
 import { SdkError, SdkErrorCode } from '../sdk-errors.js';

@@ -2,8 +2,7 @@ import type { AuthInfo } from '../auth-info.js';
 import { stringifyMessage } from '../messages/serialize.js';
 import { connectionClosed } from '../sdk-errors.js';
 import type { JSONRPCMessage } from '../types.js';
-import { TextTransport } from './text-transport.js';
-import type { Transport } from './transport.js';
+import { TextTransport, type Transport } from './transport.js';
 
 /** A server in this process, such as an `McpServer`. */
 export interface LocalServer {

@@ -1,5 +1,5 @@
 import type { AuthInfo } from '../../protocol/auth-info.js';
-import { INVALID_REQUEST } from '../../protocol/constants.js';
+import { INVALID_REQUEST } from '../../protocol/errors.js';
 import { Refusal } from '../runtime/refusal.js';
 
 export interface Admitted extends AuthInfo {

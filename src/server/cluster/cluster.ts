@@ -1,14 +1,12 @@
-import { INVALID_REQUEST } from '../../protocol/constants.js';
 import { reportTo } from '../../protocol/errors.js';
 import { messageJson } from '../../protocol/messages/json.js';
 import { detached } from '../../util/detached.js';
 import { sleep } from '../../util/timers.js';
 import type { ServerContext } from '../context.js';
 import { invocationOf } from '../request/invocation.js';
-import { backendOf } from '../runtime/backend.js';
+import { backendOf, persist, refuseForBackend } from '../runtime/backend.js';
 import { LISTS, listChanged, type ServerEvent, type ServerEventBus } from '../runtime/events.js';
-import { persist, refuseForBackend } from '../runtime/outage.js';
-import { Refusal } from '../runtime/refusal.js';
+import { invalidRequest } from '../runtime/refusal.js';
 import type { ClusterLink, ServerRuntime } from '../runtime/runtime.js';
 import { type ServerSource, sharedEngine } from '../source.js';
 import type { TaskWorker } from '../tasks/worker.js';
@@ -141,7 +139,7 @@ export class Cluster implements ClusterLink, Messenger {
       const isAlive = await this.send({ kind: 'ping' }, instance);
       const events = await read();
       if (events) return events;
-      if (!isAlive) throw new Refusal(410, INVALID_REQUEST, 'The instance that was serving this call is gone');
+      if (!isAlive) throw invalidRequest(410, 'The instance that was serving this call is gone');
       await sleep(STREAM_POLL_MS);
     }
     return '';

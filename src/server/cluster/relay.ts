@@ -1,5 +1,4 @@
-import { INTERNAL_ERROR, INVALID_PARAMS } from '../../protocol/constants.js';
-import { errorResponse, ProtocolError } from '../../protocol/errors.js';
+import { errorResponse, INTERNAL_ERROR, INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import { messageJson } from '../../protocol/messages/json.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
 import { recover } from '../../util/maybe-promise.js';

@@ -1,5 +1,5 @@
-import { INVALID_PARAMS, INVALID_REQUEST, PROTOCOL_VERSION_META_KEY } from '../../protocol/constants.js';
-import type { ProtocolError } from '../../protocol/errors.js';
+import { PROTOCOL_VERSION_META_KEY } from '../../protocol/constants.js';
+import { INVALID_PARAMS, INVALID_REQUEST, type ProtocolError } from '../../protocol/errors.js';
 import { encodeHeaderValue, nameOf } from '../../protocol/headers.js';
 import { isMessage } from '../../protocol/messages/frames.js';
 import { claimsModern, findRevision, type MessageClassification } from '../../protocol/revisions.js';

@@ -1,6 +1,5 @@
 import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
-import { INVALID_REQUEST } from '../../protocol/constants.js';
-import { reportTo } from '../../protocol/errors.js';
+import { INVALID_REQUEST, reportTo } from '../../protocol/errors.js';
 import { LIMITS, type Limits } from '../../protocol/limits.js';
 import { excessIn, explainFrame, FrameError, toMessage } from '../../protocol/messages/frames.js';
 import type { MessageExtraInfo, Transport, TransportSendOptions } from '../../protocol/transport/transport.js';

@@ -1,5 +1,4 @@
-import { INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND } from '../../protocol/constants.js';
-import { errorResponse, toError } from '../../protocol/errors.js';
+import { errorResponse, INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, toError } from '../../protocol/errors.js';
 import { LIMITS, type Limits } from '../../protocol/limits.js';
 import { FrameError } from '../../protocol/messages/frames.js';
 import { isInitializeRequest } from '../../protocol/messages/guards.js';
@@ -25,7 +24,7 @@ import { type McpHandlerRequestOptions, toFetchHandler } from '../http/web.js';
 import { eraOf, unsupported } from '../request/client-profile.js';
 import { batchProblem, type Dispatched } from '../request/dispatch.js';
 import { errorForCaller } from '../request/failure.js';
-import { Refusal, unavailable } from '../runtime/refusal.js';
+import { invalidRequest, Refusal, unavailable } from '../runtime/refusal.js';
 import type { ResumptionOptions } from '../sessions/resumable-reply.js';
 import { checkMessage, HttpTransport, type HttpTransportOptions, readMessage } from './http-transport.js';
 import { OpenCalls, type OpenPost } from './open-calls.js';
@@ -130,7 +129,7 @@ export abstract class StreamableTransport extends HttpTransport {
       checkMessage(frame, this.limits);
       const { Streams } = await import('../sessions/streams.js');
       if (this.sessionId !== undefined) {
-        throw new Refusal(400, INVALID_REQUEST, 'This transport has its session already. Make one for each session.');
+        throw invalidRequest(400, 'This transport has its session already. Make one for each session.');
       }
       this.claim(authInfo);
       this.sessionId = options.sessionIdGenerator();
@@ -140,8 +139,7 @@ export abstract class StreamableTransport extends HttpTransport {
       };
       await options.onsessioninitialized?.(this.sessionId);
     } else {
-      if (given === undefined)
-        throw new Refusal(400, INVALID_REQUEST, 'Mcp-Session-Id is missing. Start a session with initialize.');
+      if (given === undefined) throw invalidRequest(400, 'Mcp-Session-Id is missing. Start a session with initialize.');
       if (given !== this.sessionId) throw sessionNotFound();
       this.claim(authInfo);
     }

@@ -4,11 +4,11 @@ import type { RunningCall } from '../../protocol/rpc/connection.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
 import { recordSession } from '../../protocol/telemetry/tracing.js';
 import * as translation from '../../protocol/translate.js';
-import { TextTransport } from '../../protocol/transport/text-transport.js';
 import {
   listenTo,
   type MessageExtraInfo,
   type NetworkDetails,
+  TextTransport,
   type Transport,
   type TransportSendOptions,
 } from '../../protocol/transport/transport.js';
@@ -22,14 +22,13 @@ import { eraOf } from '../request/client-profile.js';
 import { dispatch, dispatchMessage, respondSafely } from '../request/dispatch.js';
 import { errorForCaller } from '../request/failure.js';
 import type { RequestOrigin, Respond } from '../request/origin.js';
+import { loadTranslation } from '../request/result.js';
 import type { ServerCore } from '../request/server-core.js';
 import { unavailable } from '../runtime/refusal.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
 import { peerOf } from '../tracing.js';
-import { loadTranslation } from '../translation.js';
 import { ServerConnection } from './connection.js';
-import { drain } from './drain.js';
-import { FollowedTasks } from './followed-tasks.js';
+import { drain, FollowedTasks } from './drain.js';
 
 /** What our own network transports add to a message. */
 export interface OriginExtra extends MessageExtraInfo {

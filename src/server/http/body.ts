@@ -1,27 +1,26 @@
-import { INVALID_REQUEST } from '../../protocol/constants.js';
 import { isJsonContentType } from '../../protocol/headers.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { FrameError, parseFrame, type SizeLimits } from '../../protocol/messages/frames.js';
 import { concatBytes, fromUtf8 } from '../../util/bytes.js';
 import { Backlog } from '../runtime/memory.js';
-import { Refusal, unavailable } from '../runtime/refusal.js';
+import { invalidRequest, type Refusal, unavailable } from '../runtime/refusal.js';
 import type { HttpRequest } from './request-response.js';
 
 export const DEFAULT_MAX_REQUEST_BODY_SIZE: number = LIMITS.requestBodyBytes;
 
 export function tooLarge(maxBytes: number): Refusal {
-  return new Refusal(413, INVALID_REQUEST, `The request body is larger than ${maxBytes} bytes (maxRequestBodySize)`);
+  return invalidRequest(413, `The request body is larger than ${maxBytes} bytes (maxRequestBodySize)`);
 }
 
 export function cutShort(): Refusal {
-  return new Refusal(400, INVALID_REQUEST, 'The request body was cut short');
+  return invalidRequest(400, 'The request body was cut short');
 }
 
 /** The JSON of a POST. Throws a `Refusal`, or a `FrameError` if it cannot be parsed. */
 export async function readFrame(request: HttpRequest, maxBytes: number, limits: SizeLimits): Promise<unknown> {
   // A page can send other types without a preflight.
   if (!isJsonContentType(request.header('content-type'))) {
-    throw new Refusal(415, INVALID_REQUEST, 'Content-Type must be application/json');
+    throw invalidRequest(415, 'Content-Type must be application/json');
   }
   if (Number(request.header('content-length')) > maxBytes) throw tooLarge(maxBytes);
   if (request.parsedBody !== undefined) return request.parsedBody;
@@ -51,7 +50,7 @@ export function acceptsOf(request: HttpRequest): Accepts {
   const takes = (type: string, group: string): boolean => [type, group, '*/*'].some((each) => ranges.includes(each));
   const accepts = { json: takes('application/json', 'application/*'), stream: takes('text/event-stream', 'text/*') };
   if (accepts.json || accepts.stream) return accepts;
-  throw new Refusal(406, INVALID_REQUEST, 'Accept must allow application/json or text/event-stream');
+  throw invalidRequest(406, 'Accept must allow application/json or text/event-stream');
 }
 
 /** Chunks that average less than this are joined, since each costs far more than its bytes. */

@@ -1,7 +1,6 @@
-import { INVALID_REQUEST } from '../../protocol/constants.js';
 import { isLoopbackHost } from '../../util/address.js';
 import { type AuthSetting, resourceOf } from '../auth/gate/authenticator.js';
-import { Refusal } from '../runtime/refusal.js';
+import { invalidRequest, type Refusal } from '../runtime/refusal.js';
 import type { HttpRequest, HttpResponse, Validated } from './request-response.js';
 
 export interface GuardOptions {
@@ -101,10 +100,6 @@ export class Guard {
   }
 
   #refusal(what: string, list: 'Hosts' | 'Origins'): Refusal {
-    return new Refusal(
-      403,
-      INVALID_REQUEST,
-      `The ${what} is not allowed. Add it to allowed${list}${this.#ownerSuffix}.`,
-    );
+    return invalidRequest(403, `The ${what} is not allowed. Add it to allowed${list}${this.#ownerSuffix}.`);
   }
 }

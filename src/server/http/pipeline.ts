@@ -1,7 +1,6 @@
 // The one HTTP pipeline. `createPipeline` admits and reads a request, and `serveStreamable` applies the rules of
 // Streamable HTTP to it. `createMcpHandler` and the transport classes differ only in their `SessionStrategy`.
 
-import { INVALID_REQUEST } from '../../protocol/constants.js';
 import { toError } from '../../protocol/errors.js';
 import type { SizeLimits } from '../../protocol/messages/frames.js';
 import type { Revision } from '../../protocol/revisions.js';
@@ -12,7 +11,7 @@ import type { Gate } from '../auth/gate/gate.js';
 import type { Dispatched } from '../request/dispatch.js';
 import { type ErrorSource, errorForCaller } from '../request/failure.js';
 import type { HttpDetails } from '../request/origin.js';
-import { Refusal } from '../runtime/refusal.js';
+import { invalidRequest, type Refusal } from '../runtime/refusal.js';
 import type { Streams } from '../sessions/streams.js';
 import { acceptsOf, DEFAULT_MAX_REQUEST_BODY_SIZE, readFrame } from './body.js';
 import { Guard, type GuardOptions } from './guard.js';
@@ -129,11 +128,11 @@ function awaitResponse(exchange: HttpExchange, reply: HttpReply, call?: Dispatch
 
 function methodNotAllowed(hasSession: boolean): Refusal {
   const allow = hasSession ? 'GET, POST, DELETE' : 'POST';
-  return new Refusal(405, INVALID_REQUEST, 'Method not allowed: send MCP messages with POST', { allow });
+  return invalidRequest(405, 'Method not allowed: send MCP messages with POST', { allow });
 }
 
 export function sessionNotFound(why = ''): Refusal {
-  return new Refusal(404, INVALID_REQUEST, `Session not found${why}. Start a new one with initialize.`);
+  return invalidRequest(404, `Session not found${why}. Start a new one with initialize.`);
 }
 
 /** What a handler can see of its HTTP request, and do with its streams. */

@@ -1,5 +1,4 @@
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
-import { errorResponse } from '../../protocol/errors.js';
+import { errorResponse, INTERNAL_ERROR } from '../../protocol/errors.js';
 import { FrameError } from '../../protocol/messages/frames.js';
 import { stringifyMessage } from '../../protocol/messages/serialize.js';
 import type { Revision } from '../../protocol/revisions.js';

@@ -1,8 +1,8 @@
 // Checks of Host and Origin against a list alone, for routes of the application's own. Unlike the guard that every
 // handler has, they give loopback no pass.
-import { INVALID_REQUEST } from '../../protocol/constants.js';
+
 import { errorResponse } from '../../protocol/errors.js';
-import { Refusal } from '../runtime/refusal.js';
+import { invalidRequest, type Refusal } from '../runtime/refusal.js';
 import { hostnameOf, markValidated, namesOrigin, parseUrl } from './guard.js';
 import type { HttpRequest } from './request-response.js';
 import { headersOf } from './status.js';
@@ -70,7 +70,7 @@ export function headerCheck(name: 'host' | 'origin', allowed: string[] = localho
   const validate = name === 'host' ? validateHostHeader : validateOriginHeader;
   return (request, raw) => {
     const verdict = validate(request.header(name), allowed);
-    if (!verdict.ok) return new Refusal(403, INVALID_REQUEST, verdict.message);
+    if (!verdict.ok) return invalidRequest(403, verdict.message);
     return void markValidated(raw, { [name]: true });
   };
 }

@@ -1,10 +1,15 @@
 import { inputRequest } from '../../core/builders.js';
-import { INTERNAL_ERROR, INVALID_PARAMS } from '../../protocol/constants.js';
-import { MissingRequiredClientCapabilityError, ProtocolError, ToolError, toError } from '../../protocol/errors.js';
-import { wireIssues } from '../../protocol/messages/check.js';
+import {
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
+  MissingRequiredClientCapabilityError,
+  ProtocolError,
+  ToolError,
+  toError,
+} from '../../protocol/errors.js';
+import { readResult, wireIssues } from '../../protocol/messages/check.js';
 import { describeIssues } from '../../protocol/messages/issues.js';
-import { readResult } from '../../protocol/messages/method-schemas.js';
-import { withoutNullFields } from '../../protocol/repair/null-fields.js';
+import { withoutNullFields } from '../../protocol/messages/repair.js';
 import { cancellation, type OutgoingRequest, type RequestOptions, type Route } from '../../protocol/rpc/connection.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import { tracedRequest } from '../../protocol/telemetry/tracing.js';

@@ -1,7 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { createMessageResultWithTools, elicitResult, listRootsResult } from '../../core/builders.js';
-import { validOrRepaired } from '../../protocol/repair/members.js';
-import { withoutNullFields } from '../../protocol/repair/null-fields.js';
+import { validOrRepaired, withoutNullFields } from '../../protocol/messages/repair.js';
 import type * as Spec from '../../protocol/types.js';
 import { hasDateText } from '../../schema/dates.js';
 import { type InferOutput, prepareSchema, toElicitationSchema, type UserSchema } from '../../schema/index.js';

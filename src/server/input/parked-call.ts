@@ -1,7 +1,6 @@
 import { ownerOf } from '../../protocol/auth-info.js';
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
 import { inputErrorOf, PARKED_META_KEY } from '../../protocol/conventions/parked.js';
-import { toError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, toError } from '../../protocol/errors.js';
 import { mayRequireInput } from '../../protocol/revisions.js';
 import type { RequestOptions } from '../../protocol/rpc/connection.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';

@@ -1,9 +1,6 @@
-import { INVALID_PARAMS } from '../../protocol/constants.js';
-import { ProtocolError } from '../../protocol/errors.js';
-import { wireIssues } from '../../protocol/messages/check.js';
-import { schemasOf } from '../../protocol/messages/method-schemas.js';
-import { repairWire } from '../../protocol/repair/members.js';
-import { withoutNullFields } from '../../protocol/repair/null-fields.js';
+import { INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
+import { schemasOf, wireIssues } from '../../protocol/messages/check.js';
+import { repairWire, withoutNullFields } from '../../protocol/messages/repair.js';
 import { type RequestOptions, Watchdog } from '../../protocol/rpc/connection.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type { InputRequest, Result } from '../../protocol/types.js';

@@ -1,8 +1,7 @@
 import { inputResponseRequestParams } from '../../core/builders.js';
 import { ownerOf } from '../../protocol/auth-info.js';
-import { INTERNAL_ERROR, INVALID_PARAMS } from '../../protocol/constants.js';
 import { CANCEL_META_KEY } from '../../protocol/conventions/parked.js';
-import { ProtocolError, toError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, INVALID_PARAMS, ProtocolError, toError } from '../../protocol/errors.js';
 import { nameOf } from '../../protocol/headers.js';
 import { invalidParams, readWire } from '../../protocol/messages/check.js';
 import type { ServerContext } from '../context.js';

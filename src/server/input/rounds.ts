@@ -1,8 +1,7 @@
 // A handler that returns `inputRequired(...)` runs again with the answers. Each run is a round.
 
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
 import { RoundLimit } from '../../protocol/conventions/parked.js';
-import { ProtocolError, ToolError, toError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, ProtocolError, ToolError, toError } from '../../protocol/errors.js';
 import { loadCapped } from '../../protocol/messages/large-values.js';
 import type { InputRequiredResult, JSONRPCRequest, Result } from '../../protocol/types.js';
 import { preloadJsonSchema } from '../../schema/json/compile.js';

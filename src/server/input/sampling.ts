@@ -1,5 +1,4 @@
-import { INVALID_PARAMS } from '../../protocol/constants.js';
-import { ProtocolError } from '../../protocol/errors.js';
+import { INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import type { CreateMessageResultWithTools, Result, SamplingMessage } from '../../protocol/types.js';
 
 /** Throws unless each message with tool uses is followed by a user message that holds their results and nothing else. */

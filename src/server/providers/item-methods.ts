@@ -1,9 +1,7 @@
 // The handlers of the methods that list and use items. Guards, header checks and "not found" are all applied here.
 
-import { INVALID_PARAMS } from '../../protocol/constants.js';
-import { isMethodNotFound, ProtocolError } from '../../protocol/errors.js';
-import { paramsOf } from '../../protocol/messages/check.js';
-import { methodNotFound } from '../../protocol/messages/method-schemas.js';
+import { INVALID_PARAMS, isMethodNotFound, ProtocolError } from '../../protocol/errors.js';
+import { methodNotFound, paramsOf } from '../../protocol/messages/check.js';
 import type { Handler } from '../../protocol/rpc/handlers.js';
 import type { CallToolRequest, CompleteRequest, JSONRPCRequest, Result, Tool } from '../../protocol/types.js';
 import { UriTemplate } from '../../protocol/uri-template/template.js';

@@ -1,7 +1,6 @@
-import { INVALID_PARAMS } from '../../protocol/constants.js';
-import { OMITTED_META_KEY } from '../../protocol/conventions/omitted-items.js';
+import { OMITTED_META_KEY } from '../../protocol/conventions/meta-keys.js';
 import { PORTABLE_TOOL_NAME } from '../../protocol/display-name.js';
-import { ProtocolError, reportTo, toError } from '../../protocol/errors.js';
+import { INVALID_PARAMS, ProtocolError, reportTo, toError } from '../../protocol/errors.js';
 import { messageJson } from '../../protocol/messages/json.js';
 import { copyFrom, type Template, templateOf } from '../../protocol/messages/listed-items.js';
 import { serializedList } from '../../protocol/messages/serialize.js';
@@ -10,9 +9,8 @@ import type { JSONRPCRequest, Result, Tool } from '../../protocol/types.js';
 import { all, andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
 import { memoize } from '../../util/memo.js';
 import { invocationOf } from '../request/invocation.js';
-import { resultIssues } from '../request/result.js';
+import { resultIssues, translation } from '../request/result.js';
 import type { ServerCore } from '../request/server-core.js';
-import { translation } from '../translation.js';
 import { ITEM_KINDS, type ItemKind, type ProvidedItem, type RequestHandler } from './provider.js';
 import type { Router } from './router.js';
 

@@ -1,4 +1,4 @@
-import { methodNotFound } from '../../protocol/messages/method-schemas.js';
+import { methodNotFound } from '../../protocol/messages/check.js';
 import type { Handler } from '../../protocol/rpc/handlers.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';
 import { lazyModule } from '../../util/lazy-module.js';

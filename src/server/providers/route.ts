@@ -1,5 +1,4 @@
-import { INVALID_PARAMS } from '../../protocol/constants.js';
-import { ProtocolError, ResourceNotFoundError } from '../../protocol/errors.js';
+import { INVALID_PARAMS, ProtocolError, ResourceNotFoundError } from '../../protocol/errors.js';
 import type { JSONRPCRequest } from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 import type { ServerContext, ToolInfo } from '../context.js';

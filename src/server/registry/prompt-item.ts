@@ -1,6 +1,5 @@
 import { prompt as promptSchema } from '../../core/builders.js';
-import { INVALID_PARAMS } from '../../protocol/constants.js';
-import { ProtocolError } from '../../protocol/errors.js';
+import { INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import { assertWire } from '../../protocol/messages/check.js';
 import { describeIssues } from '../../protocol/messages/issues.js';
 import type * as Spec from '../../protocol/types.js';

@@ -1,8 +1,8 @@
 // Shows a tool as a resource, and a resource as a tool. The derived item only translates: it makes the request of the
 // original, so the two share a handler, validation, middleware and guards.
-import { INTERNAL_ERROR, INVALID_PARAMS } from '../../protocol/constants.js';
+
 import { textOf } from '../../protocol/conventions/tool-data.js';
-import { ProtocolError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import type * as Spec from '../../protocol/types.js';
 import type { Variables } from '../../protocol/uri-template/parse.js';
 import { UriTemplate } from '../../protocol/uri-template/template.js';

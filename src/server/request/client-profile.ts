@@ -2,14 +2,12 @@ import { requestMetaObject } from '../../core/builders.js';
 import {
   CLIENT_CAPABILITIES_META_KEY,
   CLIENT_INFO_META_KEY,
-  INVALID_PARAMS,
   LOG_LEVEL_META_KEY,
-  METHOD_NOT_FOUND,
   PROTOCOL_VERSION_META_KEY,
 } from '../../protocol/constants.js';
-import { UnsupportedProtocolVersionError } from '../../protocol/errors.js';
+import { INVALID_PARAMS, METHOD_NOT_FOUND, UnsupportedProtocolVersionError } from '../../protocol/errors.js';
 import { wireIssues } from '../../protocol/messages/check.js';
-import { validOrRepaired } from '../../protocol/repair/members.js';
+import { validOrRepaired } from '../../protocol/messages/repair.js';
 import {
   claimsModern,
   findRevision,

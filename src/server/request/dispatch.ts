@@ -1,8 +1,6 @@
-import { INVALID_REQUEST } from '../../protocol/constants.js';
-import { errorResponse, type ProtocolError, toError } from '../../protocol/errors.js';
-import { paramsOf } from '../../protocol/messages/check.js';
+import { errorResponse, INVALID_REQUEST, type ProtocolError, toError } from '../../protocol/errors.js';
+import { methodNotFound, paramsOf, readNotification } from '../../protocol/messages/check.js';
 import { excessIn, explainFrame, FrameError, toMessage } from '../../protocol/messages/frames.js';
-import { methodNotFound, readNotification } from '../../protocol/messages/method-schemas.js';
 import { hasMethod, mayRequireInput, type Revision } from '../../protocol/revisions.js';
 import { strayResponse } from '../../protocol/rpc/connection.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
@@ -10,13 +8,13 @@ import { traced } from '../../protocol/telemetry/tracing.js';
 import type * as Spec from '../../protocol/types.js';
 import { all, andThen, isPromise, type MaybePromise, recover } from '../../util/maybe-promise.js';
 import { RequestTrace, received } from '../tracing.js';
-import { loadTranslation } from '../translation.js';
 import { admitRequest, holdRequest } from './admission.js';
 import { eraOf, identifyNotification, identifyRequest } from './client-profile.js';
 import { reportUnexpected } from './failure.js';
 import { Invocation, invocationOf, standaloneContext } from './invocation.js';
 import type { Reply, RequestOrigin, Respond } from './origin.js';
 import { IncomingRequest } from './request.js';
+import { loadTranslation } from './result.js';
 import { runHandler, STATE_PREFIX, stateStartsWith } from './run-handler.js';
 import type { ServerCore } from './server-core.js';
 

@@ -1,8 +1,9 @@
 // What the caller and the operator learn of an error.
 
-import { INTERNAL_ERROR, INVALID_PARAMS } from '../../protocol/constants.js';
 import {
   errorResponse,
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
   MissingRequiredClientCapabilityError,
   ProtocolError,
   ProtocolErrorCode,

@@ -1,6 +1,5 @@
 import { wantsLog } from '../../protocol/capabilities.js';
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
-import { ProtocolError, toError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, ProtocolError, toError } from '../../protocol/errors.js';
 import type { Revision } from '../../protocol/revisions.js';
 import type * as Spec from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';

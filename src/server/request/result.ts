@@ -1,19 +1,28 @@
 import { result as anyResult, inputRequiredResult } from '../../core/builders.js';
 import { ToolError } from '../../protocol/errors.js';
 import { nameOf } from '../../protocol/headers.js';
-import { wireIssues } from '../../protocol/messages/check.js';
+import { schemasOf, wireIssues } from '../../protocol/messages/check.js';
 import { unchangedJson } from '../../protocol/messages/listed-items.js';
-import { schemasOf } from '../../protocol/messages/method-schemas.js';
 import { isSerializedList, serializedList } from '../../protocol/messages/serialize.js';
 import { type CacheHint, isCacheable, mayRequireInput } from '../../protocol/revisions.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';
 import type { JsonSchema } from '../../schema/types.js';
+import { lazyModule } from '../../util/lazy-module.js';
 import { isRecord } from '../../util/record.js';
 import { ITEM_KINDS } from '../providers/provider.js';
-import { translation } from '../translation.js';
 import type { CallState } from './call-state.js';
 import type { IncomingRequest } from './request.js';
 import type { ServerCore } from './server-core.js';
+
+type Translation = typeof import('../../protocol/translate.js');
+
+/** The code that writes results for legacy clients. `dispatch` waits for it before it runs a legacy request. */
+export const loadTranslation = /* @__PURE__ */ lazyModule<Translation>(() => import('../../protocol/translate.js'));
+
+/** That code, for a legacy request that is running. */
+export function translation(): Translation {
+  return loadTranslation() as Translation;
+}
 
 /** A mistake in the server's code that its message explains in full. Both the caller and the operator are told. */
 export class DeveloperError extends ToolError {}

@@ -1,7 +1,7 @@
-import { INVALID_PARAMS } from '../../protocol/constants.js';
+import { describeUrlRequired } from '../../protocol/conventions/meta-keys.js';
 import type { RoundLimit } from '../../protocol/conventions/parked.js';
-import { describeUrlRequired } from '../../protocol/conventions/url-required.js';
 import {
+  INVALID_PARAMS,
   MissingRequiredClientCapabilityError,
   ProtocolError,
   UrlElicitationRequiredError,

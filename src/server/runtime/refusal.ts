@@ -1,5 +1,4 @@
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
-import { ProtocolError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, INVALID_REQUEST, ProtocolError } from '../../protocol/errors.js';
 
 /** A request that is turned away before it is served. Over HTTP it has a status of its own. */
 export class Refusal extends ProtocolError {
@@ -19,6 +18,11 @@ export class Refusal extends ProtocolError {
  */
 export function asFinalError<E extends Error>(error: E): E | ProtocolError {
   return error instanceof Refusal ? new ProtocolError(error.code, error.message, error.data) : error;
+}
+
+/** A request that is wrong at the level of HTTP. */
+export function invalidRequest(status: number, message: string, headers?: Record<string, string>): Refusal {
+  return new Refusal(status, INVALID_REQUEST, message, headers);
 }
 
 /** The request has not run, and may be sent again. */

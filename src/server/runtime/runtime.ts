@@ -1,9 +1,8 @@
 import type { Backend } from '../../backend/backend.js';
-import { INVALID_PARAMS } from '../../protocol/constants.js';
 import { debugLog } from '../../protocol/debug.js';
-import { ProtocolError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import { LIMITS, type Limits } from '../../protocol/limits.js';
-import type { RunningCall } from '../../protocol/rpc/connection.js';
+import type { Connection, RunningCall } from '../../protocol/rpc/connection.js';
 import { randomId } from '../../util/bytes.js';
 import { detached } from '../../util/detached.js';
 import { LinkedList } from '../../util/linked-list.js';
@@ -12,7 +11,6 @@ import type { ServerContext } from '../context.js';
 import type { ServingOptions } from '../options.js';
 import { type ServerEvent, type ServerEventBus, TOKEN_CALLER } from './events.js';
 import { Listeners } from './listeners.js';
-import { ParkedCalls } from './parked-calls.js';
 import { Quota } from './quota.js';
 
 /** How long a shutdown waits for an aborted handler, which may ignore its signal. */
@@ -108,4 +106,50 @@ export class ServerRuntime {
 export function checkWatchCount({ limits: { watchedUris } }: ServerRuntime, count: number): void {
   if (count <= watchedUris) return;
   throw new ProtocolError(INVALID_PARAMS, `At most ${watchedUris} URIs can be watched (limits.watchedUris)`);
+}
+
+interface ParkedEntry {
+  /** The connection over which the question was sent. */
+  readonly connection: Connection | undefined;
+  abandon(reason: Error): void;
+}
+
+/** The calls that wait for a modern client's answer, with no request open. A drain waits for them too. */
+class ParkedCalls {
+  readonly #entries = new Set<ParkedEntry>();
+  readonly #quota = new Quota();
+  readonly #max: number;
+
+  constructor(max: number) {
+    this.#max = max;
+  }
+
+  usedBy(owner: string): number {
+    return this.#quota.usedBy(owner);
+  }
+
+  /** Throws if the owner has used up its share. Returns a function that removes the entry. */
+  add(owner: string, entry: ParkedEntry): () => void {
+    if (!this.#quota.allows(owner, this.#max)) {
+      const message = `This caller can have no more of the ${this.#max} calls that may wait for an answer (limits.parkedCalls)`;
+      throw new ProtocolError(INTERNAL_ERROR, message);
+    }
+    const release = this.#quota.take(owner);
+    this.#entries.add(entry);
+    return () => {
+      release();
+      this.#entries.delete(entry);
+    };
+  }
+
+  /** Whether any call is parked, or any of one connection. */
+  has(connection?: Connection): boolean {
+    for (const entry of this.#entries) if (!connection || entry.connection === connection) return true;
+    return false;
+  }
+
+  /** Gives up every parked call, or those of one connection. */
+  abandon(reason: Error, connection?: Connection): void {
+    for (const entry of this.#entries) if (!connection || entry.connection === connection) entry.abandon(reason);
+  }
 }

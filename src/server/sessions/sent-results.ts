@@ -2,8 +2,7 @@
 // to the event store only if the client comes back for them.
 
 import type { StreamId } from '../../backend/backend.js';
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
-import { errorResponse } from '../../protocol/errors.js';
+import { errorResponse, INTERNAL_ERROR } from '../../protocol/errors.js';
 import { messageJson } from '../../protocol/messages/json.js';
 import type { JSONRPCResponse } from '../../protocol/types.js';
 import { LruMap } from '../../util/lru.js';

@@ -1,6 +1,5 @@
 import { BackendError, type RecordChanges } from '../../backend/backend.js';
 import type { AuthInfo } from '../../protocol/auth-info.js';
-import { INVALID_REQUEST } from '../../protocol/constants.js';
 import { reportTo } from '../../protocol/errors.js';
 import { recordSession } from '../../protocol/telemetry/tracing.js';
 import type { NetworkDetails } from '../../protocol/transport/transport.js';
@@ -18,7 +17,7 @@ import type { ServerInstance } from '../instance.js';
 import type { Respond } from '../request/origin.js';
 import { backendOf } from '../runtime/backend.js';
 import { Backlog, weigh } from '../runtime/memory.js';
-import { Refusal } from '../runtime/refusal.js';
+import { invalidRequest, Refusal } from '../runtime/refusal.js';
 import { checkWatchCount } from '../runtime/runtime.js';
 import { credentialsOf } from '../subscriptions/subscriber.js';
 import { peerOf } from '../tracing.js';
@@ -185,7 +184,7 @@ export class Session extends ServerConnection {
     if (this.#cluster || ![frame].flat().map(Object).some(isMisrouted)) return;
     const message =
       'This answer reached an instance that did not ask the question. Several instances need a shared backend';
-    throw new Refusal(400, INVALID_REQUEST, message);
+    throw invalidRequest(400, message);
   }
 
   override async setLogLevel(level: Spec.LoggingLevel): Promise<void> {

@@ -1,5 +1,4 @@
 import type { EventId, EventStore, StreamId } from '../../backend/backend.js';
-import { INVALID_REQUEST } from '../../protocol/constants.js';
 import type { Revision } from '../../protocol/revisions.js';
 import type { JSONRPCMessage } from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
@@ -7,7 +6,7 @@ import type { Cluster } from '../cluster/cluster.js';
 import { type Accepts, acceptsOf } from '../http/body.js';
 import { HttpReply, STREAM_HEADERS } from '../http/reply.js';
 import type { HttpExchange, HttpResponse } from '../http/request-response.js';
-import { Refusal } from '../runtime/refusal.js';
+import { invalidRequest } from '../runtime/refusal.js';
 import { ResumableReply, type ResumptionOptions, replay, retryField } from './resumable-reply.js';
 import { forgetResults, storeResult } from './sent-results.js';
 
@@ -67,7 +66,7 @@ export class Streams {
   async get(exchange: HttpExchange, revision: Revision, claim?: () => Promise<void>): Promise<void> {
     const { request, response } = exchange;
     const accepts = acceptsOf(request);
-    if (!accepts.stream) throw new Refusal(406, INVALID_REQUEST, 'A GET must accept text/event-stream');
+    if (!accepts.stream) throw invalidRequest(406, 'A GET must accept text/event-stream');
     const eventStore = this.#store;
     const lastEventId = request.header('last-event-id');
     if (eventStore && lastEventId && (await this.#resumePost(eventStore, lastEventId, response))) return;
@@ -120,7 +119,7 @@ export class Streams {
   /** False, with the response left alone, if the event is one of the GET stream. */
   async #resumePost(store: EventStore, lastEventId: EventId, response: HttpResponse): Promise<boolean> {
     const { streamId } = await replay(store, lastEventId);
-    if (!streamId?.startsWith(this.#prefix)) throw new Refusal(400, INVALID_REQUEST, 'Unknown Last-Event-ID');
+    if (!streamId?.startsWith(this.#prefix)) throw invalidRequest(400, 'Unknown Last-Event-ID');
     if (streamId === this.#prefix + STANDALONE) return false;
     await storeResult(streamId);
     const live = this.#resumable.get(streamId);

@@ -1,10 +1,11 @@
 import { ownerOf } from '../../protocol/auth-info.js';
-import { INVALID_REQUEST, SUBSCRIPTION_ID_META_KEY } from '../../protocol/constants.js';
+import { SUBSCRIPTION_ID_META_KEY } from '../../protocol/constants.js';
 import {
   REPLACES_META_KEY,
   type ReplacedStream,
   SUBSCRIPTION_GROUP_META_KEY,
 } from '../../protocol/conventions/subscription-group.js';
+import { INVALID_REQUEST } from '../../protocol/errors.js';
 import { paramsOf } from '../../protocol/messages/check.js';
 import type * as Spec from '../../protocol/types.js';
 import { recover } from '../../util/maybe-promise.js';

@@ -1,7 +1,5 @@
-import { INVALID_PARAMS } from '../../protocol/constants.js';
-import { ProtocolError } from '../../protocol/errors.js';
-import { paramsOf } from '../../protocol/messages/check.js';
-import { methodNotFound } from '../../protocol/messages/method-schemas.js';
+import { INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
+import { methodNotFound, paramsOf } from '../../protocol/messages/check.js';
 import type { JSONRPCRequest, Result, SubscribeRequest } from '../../protocol/types.js';
 import { memoize } from '../../util/memo.js';
 import type { ServerContext } from '../context.js';

@@ -9,7 +9,7 @@ import type { AnyCallback } from '../registry/callbacks.js';
 import { type Invocation, invocationOf } from '../request/invocation.js';
 import type { RunningTask } from '../request/origin.js';
 import { isInterim } from '../request/result.js';
-import { refuseForBackend } from '../runtime/outage.js';
+import { refuseForBackend } from '../runtime/backend.js';
 import { admittedTaskOf, canBeTask, checkDurations, hasQueue, tasksRequired } from './eligibility.js';
 import { continueAsTask } from './in-process.js';
 import { writeJob } from './job.js';

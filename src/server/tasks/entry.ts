@@ -1,6 +1,6 @@
 // The ways into tasks. Each loads the rest when it is first used.
 
-import { methodNotFound } from '../../protocol/messages/method-schemas.js';
+import { methodNotFound } from '../../protocol/messages/check.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 import type { ServerContext } from '../context.js';

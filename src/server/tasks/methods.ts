@@ -1,8 +1,7 @@
 import { getTaskParams, updateTaskParams } from '../../core/ext/task-builders.js';
 import { ownerOf } from '../../protocol/auth-info.js';
-import { INVALID_PARAMS } from '../../protocol/constants.js';
 import { inputErrorOf, PARKED_META_KEY } from '../../protocol/conventions/parked.js';
-import { ProtocolError } from '../../protocol/errors.js';
+import { INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import { invalidParams, readWire } from '../../protocol/messages/check.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';
 import type { ServerContext } from '../context.js';
@@ -95,4 +94,4 @@ async function storeAnswers(task: TaskRecord, params: { inputResponses: Record<s
   await Promise.all(given.map(({ key, json }) => task.claim(FIELD.answer(key), json)));
 }
 
-export { refuseForBackend } from '../runtime/outage.js';
+export { refuseForBackend } from '../runtime/backend.js';

@@ -10,7 +10,7 @@ import { checkHeaders } from '../providers/guards.js';
 import type { Found, LocalTool } from '../providers/route.js';
 import { type Invocation, invocationOf } from '../request/invocation.js';
 import type { IncomingRequest } from '../request/request.js';
-import { refuseForBackend } from '../runtime/outage.js';
+import { refuseForBackend } from '../runtime/backend.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
 import { canBeTask } from './eligibility.js';
 import { storedCaller, writeJob } from './job.js';

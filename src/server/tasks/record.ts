@@ -2,7 +2,7 @@ import { type Backend, BackendError, type RecordChanges, type StoredRecord } fro
 import { bytesOf } from '../../backend/quota.js';
 import type { DetailedTask } from '../../core/ext/tasks.js';
 import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
-import { TASK_PROGRESS_META_KEY } from '../../protocol/conventions/task-progress.js';
+import { TASK_PROGRESS_META_KEY } from '../../protocol/conventions/meta-keys.js';
 import { messageJson } from '../../protocol/messages/json.js';
 import type { InputRequest, JSONRPCErrorResponse, JSONRPCRequest, Result } from '../../protocol/types.js';
 import { randomId } from '../../util/bytes.js';

@@ -1,7 +1,6 @@
 import { BackendError, type Job, type RecordChanges } from '../../backend/backend.js';
 import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
-import { ProtocolError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, ProtocolError } from '../../protocol/errors.js';
 import { messageJson } from '../../protocol/messages/json.js';
 import type { RequestOptions } from '../../protocol/rpc/connection.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
@@ -11,8 +10,7 @@ import { aborted, PendingQuestions } from '../input/pending-questions.js';
 import { invocationOf } from '../request/invocation.js';
 import type { Reply, RequestOrigin, Respond, RunningTask } from '../request/origin.js';
 import type { IncomingRequest } from '../request/request.js';
-import { backendOf } from '../runtime/backend.js';
-import { persist } from '../runtime/outage.js';
+import { backendOf, persist } from '../runtime/backend.js';
 import { Refusal } from '../runtime/refusal.js';
 import { FIELD, type Outcome, type TaskRecord } from './record.js';
 

@@ -1,6 +1,5 @@
 import type { Job, JobQueue, JobWorker } from '../../backend/backend.js';
-import { INTERNAL_ERROR } from '../../protocol/constants.js';
-import { ProtocolError, toError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, ProtocolError, toError } from '../../protocol/errors.js';
 import { randomId } from '../../util/bytes.js';
 import { sleep } from '../../util/timers.js';
 import { drain } from '../connections/drain.js';
@@ -9,7 +8,7 @@ import { dispatchMessage } from '../request/dispatch.js';
 import { errorForCaller } from '../request/failure.js';
 import type { RequestOrigin } from '../request/origin.js';
 import type { ServerCore } from '../request/server-core.js';
-import { persist } from '../runtime/outage.js';
+import { persist } from '../runtime/backend.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
 import { engineOf, type ServerSource } from '../source.js';
 import { readJob, storedCaller, type TaskJob } from './job.js';

@@ -1,5 +1,4 @@
-import { TextTransport } from '../../../protocol/transport/text-transport.js';
-import type { NetworkDetails } from '../../../protocol/transport/transport.js';
+import { type NetworkDetails, TextTransport } from '../../../protocol/transport/transport.js';
 import type { ReconnectionOptions } from '../../../util/backoff.js';
 import { digest } from '../../../util/bytes.js';
 import { UnauthorizedError } from '../../auth/errors.js';

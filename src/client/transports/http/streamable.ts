@@ -1,4 +1,4 @@
-import { INVALID_REQUEST } from '../../../protocol/constants.js';
+import { INVALID_REQUEST } from '../../../protocol/errors.js';
 import { isJsonContentType } from '../../../protocol/headers.js';
 import { CLIENT_LIMITS, LIMITS } from '../../../protocol/limits.js';
 import { explainFrame, parseFrame, type SizeLimits, toMessage } from '../../../protocol/messages/frames.js';

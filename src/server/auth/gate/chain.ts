@@ -1,6 +1,5 @@
 import type { AuthInfo } from '../../../protocol/auth-info.js';
-import { INTERNAL_ERROR, INVALID_REQUEST } from '../../../protocol/constants.js';
-import { reportTo } from '../../../protocol/errors.js';
+import { INTERNAL_ERROR, INVALID_REQUEST, reportTo } from '../../../protocol/errors.js';
 import { OAuthError } from '../../../protocol/oauth/oauth.js';
 import { LruMap } from '../../../util/lru.js';
 import { andThen, isPromise, type MaybePromise } from '../../../util/maybe-promise.js';

@@ -1,9 +1,10 @@
 // Many serialisers write `null` for a member that is not set, and PHP and Lua write `[]` for an empty object.
 // The repair is derived from the wire schemas, so it never touches users' data, such as arguments or structured content.
+
 import * as z from 'zod';
 import { isRecord } from '../../util/record.js';
 import { isLarge } from '../limits.js';
-import { HUGE_FROM_VALUES, isWire, markHuge, parseWire, type WireSchema } from '../messages/wire.js';
+import { HUGE_FROM_VALUES, isWire, markHuge, parseWire, type WireSchema } from './wire.js';
 
 type Schema = z.core.$ZodType;
 
@@ -105,4 +106,16 @@ function replaceNullEntry(schema: Schema): null | undefined {
 
 function accepts(schema: Schema, value: unknown): boolean {
   return isLarge(value) ? parseWire(() => schema as z.ZodType, value).success : z.validate(schema, value);
+}
+
+/**
+ * Prompt arguments and form fields cannot be null on the wire, but peers send null for one that was left empty. This
+ * gives `holder` without the nulls in its member `key`, or `holder` itself if there are none, or more
+ * fields than any form has.
+ */
+export function withoutNullFields<T>(holder: T, key: 'arguments' | 'content'): T {
+  const fields = isRecord(holder) ? holder[key] : undefined;
+  if (!isRecord(fields) || isLarge(fields) || !Object.values(fields).includes(null)) return holder;
+  const given = Object.entries(fields).filter(([, field]) => field !== null);
+  return { ...holder, [key]: Object.fromEntries(given) };
 }

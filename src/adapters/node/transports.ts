@@ -1,15 +1,24 @@
 import type { ServerResponse } from 'node:http';
-import { INVALID_REQUEST } from '../../protocol/constants.js';
 import { HEADERLESS } from '../../protocol/revisions.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type { MessageExtraInfo } from '../../protocol/transport/transport.js';
 import type { JSONRPCMessage } from '../../protocol/types.js';
 import { checkMessage, HttpTransport, type HttpTransportOptions } from '../../server/compat/http-transport.js';
+import { StreamableTransport } from '../../server/compat/streamable-transport.js';
 import { HttpReply } from '../../server/http/reply.js';
 import type { HttpExchange } from '../../server/http/request-response.js';
-import { Refusal } from '../../server/runtime/refusal.js';
+import { invalidRequest } from '../../server/runtime/refusal.js';
 import { recover } from '../../util/maybe-promise.js';
-import { type NodeIncomingMessage, NodeRequest, NodeResponse } from './request-response.js';
+import { type NodeIncomingMessage, NodeRequest, NodeResponse, responseEnded } from './request-response.js';
+
+/** Streamable HTTP for `server.connect()`, on `node:http`. `createMcpHandler` needs less wiring. */
+export class NodeStreamableHTTPServerTransport extends StreamableTransport {
+  /** Resolves when the response has ended, so that the caller may close what it made for it. */
+  async handleRequest(req: NodeIncomingMessage, res: ServerResponse, parsedBody?: unknown): Promise<void> {
+    await this.handle(new NodeRequest(req, parsedBody), new NodeResponse(res));
+    await responseEnded(res);
+  }
+}
 
 export type SSEServerTransportOptions = HttpTransportOptions;
 
@@ -70,7 +79,7 @@ export class SSEServerTransport extends HttpTransport {
   protected async serve(exchange: HttpExchange): Promise<void> {
     const { request, response, frame, authInfo } = exchange;
     if (request === this.#opening) return this.#open(exchange);
-    if (request.method !== 'POST') throw new Refusal(405, INVALID_REQUEST, 'Method not allowed', { allow: 'POST' });
+    if (request.method !== 'POST') throw invalidRequest(405, 'Method not allowed', { allow: 'POST' });
     this.claim(authInfo);
     await this.handleMessage(frame, { authInfo, request: request.webRequest() });
     response.send(202, {}, 'Accepted');
