@@ -32,7 +32,7 @@ export function start([program, ...args]: Command, cwd: string): Promise<Started
 /** One file with no module of Node in it: the build fails on any that is not optional. */
 export async function bundle(file: string, conditions: string[] = []): Promise<string> {
   const options = { bundle: true, write: false, format: 'esm', platform: 'browser', logLevel: 'silent' } as const;
-  const { outputFiles } = await build({ ...options, entryPoints: [file], conditions });
+  const { outputFiles } = await build({ ...options, entryPoints: [file], conditions, external: ['cloudflare:*'] });
   return String(outputFiles[0]?.text);
 }
 
@@ -53,8 +53,8 @@ const config :Workerd.Config = (
   sockets = [(name = "http", address = "127.0.0.1:0", http = (), service = "main")],
 );`;
 
-export async function startWorker(project: string): Promise<Started> {
-  writeFileSync(join(project, 'worker.js'), await bundle(join(project, 'worker.mjs'), ['workerd', 'worker']));
+export async function startWorker(project: string, main = 'worker.mjs'): Promise<Started> {
+  writeFileSync(join(project, 'worker.js'), await bundle(join(project, main), ['workerd', 'worker']));
   writeFileSync(join(project, 'worker.capnp'), WORKERD_CONFIG);
   const command: Command = [await install('workerd'), 'serve', 'worker.capnp', '--verbose', '--control-fd', '1'];
   const { url: event, complaints } = await start(command, project);
