@@ -1,5 +1,5 @@
 import * as build from '../../core/builders.js';
-import { hasProperties, isRecord } from '../../util/record.js';
+import { isRecord } from '../../util/record.js';
 import { INVALID_REQUEST, PARSE_ERROR, ProtocolError } from '../errors.js';
 import { heapShare, LIMITS, type Limits, valuesLeft } from '../limits.js';
 import type { JSONRPCMessage, RequestId } from '../types.js';
@@ -23,10 +23,8 @@ export class FrameError extends ProtocolError {
 type Counts = Pick<Limits, 'structure' | 'keys'>;
 export type SizeLimits = Pick<Limits, 'nesting' | 'values'> & Partial<Counts>;
 
-/** Shorter text cannot hold enough values to need the limits. */
-const CHECK_FROM_LENGTH = 256 * 1024;
-/** Shorter text cannot endanger the heap as it is parsed, so its values are counted afterwards, which is faster. */
-const SCAN_FROM_LENGTH = 2 * 1024 * 1024;
+/** Shorter text cannot parse into enough objects to endanger the heap. */
+const SCAN_FROM_LENGTH = 256 * 1024;
 
 /** Parses the text of one frame. It returns a `FrameError` in place of throwing. */
 export function parseFrame(text: string, limits: SizeLimits): unknown {
@@ -35,9 +33,7 @@ export function parseFrame(text: string, limits: SizeLimits): unknown {
   try {
     const frame: unknown = messageJson.parse(text);
     if (commas > HUGE_FROM_VALUES) markHuge(frame);
-    const isUnchecked = text.length > CHECK_FROM_LENGTH && text.length <= SCAN_FROM_LENGTH && hasProperties(frame);
-    const excess = isUnchecked && excessIn(frame, limits);
-    return excess ? refuseUnparsed(excess, text, text) : frame;
+    return frame;
   } catch (error) {
     return new FrameError(PARSE_ERROR, `Parse error: ${(error as Error).message}`);
   }
