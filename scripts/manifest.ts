@@ -21,7 +21,7 @@ export const root = fileURLToPath(new URL('..', import.meta.url));
 export const COMMAND_SOURCE = 'src/cli/main.ts';
 
 /** Libraries that ship inside our own files: TypeBox's many modules load slowly, and only `host` needs the others. */
-export const ALWAYS_BUNDLED = ['typebox', 'jsonc-parser', 'smol-toml', 'yaml', 'minisearch', 'stemmer'];
+export const ALWAYS_BUNDLED = ['typebox', 'jsonc-parser', 'smol-toml', 'yaml', '@scalar/openapi-upgrader', 'stemmer'];
 
 export function readJson<T>(file: string): T {
   return JSON.parse(readFileSync(file, 'utf8'));

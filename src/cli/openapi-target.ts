@@ -38,8 +38,8 @@ export function readOpenApiTarget(
 function isDocument(word: string): boolean {
   if (isUrl(word)) return DOCUMENT_URL.test(word);
   if (/\.ya?ml$/i.test(word)) return true;
-  // A document may have many megabytes, and Latin-1 takes no decoding.
-  return (
-    statSync(word, { throwIfNoEntry: false })?.isFile() === true && VERSION_FIELD.test(readFileSync(word, 'latin1'))
-  );
+  if (!statSync(word, { throwIfNoEntry: false })?.isFile()) return false;
+  // A document may have many megabytes. Most have the version at the start, and Latin-1 takes no decoding.
+  const bytes = readFileSync(word);
+  return [4096, bytes.length].some((end) => VERSION_FIELD.test(bytes.toString('latin1', 0, end)));
 }

@@ -1,24 +1,26 @@
-import MiniSearch from 'minisearch';
 import type { Tool } from '../../protocol/types.js';
 import { LruMap } from '../../util/lru.js';
 import { memoize } from '../../util/memo.js';
-import { isGeneric, synonymsOf, termsOf } from './words.js';
+import { Bm25 } from './bm25.js';
+import { isGeneric, synonymsOf, termReader, termsOf } from './words.js';
 
 /** What is read of a query, and of a description. The rest of a long description is mostly reference material. */
 const MAX_QUERY_TERMS = 64;
 const LONGEST_TEXT = 1000;
 
 /** How much each kind of match counts, where a query's word in a tool's name or description counts 1. */
-const WEIGHTS = { generic: 0.3, synonym: 0.5, parameters: 0.3, coverage: 2 };
+const WEIGHTS = { generic: 0.5, similar: 0.6, parameters: 0.3, coverage: 2 };
 /** The score of a word that is only part of a name, as `forecast` is of `weatherforecast`. */
 const PART_OF_NAME_SCORE = 3;
 const SHORTEST_PART = 4;
+const LONGEST_BEGINNING = 12;
+const LINK = /https?:\/\/\S+/g;
+const SENTENCE_END = /[.!?]\s|[\n。]/;
 
 /** Callers who see the same tools share an index. */
 const indexes = /* @__PURE__ */ new LruMap<string, ToolIndex>(32);
 
 interface Entry {
-  id: number;
   name: string;
   title: string;
   description: string;
@@ -35,8 +37,7 @@ export function rankTools(query: string, tools: readonly Tool[]): Tool[] {
 }
 
 const indexOf = /* @__PURE__ */ memoize((tools: readonly Tool[]): ToolIndex => {
-  const entries = tools.map(({ name, title = '', description = '', inputSchema }, id) => ({
-    id,
+  const entries = tools.map(({ name, title = '', description = '', inputSchema }) => ({
     name,
     title,
     description: description.slice(0, LONGEST_TEXT),
@@ -48,67 +49,70 @@ const indexOf = /* @__PURE__ */ memoize((tools: readonly Tool[]): ToolIndex => {
   return index;
 });
 
-/** A BM25 index of one list of tools. */
+/** An index of one list of tools. */
 class ToolIndex {
-  readonly #index = new MiniSearch<Entry>({
-    fields: ['name', 'title', 'description', 'parameters'],
-    tokenize: termsOf,
-    processTerm: (term) => term,
-    searchOptions: { tokenize: (term) => [term], boost: { parameters: WEIGHTS.parameters } },
-  });
+  readonly #texts: Bm25;
+  readonly #parameters: Bm25;
   /** The tools that have each term in their names. */
   readonly #byNameTerm = new Map<string, number[]>();
   /** For each tool, the terms of its name and those of its title. */
-  readonly #labels: string[][][];
-  /** The scores of the terms that were searched for lately. A common term matches hundreds of tools. */
-  readonly #scores = new LruMap<string, { id: number; score: number }[]>(256);
+  readonly #labels: string[][][] = [];
 
   constructor(entries: Entry[]) {
-    this.#index.addAll(entries);
-    this.#labels = entries.map(({ name, title }) =>
-      [termsOf(name), termsOf(title)].filter((terms) => terms.length > 1),
-    );
-    for (const { id, name } of entries) {
-      for (const term of termsOf(name)) this.#byNameTerm.get(term)?.push(id) ?? this.#byNameTerm.set(term, [id]);
-    }
+    const read = termReader();
+    const texts = entries.map(({ name, title, description }, id) => {
+      const [nameTerms, titleTerms, prose] = [read(name), read(title), description.replace(LINK, '')];
+      for (const term of nameTerms) this.#byNameTerm.get(term)?.push(id) ?? this.#byNameTerm.set(term, [id]);
+      this.#labels.push([nameTerms, titleTerms].filter((terms) => terms.length > 1));
+      // The first sentence counts twice. As one text, a word that all parts repeat is not scored once for each.
+      return nameTerms.concat(titleTerms, read(prose.split(SENTENCE_END, 1).join()), read(prose));
+    });
+    this.#texts = new Bm25(texts);
+    this.#parameters = new Bm25(entries.map(({ parameters }) => read(parameters)));
   }
 
   /** The positions of the matching tools, best first. */
   rank(query: string): number[] {
-    const totals = new Map<number, number>();
+    const totals = new Float64Array(this.#labels.length);
     const terms = [...new Set(termsOf(query.slice(0, LONGEST_TEXT)))].slice(0, MAX_QUERY_TERMS);
     for (const term of terms) {
       const weight = isGeneric(term) ? WEIGHTS.generic : 1;
-      for (const [id, score] of this.#matches(term)) totals.set(id, (totals.get(id) ?? 0) + weight * score);
+      this.#scores(term).forEach((score, id) => {
+        totals[id] = Number(totals[id]) + weight * score;
+      });
     }
     // Among many tools of one subject, the one whose name or title says little more than the query is the one meant.
     const asked = new Set(terms.flatMap((term) => [term, ...synonymsOf(term)]));
     const coverageOf = (label: string[]): number => label.filter((term) => asked.has(term)).length / label.length;
-    for (const [id, total] of totals) {
+    const matches: { id: number; score: number }[] = [];
+    totals.forEach((total, id) => {
+      if (total === 0) return;
       const coverage = Math.max(0, ...(this.#labels[id] ?? []).map(coverageOf));
-      totals.set(id, total * (1 + WEIGHTS.coverage * coverage ** 4));
-    }
-    return [...totals].sort((a, b) => b[1] - a[1] || a[0] - b[0]).map(([id]) => id);
+      matches.push({ id, score: total * (1 + WEIGHTS.coverage * coverage ** 2) });
+    });
+    return matches.sort((a, b) => b.score - a.score).map(({ id }) => id);
   }
 
-  /** For each tool, its best match with the term, with one of its synonyms, or with a name that contains it. */
-  #matches(term: string): Map<number, number> {
-    const best = new Map<number, number>();
-    const offer = (id: number, score: number): unknown => best.set(id, Math.max(best.get(id) ?? 0, score));
-    for (const { id, score } of this.#search(term)) offer(id, score);
-    for (const synonym of synonymsOf(term)) {
-      for (const { id, score } of this.#search(synonym)) offer(id, WEIGHTS.synonym * score);
+  /** For each tool, its best match with the term, a similar one or a name that contains it, plus that of its arguments. */
+  #scores(term: string): Float64Array {
+    const scores = new Float64Array(this.#labels.length);
+    const offer = (id: number, score: number): void => {
+      scores[id] = Math.max(Number(scores[id]), score);
+    };
+    this.#texts.score(term, offer);
+    for (const similar of [...synonymsOf(term), ...beginningsOf(term)]) {
+      this.#texts.score(similar, (id, score) => offer(id, WEIGHTS.similar * score));
     }
-    if (term.length < SHORTEST_PART) return best;
-    for (const [nameTerm, ids] of this.#byNameTerm) {
+    for (const [nameTerm, ids] of term.length < SHORTEST_PART ? [] : this.#byNameTerm) {
       if (nameTerm !== term && nameTerm.includes(term)) for (const id of ids) offer(id, PART_OF_NAME_SCORE);
     }
-    return best;
-  }
-
-  #search(term: string): { id: number; score: number }[] {
-    const scores = this.#scores.get(term) ?? this.#index.search(term).map(({ id, score }) => ({ id, score }));
-    this.#scores.set(term, scores);
+    this.#parameters.score(term, (id, score) => offer(id, Number(scores[id]) + WEIGHTS.parameters * score));
     return scores;
   }
+}
+
+/** The shorter words that a word may be formed from, as `financi` is from `financ`. */
+function beginningsOf(term: string): string[] {
+  const count = Math.min(term.length, LONGEST_BEGINNING) - SHORTEST_PART;
+  return Array.from({ length: count }, (_, index) => term.slice(0, SHORTEST_PART + index));
 }

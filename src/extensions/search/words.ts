@@ -3,6 +3,8 @@ import { stemmer } from 'stemmer';
 /** Chinese, Japanese and Korean words are found by their pairs of characters, since spaces do not separate them. */
 const CJK = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}ー`;
 const WORD = new RegExp(`([${CJK}]+)|(?:(?![${CJK}])[\\p{L}\\p{N}\\p{M}])+`, 'gu');
+/** White space and ASCII punctuation. */
+const SEPARATORS = /[\s!-/:-@[-`{-~]+/;
 const HAN = /\p{sc=Han}/u;
 
 /** English words that say nothing of a tool. */
@@ -14,7 +16,7 @@ const STOP_WORDS = new Set(
   your`.split(/\s+/),
 );
 
-/** Words that requests have whatever they ask for. They only decide between tools that match the rest equally. */
+/** Words that requests have whatever they ask for. They count less than the others. */
 const GENERIC_TERMS = termSet(`able assist available based best check create current detail different find get give good
   help include information interested know latest list look make need new particular possible provide recommend related
   search see show specific suggest tell thing try use various want way`);
@@ -23,10 +25,12 @@ const GENERIC_TERMS = termSet(`able assist available based best check create cur
 const SYNONYMS = [
   'delete remove erase',
   'create add make new',
-  'update edit modify change',
-  'find search lookup discover',
-  'get fetch retrieve read',
-  'list browse',
+  'update edit modify change set patch',
+  'find search lookup discover list',
+  'get fetch retrieve read show view info details inspect',
+  'list browse show get',
+  'send post publish',
+  'copy duplicate clone',
   'summary summarize',
   'translate language',
   'image picture photo',
@@ -40,8 +44,11 @@ const SYNONYMS = [
   'email mail',
   'message chat',
   'calendar schedule event',
-  'user account member',
+  'user account member people person someone',
   'repository repo',
+  'organization org',
+  'configuration config settings',
+  'database db',
   'issue bug ticket',
   'buy purchase shop order',
   'price cost',
@@ -74,6 +81,19 @@ export function termsOf(text: string): string[] {
     if (cjk) return cjkTerms([...cjk]);
     return STOP_WORDS.has(word) ? [] : stemmer(word);
   });
+}
+
+/** A `termsOf` for many texts, which reads each different word only once. */
+export function termReader(): (text: string) => string[] {
+  const known = new Map<string, string[]>();
+  return (text) => {
+    const terms: string[] = [];
+    for (const word of text.split(SEPARATORS)) {
+      if (!known.has(word)) known.set(word, termsOf(word));
+      for (const term of known.get(word) ?? []) terms.push(term);
+    }
+    return terms;
+  };
 }
 
 /** A Han character is often a word by itself. */
