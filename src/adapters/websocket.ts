@@ -1,20 +1,15 @@
-import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { refuse } from '../server/http/status.js';
 import type { CloseOptions } from '../server/options.js';
 import { invalidRequest } from '../server/runtime/refusal.js';
 import type { ServerSource } from '../server/source.js';
-import { isAt, urlOf } from './node/address.js';
+import { isAt, type ListenOptions, listen, urlOf } from './node/address.js';
 import { NodeRequest, NodeResponse } from './node/request-response.js';
 import { WebSocketEndpoint, type WebSocketOptions } from './websocket/endpoint.js';
 import { responseOn, serveAsPlainHttp } from './websocket/upgrade.js';
 
-interface OnOwnPort {
-  /** 3000 by default. 0 takes a free one. */
-  port?: number;
-  /** Loopback by default, so that only this machine can call. */
-  host?: string;
+interface OnOwnPort extends ListenOptions {
   server?: undefined;
 }
 
@@ -77,14 +72,7 @@ export async function serveWebSocket(
 
   listenerPaths.set(onupgrade, path);
   httpServer.on('upgrade', onupgrade);
-  if (!options.server) {
-    await once(httpServer.listen(options.port ?? 3000, options.host ?? '127.0.0.1'), 'listening').catch(
-      async (error) => {
-        await close();
-        throw error;
-      },
-    );
-  }
+  if (!options.server) await listen(httpServer, options, close);
   return {
     get url(): URL {
       return urlOf(httpServer, 'ws', path);

@@ -95,9 +95,12 @@ export interface JobQueue {
   add(id: string, payload: string, details?: JobDetails): Promise<void>;
   /** Whether a job has ever been added. */
   wasUsed(): Promise<boolean>;
-  /** Starts a worker. If `run` resolves with false, the job is requeued after a delay. */
-  work(run: (job: Job) => Promise<boolean>): JobWorker;
+  /** Starts a worker. */
+  work(run: RunJob): JobWorker;
 }
+
+/** If it resolves with false, the job is requeued after a delay. */
+export type RunJob = (job: Job) => Promise<boolean>;
 
 export interface Job {
   readonly id: string;
@@ -115,15 +118,13 @@ export interface JobWorker {
 
 export type StreamId = string;
 export type EventId = string;
+export type ReplayTarget = { send: (eventId: EventId, message: JSONRPCMessage) => Promise<void> };
 
 /** Stores the events of legacy SSE streams, so that a client can resume after a disconnect. */
 export interface EventStore {
   storeEvent(streamId: StreamId, message: JSONRPCMessage): Promise<EventId>;
   getStreamIdForEventId?(eventId: EventId): Promise<StreamId | undefined>;
-  replayEventsAfter(
-    lastEventId: EventId,
-    target: { send: (eventId: EventId, message: JSONRPCMessage) => Promise<void> },
-  ): Promise<StreamId>;
+  replayEventsAfter(lastEventId: EventId, target: ReplayTarget): Promise<StreamId>;
   /** The same store, with what is written counted against one user's share. */
   forOwner?(owner: string): EventStore;
   /** Deletes the streams whose ids start with this. A store that has it gets a large result only if that is resumed. */

@@ -1,3 +1,4 @@
+import { addTo } from '../util/record.js';
 import type { BackendQuota, Charge, Store } from './backend.js';
 
 /** A user may hold at most this many times the amount that stays free: three quarters of what the others leave. */
@@ -20,13 +21,6 @@ export function bytesOf(text: string): number {
 export function checkTaskBytes(maxTaskBytes: number | undefined): void {
   if (maxTaskBytes === undefined || (Number.isSafeInteger(maxTaskBytes) && maxTaskBytes > 0)) return;
   throw new RangeError('maxTaskBytes must be a whole number above 0');
-}
-
-/** Changes a user's sum, and drops it at zero. */
-export function addTo(sums: Map<string, number>, owner: string, change: number): void {
-  const sum = (sums.get(owner) ?? 0) + change;
-  if (sum > 0) sums.set(owner, sum);
-  else sums.delete(owner);
 }
 
 interface Holding {

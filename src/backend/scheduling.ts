@@ -1,4 +1,5 @@
-import { addTo, isWithinShare } from './quota.js';
+import { addTo } from '../util/record.js';
+import { isWithinShare } from './quota.js';
 
 export interface JobOptions {
   /** Tasks that this process runs at once, not counting those that wait for an answer. 100 by default; 0 for none. */

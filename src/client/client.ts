@@ -1,12 +1,10 @@
-import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { capabilityFor, mergeCapabilities, QUESTIONS } from '../protocol/capabilities.js';
 import { reportTo, toError } from '../protocol/errors.js';
 import { schemasOf } from '../protocol/messages/check.js';
-import type { RequestMethod, ResultTypeMap } from '../protocol/messages/methods.js';
 import type { ProtocolEra } from '../protocol/revisions.js';
 import type { OutgoingRequest } from '../protocol/rpc/connection.js';
 import { type Extension, type ExtensionContext, setUpExtensions } from '../protocol/rpc/extensions.js';
-import { type NotificationOptions, Protocol, type SchemaOrOptions } from '../protocol/rpc/protocol.js';
+import { type NotificationOptions, Protocol } from '../protocol/rpc/protocol.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
 import { LinkedTransport, type LocalServer } from '../protocol/transport/linked.js';
 import type { Transport } from '../protocol/transport/transport.js';
@@ -53,7 +51,7 @@ type ListParams = Spec.PaginatedRequestParams;
  * const result = await client.callTool({ name: 'add', arguments: { a: 1, b: 2 } });
  */
 // biome-ignore lint/suspicious/noExplicitAny: a client of any server must be assignable to a plain `Client`
-export class Client<Server = any> extends Protocol<ClientContext, undefined> {
+export class Client<Server = any> extends Protocol<ClientContext, undefined, ClientRequestOptions> {
   /**
    * The server's tools as functions. Each gives its tool's data, or throws its error as a `ToolError`.
    * @example
@@ -152,19 +150,6 @@ export class Client<Server = any> extends Protocol<ClientContext, undefined> {
     const accepted = { method, resultType };
     this.#config.resultTypes.add(accepted);
     return () => void this.#config.resultTypes.delete(accepted);
-  }
-
-  override request<M extends RequestMethod>(
-    request: { method: M; params?: Record<string, unknown> },
-    options?: ClientRequestOptions,
-  ): Promise<ResultTypeMap[M]>;
-  override request<S extends StandardSchemaV1>(
-    request: OutgoingRequest,
-    resultSchema: S,
-    options?: ClientRequestOptions,
-  ): Promise<StandardSchemaV1.InferOutput<S>>;
-  override request(request: OutgoingRequest, second?: SchemaOrOptions, third?: ClientRequestOptions): Promise<unknown> {
-    return super.request(request, second as StandardSchemaV1, third);
   }
 
   /** Calls `listener` with every notification, in addition to its handler. Returns a function that removes it. */

@@ -1,3 +1,5 @@
+import { orUndefined } from '../util/maybe-promise.js';
+
 /** Prints one message that passed in or out. `startedAt` is when its request began, by `performance.now()`. */
 export type DebugLog = (direction: 'in' | 'out', message: unknown, startedAt?: number) => void;
 
@@ -28,20 +30,13 @@ export function escapeControls(text: string): string {
 export function formatTraffic(side: string, ...[direction, message, startedAt]: Parameters<DebugLog>): string {
   const duration = startedAt === undefined ? '' : ` (${(performance.now() - startedAt).toFixed(1)} ms)`;
   const prefix = `mcpwire ${side} ${direction === 'in' ? '<-' : '->'}${duration}`;
-  try {
-    return `${prefix} ${escapeControls(JSON.stringify(message, redact))}`;
-  } catch {
-    return `${prefix} (a value that is not JSON)`;
-  }
+  const json = orUndefined(() => escapeControls(JSON.stringify(message, redact)));
+  return `${prefix} ${json ?? '(a value that is not JSON)'}`;
 }
 
 /** The log that `MCPWIRE_DEBUG=1` turns on. */
 export function debugLog(side: 'server' | 'client'): DebugLog | undefined {
-  try {
-    if (globalThis.process?.env.MCPWIRE_DEBUG !== '1') return undefined;
-  } catch {
-    // Deno throws where it may not read the environment.
-    return undefined;
-  }
+  // Deno throws where it may not read the environment.
+  if (orUndefined(() => globalThis.process?.env.MCPWIRE_DEBUG) !== '1') return undefined;
   return (...traffic) => console.error(formatTraffic(side, ...traffic));
 }

@@ -1,4 +1,4 @@
-import { recover } from '../util/maybe-promise.js';
+import { type MaybePromise, recover } from '../util/maybe-promise.js';
 import type { ClientCapabilities, ElicitRequestURLParams, JSONRPCErrorResponse, RequestId } from './types.js';
 
 export const PARSE_ERROR = -32700;
@@ -189,6 +189,11 @@ export function errorResponse(id: RequestId | undefined, cause: JSONRPCErrorResp
 export function reportTo(onerror: ((error: Error) => unknown) | undefined, error: unknown, note = 'mcpwire:'): void {
   if (!onerror) console.error(note, error);
   else recover(() => onerror(toError(error)), console.error);
+}
+
+/** Runs work that has no caller to throw to. Its exception or rejection goes to `hooks.onerror`. */
+export function runReported(hooks: { onerror?: (error: Error) => void }, work: () => unknown): MaybePromise<unknown> {
+  return recover(work, (error) => reportTo(hooks.onerror, error));
 }
 
 export function isMethodNotFound(error: unknown): boolean {

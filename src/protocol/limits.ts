@@ -1,3 +1,5 @@
+import { orUndefined } from '../util/maybe-promise.js';
+
 const MIB = 1024 * 1024;
 
 /** The bounds that the `limits` option can move. */
@@ -48,11 +50,8 @@ let share: number | undefined;
 
 /** A quarter of the heap: the size of each budget that all peers share. */
 export function heapShare(): number {
-  try {
-    share ??= globalThis.process.getBuiltinModule('node:v8').getHeapStatistics().heap_size_limit / 4;
-  } catch {
-    share = 0;
-  }
+  share ??=
+    orUndefined(() => globalThis.process.getBuiltinModule('node:v8').getHeapStatistics().heap_size_limit / 4) ?? 0;
   return share || SHARE_OF_UNKNOWN_HEAP;
 }
 

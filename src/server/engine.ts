@@ -1,12 +1,12 @@
 import { TASKS_EXTENSION_ID } from '../core/ext/task-builders.js';
 import { capabilityFor, mergeCapabilities } from '../protocol/capabilities.js';
 import { SERVER_INFO_META_KEY } from '../protocol/constants.js';
-import { reportTo } from '../protocol/errors.js';
+import { reportTo, runReported } from '../protocol/errors.js';
 import type { Revision } from '../protocol/revisions.js';
 import type { Handler, Handlers, MiddlewareRunner } from '../protocol/rpc/handlers.js';
 import type * as Spec from '../protocol/types.js';
 import { lazyModule } from '../util/lazy-module.js';
-import { andThen, type MaybePromise, recover } from '../util/maybe-promise.js';
+import { andThen, type MaybePromise } from '../util/maybe-promise.js';
 import { ConnectedClients } from './connections/connected-clients.js';
 import type { ServerContext } from './context.js';
 import { discover, initialize, ping, setLevel } from './lifecycle.js';
@@ -70,8 +70,8 @@ export class ServerEngine implements ServerCore {
   /** `ctx.tool` follows a call that earlier middleware has renamed. */
   readonly #runMiddleware: MiddlewareRunner<ServerContext> = (middleware, request, ctx, inner) => {
     const name = request.params?.name;
-    if (request.method !== 'tools/call' || ctx.tool?.name === name)
-      return runMiddleware(middleware, request, ctx, inner);
+    const isRenamed = request.method === 'tools/call' && ctx.tool?.name !== name;
+    if (!isRenamed) return runMiddleware(middleware, request, ctx, inner);
     return andThen(describeTool(this.router, String(name), ctx), () => runMiddleware(middleware, request, ctx, inner));
   };
 
@@ -113,7 +113,7 @@ export class ServerEngine implements ServerCore {
   }
 
   runNested(request: Spec.JSONRPCRequest, ctx: ServerContext): MaybePromise<Spec.Result> {
-    return this.handlers.runNested(request, ctx, this.#handlerFor(request.method), this.#runMiddleware);
+    return this.handlers.run(request, ctx, this.#handlerFor(request.method), this.#runMiddleware, true);
   }
 
   notify(notification: Spec.JSONRPCNotification, ctx: ServerContext): MaybePromise<unknown> {
@@ -212,8 +212,7 @@ export class ServerEngine implements ServerCore {
   }
 
   tellProviders(hook: 'release' | 'close'): Promise<unknown> {
-    const report = (error: unknown): void => reportTo(this.hooks.onerror, error);
-    return Promise.all(this.router.added.map((provider) => recover(() => provider[hook]?.(), report)));
+    return Promise.all(this.router.added.map((provider) => runReported(this.hooks, () => provider[hook]?.())));
   }
 
   #declare(capability: ListName | 'completions'): void {

@@ -17,8 +17,8 @@ export class ServerInstance implements RuntimeLinks {
   readonly bus: ServerEventBus;
   /** Set if there is a backend. Requests wait for it until `cluster` is set. */
   readonly joining: Promise<Cluster> | undefined;
+  cluster: Cluster | undefined;
   readonly #unsubscribe: () => void;
-  #cluster: Cluster | undefined;
 
   /** With the program's own `bus`, change events travel on that and not on the backend's. */
   constructor(source: ServerSource, options: RuntimeOptions, ownBus?: ServerEventBus) {
@@ -34,13 +34,9 @@ export class ServerInstance implements RuntimeLinks {
     });
   }
 
-  get cluster(): Cluster | undefined {
-    return this.#cluster;
-  }
-
   /** Stops taking queued tasks, waits for `drain`, and leaves the cluster. */
   async close(drain: () => Promise<void>): Promise<void> {
-    this.#cluster?.stop();
+    this.cluster?.stop();
     await drain();
     this.server?.changes.delete(this.runtime);
     this.#unsubscribe();
@@ -49,7 +45,7 @@ export class ServerInstance implements RuntimeLinks {
 
   async #join(events: ServerEventBus | undefined): Promise<Cluster> {
     const { Cluster } = await import('./cluster/cluster.js');
-    this.#cluster = await new Cluster(this.runtime, this.source, events).join();
-    return this.#cluster;
+    this.cluster = await new Cluster(this.runtime, this.source, events).join();
+    return this.cluster;
   }
 }

@@ -3,7 +3,7 @@ import { isSerializedList } from '../protocol/messages/serialize.js';
 import { mayRequireInput } from '../protocol/revisions.js';
 import { traced } from '../protocol/telemetry/tracing.js';
 import type { JSONRPCRequest, Result } from '../protocol/types.js';
-import { andThen, type MaybePromise, recover } from '../util/maybe-promise.js';
+import { andThen, type MaybePromise, orUndefined, recover } from '../util/maybe-promise.js';
 import { memoize, memoizeLast } from '../util/memo.js';
 import type { ServerContext } from './context.js';
 import type { ServerEngine } from './engine.js';
@@ -73,9 +73,8 @@ export function serverProvider(server: McpServer | Server): Provider {
     const wrapAll = memoizeLast((lists: (readonly ProvidedItem[])[]) => lists.flat().map(wrap));
     const find = (step: 'resolve' | 'find', key: string, ctx: ServerContext): MaybePromise<ProvidedItem | undefined> =>
       // A look-up that needs what the server's middleware sets up is made again inside that.
-      recover(
-        () => inside(ctx, (own) => andThen(router[step](kind, key, own), (found) => found && wrap(found.item))),
-        () => undefined,
+      orUndefined(() =>
+        inside(ctx, (own) => andThen(router[step](kind, key, own), (found) => found && wrap(found.item))),
       );
     return {
       list: source.list,

@@ -125,11 +125,8 @@ export interface StdioServerHandle {
  */
 export function serveStdio(source: ServerSource, options: ServeStdioOptions = {}): StdioServerHandle {
   const { legacy, transport = new StdioServerTransport(), ...serving } = options;
-  const connection = connectSource(
-    source,
-    transport,
-    runtimeFor(source, { ...serving, rejectsLegacy: legacy === 'reject' }),
-  );
+  const runtime = runtimeFor(source, { ...serving, rejectsLegacy: legacy === 'reject' });
+  const connection = connectSource(source, transport, runtime);
   const report = (error: Error): void => reportTo(options.onerror, error);
   connection.start(report).catch(report);
   return { close: (closing) => connection.shutDown(closing) };

@@ -1,8 +1,9 @@
 // What a server with `openTelemetry: true` records of the messages that it receives and sends.
+
 import type { Operation, OperationInit, Peer, Traceable } from '../protocol/telemetry/operation.js';
 import { startOperation, tracedSend } from '../protocol/telemetry/tracing.js';
 import type { JSONRPCRequest, JSONRPCResponse } from '../protocol/types.js';
-import { andThen, type MaybePromise, recover } from '../util/maybe-promise.js';
+import { andThen, type MaybePromise, orUndefined } from '../util/maybe-promise.js';
 import type { RequestOrigin, Respond } from './request/origin.js';
 
 export function peerOf({ connection, http, revision }: Pick<RequestOrigin, 'connection' | 'http' | 'revision'>): Peer {
@@ -37,10 +38,7 @@ export class RequestTrace {
     this.respond = (reply, cause) => {
       const outcome = { ...(reply as JSONRPCResponse | undefined), cause };
       // If the recorder did not load, `run` has failed the request with the reason.
-      recover(
-        () => andThen(unfinished, (operation) => operation?.end(outcome)),
-        () => undefined,
-      );
+      orUndefined(() => andThen(unfinished, (operation) => operation?.end(outcome)));
       unfinished = undefined;
       return respond(reply, cause);
     };

@@ -19,6 +19,13 @@ export function recover<T>(work: () => MaybePromise<T>, onError: (error: unknown
   }
 }
 
+type OrUndefined<T> = T extends Promise<infer Value> ? Promise<Value | undefined> : T | undefined;
+
+/** The value of `work`, or undefined if it throws or rejects. */
+export function orUndefined<T>(work: () => T): OrUndefined<T> {
+  return recover<unknown>(work, () => undefined) as OrUndefined<T>;
+}
+
 /** `Promise.all` that stays synchronous when every value already is. */
 export function all<T>(values: MaybePromise<T>[]): MaybePromise<T[]> {
   return values.some(isPromise) ? Promise.all(values) : (values as T[]);

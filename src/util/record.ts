@@ -13,3 +13,10 @@ export function kindOf(value: unknown): string {
   if (value === null) return 'null';
   return Array.isArray(value) ? 'array' : typeof value;
 }
+
+/** Changes the sum under a key, and drops it at zero. */
+export function addTo(sums: Map<string, number>, key: string, change: number): void {
+  const sum = (sums.get(key) ?? 0) + change;
+  if (sum > 0) sums.set(key, sum);
+  else sums.delete(key);
+}

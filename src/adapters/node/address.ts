@@ -1,5 +1,21 @@
+import { once } from 'node:events';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+
+export interface ListenOptions {
+  /** 3000 by default. 0 takes a free one. */
+  port?: number;
+  /** Loopback by default, so that only this machine can call. */
+  host?: string;
+}
+
+/** Resolves once the server listens. If it cannot, `cleanUp` runs before the promise rejects. */
+export async function listen(server: Server, options: ListenOptions, cleanUp: () => Promise<void>): Promise<void> {
+  await once(server.listen(options.port ?? 3000, options.host ?? '127.0.0.1'), 'listening').catch(async (error) => {
+    await cleanUp();
+    throw error;
+  });
+}
 
 /** The URL at which this machine reaches a path of a listening server. */
 export function urlOf(httpServer: Server, scheme: 'http' | 'ws', path: string): URL {

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -12,15 +11,11 @@ import { invalidRequest, type Refusal } from '../../server/runtime/refusal.js';
 import type { ServerSource } from '../../server/source.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 import { settlesWithin } from '../../util/timers.js';
-import { isAt, urlOf } from './address.js';
+import { isAt, type ListenOptions, listen, urlOf } from './address.js';
 import { toNodeHandler } from './handler.js';
 import { NodeRequest, NodeResponse } from './request-response.js';
 
-export interface ServeOptions extends CreateMcpHandlerOptions, RouteOptions {
-  /** 3000 by default. 0 takes a free one. */
-  port?: number;
-  /** Loopback by default, so that only this machine can call. */
-  host?: string;
+export interface ServeOptions extends CreateMcpHandlerOptions, RouteOptions, ListenOptions {
   /** `'/mcp'` by default. */
   path?: string;
   /**
@@ -51,7 +46,7 @@ const FLUSH_MS = 1000;
  * const { url, close } = await serve(server, { port: 3000 });
  */
 export async function serve(source: ServerSource, options: ServeOptions = {}): Promise<RunningServer> {
-  const { port = 3000, host = '127.0.0.1', path = '/mcp', keepAliveTimeout = KEEP_ALIVE_MS } = options;
+  const { path = '/mcp', keepAliveTimeout = KEEP_ALIVE_MS } = options;
   if (!Number.isSafeInteger(keepAliveTimeout) || keepAliveTimeout < 0) {
     throw new RangeError(`keepAliveTimeout must be a whole number of milliseconds, not ${keepAliveTimeout}`);
   }
@@ -66,10 +61,7 @@ export async function serve(source: ServerSource, options: ServeOptions = {}): P
       void handle(new NodeRequest(req), new NodeResponse(res));
     else serveOther(req, res);
   });
-  await once(httpServer.listen(port, host), 'listening').catch(async (error) => {
-    await handler.close();
-    throw error;
-  });
+  await listen(httpServer, options, () => handler.close());
 
   return {
     url: urlOf(httpServer, 'http', path),
@@ -82,7 +74,7 @@ export async function serve(source: ServerSource, options: ServeOptions = {}): P
       await handler.close(closing);
       const closed = new Promise((resolve) => httpServer.close(resolve));
       const sweep = setInterval(() => httpServer.closeIdleConnections(), 5);
-      await Promise.race([closed, new Promise((resolve) => setTimeout(resolve, FLUSH_MS).unref())]);
+      await settlesWithin(closed, FLUSH_MS);
       clearInterval(sweep);
       httpServer.closeAllConnections();
     },

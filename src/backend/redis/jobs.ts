@@ -3,13 +3,12 @@ import type { Redis } from 'ioredis';
 import { randomId } from '../../util/bytes.js';
 import { detached } from '../../util/detached.js';
 import { settlesWithin, sleep } from '../../util/timers.js';
-import { BackendError, type Job, type JobDetails, type JobQueue, type JobWorker } from '../backend.js';
+import { BackendError, type Job, type JobDetails, type JobQueue, type JobWorker, type RunJob } from '../backend.js';
 import { type JobOptions, Permit, RETRY_MS, retryDelay, Semaphore } from '../scheduling.js';
 import { ignore, type RedisConnection } from './connection.js';
 import { RedisQuota } from './quota.js';
 
 type BullMq = typeof import('bullmq');
-type Run = (job: Job) => Promise<boolean>;
 
 const QUEUE = 'tasks';
 /** The most jobs that a worker holds. Nearly all of that many would be waiting for an answer. */
@@ -46,12 +45,8 @@ export function redisJobs(connection: RedisConnection, options: JobOptions): Job
 
   async function enqueue(redis: Redis, { Queue }: BullMq, ...job: Parameters<Queue['add']>): Promise<void> {
     const known = queues.get(redis);
-    const queue =
-      known ??
-      new Queue(QUEUE, { connection: redis, prefix, skipWaitingForReady: true, skipVersionCheck: true }).on(
-        'error',
-        ignore,
-      );
+    const settings = { connection: redis, prefix, skipWaitingForReady: true, skipVersionCheck: true };
+    const queue = known ?? new Queue(QUEUE, settings).on('error', ignore);
     queues.set(redis, queue);
     try {
       if (!known) await redis.set(`${prefix}-used`, '1');
@@ -77,7 +72,7 @@ export function redisJobs(connection: RedisConnection, options: JobOptions): Job
     },
     wasUsed: () => connection.run(async (redis) => (await redis.exists(`${prefix}-used`)) > 0),
     work(run) {
-      const start: Run = (job) => waiting.release(job.id).then(() => run(job));
+      const start: RunJob = (job) => waiting.release(job.id).then(() => run(job));
       return detached(() => new RedisWorker(connection, prefix, options, start));
     },
   };
@@ -88,12 +83,12 @@ class RedisWorker implements JobWorker {
   readonly #connection: RedisConnection;
   readonly #leaseMs: number;
   readonly #semaphore: Semaphore;
-  readonly #run: Run;
+  readonly #run: RunJob;
   readonly #active = new Map<BullJob, Promise<void>>();
   #disconnect: (() => Promise<void>) | undefined;
   #stopped = false;
 
-  constructor(connection: RedisConnection, prefix: string, { concurrency, leaseMs }: JobOptions, run: Run) {
+  constructor(connection: RedisConnection, prefix: string, { concurrency, leaseMs }: JobOptions, run: RunJob) {
     this.#connection = connection;
     this.#leaseMs = leaseMs;
     this.#semaphore = new Semaphore(concurrency);

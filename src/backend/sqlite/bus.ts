@@ -19,13 +19,9 @@ export class SqliteBus implements Bus {
   }
 
   async publish(topic: string, message: string): Promise<boolean> {
-    const others = this.#db.all<{ id: string }>(
-      `SELECT id FROM mcpwire_subscriptions JOIN mcpwire_processes ON process = id
-        WHERE topic = ? AND id != ? AND expires_at > ?`,
-      topic,
-      this.#process,
-      Date.now(),
-    );
+    const select = `SELECT id FROM mcpwire_subscriptions JOIN mcpwire_processes ON process = id
+      WHERE topic = ? AND id != ? AND expires_at > ?`;
+    const others = this.#db.all<{ id: string }>(select, topic, this.#process, Date.now());
     const insert = 'INSERT INTO mcpwire_messages VALUES (?, ?, ?) RETURNING rowid AS id';
     const rows = others.flatMap(({ id }) => this.#db.all<{ id: number }>(insert, id, topic, message));
     const isHeardHere = this.#topics.deliver(topic, message);
@@ -48,10 +44,8 @@ export class SqliteBus implements Bus {
 
   /** Delivers what other processes have published. */
   receive(): void {
-    const rows = this.#db.all<{ id: number; topic: string; message: string }>(
-      'SELECT rowid AS id, topic, message FROM mcpwire_messages WHERE process = ? ORDER BY rowid',
-      this.#process,
-    );
+    const select = 'SELECT rowid AS id, topic, message FROM mcpwire_messages WHERE process = ? ORDER BY rowid';
+    const rows = this.#db.all<{ id: number; topic: string; message: string }>(select, this.#process);
     const last = rows.at(-1);
     if (last) this.#db.run('DELETE FROM mcpwire_messages WHERE process = ? AND rowid <= ?', this.#process, last.id);
     for (const { topic, message } of rows) this.#topics.deliver(topic, message);

@@ -1,3 +1,4 @@
+import { orUndefined } from '../../util/maybe-promise.js';
 import { BackendError } from '../backend.js';
 
 type Value = string | number | null;
@@ -96,18 +97,11 @@ export class Database {
       this.run('COMMIT');
       return result;
     } catch (error) {
-      this.#rollBack();
+      // After some failures, such as a full disk, SQLite has rolled back by itself.
+      orUndefined(() => this.#db.exec('ROLLBACK'));
       throw error;
     } finally {
       this.#isInTransaction = false;
-    }
-  }
-
-  #rollBack(): void {
-    try {
-      this.#db.exec('ROLLBACK');
-    } catch {
-      // After some failures, such as a full disk, SQLite has rolled back by itself.
     }
   }
 

@@ -1,7 +1,7 @@
 import { randomId } from '../../util/bytes.js';
 import { detached } from '../../util/detached.js';
 import { settlesWithin } from '../../util/timers.js';
-import { BackendError, type Job, type JobDetails, type JobQueue, type JobWorker } from '../backend.js';
+import { BackendError, type JobDetails, type JobQueue, type JobWorker, type RunJob } from '../backend.js';
 import { type JobOptions, Permit, RETRY_MS, retryDelay, Semaphore } from '../scheduling.js';
 import { type Database, every } from './database.js';
 import { SqliteQuota } from './quota.js';
@@ -55,7 +55,7 @@ export class SqliteJobs implements JobQueue {
     return 'used' in this.#store.readSync(USED_KEY);
   }
 
-  work(run: (job: Job) => Promise<boolean>): JobWorker {
+  work(run: RunJob): JobWorker {
     const lease = randomId(9);
     const semaphore = new Semaphore(this.#concurrency);
     const active = new Map<string, Promise<unknown>>();
@@ -103,25 +103,16 @@ export class SqliteJobs implements JobQueue {
 
   #leaseNext(lease: string, skippedOwners: string[]): JobRow | undefined {
     const now = Date.now();
-    const [job] = this.#db.all<JobRow>(
-      `SELECT id, owner, created_at FROM mcpwire_jobs
-        WHERE due_at <= ? AND owner NOT IN (SELECT value FROM json_each(?)) ORDER BY priority, rowid LIMIT 1`,
-      now,
-      JSON.stringify(skippedOwners),
-    );
+    const select = `SELECT id, owner, created_at FROM mcpwire_jobs
+      WHERE due_at <= ? AND owner NOT IN (SELECT value FROM json_each(?)) ORDER BY priority, rowid LIMIT 1`;
+    const [job] = this.#db.all<JobRow>(select, now, JSON.stringify(skippedOwners));
     const sql = 'UPDATE mcpwire_jobs SET due_at = ?, lease = ? WHERE id = ? AND due_at <= ?';
     // Another process may have been quicker.
-    return !job || this.#db.run(sql, now + this.leaseMs, lease, job.id, now)
-      ? job
-      : this.#leaseNext(lease, skippedOwners);
+    if (!job || this.#db.run(sql, now + this.leaseMs, lease, job.id, now)) return job;
+    return this.#leaseNext(lease, skippedOwners);
   }
 
-  async #run(
-    { id, created_at }: JobRow,
-    lease: string,
-    permit: Permit,
-    run: (job: Job) => Promise<boolean>,
-  ): Promise<void> {
+  async #run({ id, created_at }: JobRow, lease: string, permit: Permit, run: RunJob): Promise<void> {
     let isDone = false;
     await permit.acquire();
     try {

@@ -59,11 +59,8 @@ export class SqliteQuota implements BackendQuota {
   }
 
   #take(key: string): Holding | undefined {
-    return this.#db.all<Holding>(
-      'DELETE FROM mcpwire_charges WHERE pool = ? AND key = ? RETURNING *',
-      this.#pool,
-      key,
-    )[0];
+    const sql = 'DELETE FROM mcpwire_charges WHERE pool = ? AND key = ? RETURNING *';
+    return this.#db.all<Holding>(sql, this.#pool, key)[0];
   }
 
   #put(key: string, { owner, amount, expires_at }: Holding, isEvictable: boolean): void {

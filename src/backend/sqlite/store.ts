@@ -42,11 +42,9 @@ export class SqliteStore implements Store {
   }
 
   readSync(key: string): StoredRecord {
-    const rows = this.#db.all<{ field: string; value: string }>(
-      'SELECT field, value FROM mcpwire_records JOIN mcpwire_fields USING (key) WHERE key = ? AND expires_at > ?',
-      key,
-      Date.now(),
-    );
+    const sql =
+      'SELECT field, value FROM mcpwire_records JOIN mcpwire_fields USING (key) WHERE key = ? AND expires_at > ?';
+    const rows = this.#db.all<{ field: string; value: string }>(sql, key, Date.now());
     return Object.fromEntries(rows.map(({ field, value }) => [field, value]));
   }
 
@@ -55,11 +53,9 @@ export class SqliteStore implements Store {
     db.transaction(() => {
       const now = Date.now();
       db.run('DELETE FROM mcpwire_records WHERE key = ? AND expires_at <= ?', key, now);
-      db.run(
-        'INSERT INTO mcpwire_records VALUES (?, ?) ON CONFLICT DO UPDATE SET expires_at = excluded.expires_at',
-        key,
-        Math.ceil(now + ttlMs),
-      );
+      const sql =
+        'INSERT INTO mcpwire_records VALUES (?, ?) ON CONFLICT DO UPDATE SET expires_at = excluded.expires_at';
+      db.run(sql, key, Math.ceil(now + ttlMs));
       for (const [field, value] of Object.entries(changes)) {
         if (value === undefined) db.run('DELETE FROM mcpwire_fields WHERE key = ? AND field = ?', key, field);
         else db.run('INSERT OR REPLACE INTO mcpwire_fields VALUES (?, ?, ?)', key, field, value);

@@ -12,10 +12,8 @@ import type { Call, CallSession } from './call.js';
 import type { Lists } from './lists.js';
 
 /** Whether a request is a plain tool call to a legacy server that has tools which may run as tasks. */
-export function mayNeedLegacyTask(
-  { server, isModern }: ClientConnection,
-  { method, params }: OutgoingRequest,
-): boolean {
+export function mayNeedLegacyTask(connection: ClientConnection, { method, params }: OutgoingRequest): boolean {
+  const { server, isModern } = connection;
   return !isModern && !!server?.capabilities?.tasks?.requests?.tools?.call && method === 'tools/call' && !params?.task;
 }
 
@@ -25,9 +23,8 @@ export async function callWithLegacyTask({ session, request, options }: Call, li
   const name = String(request.params?.name);
   if (!toolDefinition && !lists.tools.get(name)) {
     // A list that fails must not fail a call that may need no task.
-    await lists
-      .fetch('tools/list', undefined, { signal, timeout, deadline, maxTotalTimeout, headers })
-      .catch(() => undefined);
+    const limits = { signal, timeout, deadline, maxTotalTimeout, headers };
+    await lists.fetch('tools/list', undefined, limits).catch(() => undefined);
   }
   const isRequired = (toolDefinition ?? lists.tools.get(name))?.execution?.taskSupport === 'required';
   if (!isRequired) return session.connection.call(request, options);

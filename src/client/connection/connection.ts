@@ -1,5 +1,5 @@
 import { debugLog } from '../../protocol/debug.js';
-import { reportTo } from '../../protocol/errors.js';
+import { reportTo, runReported } from '../../protocol/errors.js';
 import { hasMethod, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.js';
 import {
   Connection,
@@ -117,7 +117,7 @@ export class ClientConnection extends Connection {
 
   /** Runs a callback of the application's, and reports its failure. */
   runCallback(callback: () => unknown): void {
-    recover(callback, (error) => this.report(error));
+    runReported(this.config.app, callback);
   }
 
   /** Passes a failure that the client recovers from to `onerror`, if that is set and the connection is open. */

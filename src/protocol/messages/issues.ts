@@ -45,9 +45,8 @@ function causeOf(issue: ZodIssue): string {
   const causes = closest.map((each) => ({ ...each, path: each.path?.slice(depth) }));
   const choices = causes.flatMap(choicesOf);
   const others = causes.filter((each) => choicesOf(each).length === 0).slice(0, 3);
-  return [...new Set([...(choices.length > 0 ? [mustBeOneOf(choices)] : []), ...others.map(describeIssue)])].join(
-    ', or ',
-  );
+  const texts = [...(choices.length > 0 ? [mustBeOneOf(choices)] : []), ...others.map(describeIssue)];
+  return [...new Set(texts)].join(', or ');
 }
 
 function choicesOf({ code, path, values = [], expected }: ZodIssue): unknown[] {

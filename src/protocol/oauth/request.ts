@@ -1,5 +1,7 @@
 // HTTP requests to an authorization server, for both the client and the server.
+
 import { isLoopbackHost } from '../../util/address.js';
+import { orUndefined } from '../../util/maybe-promise.js';
 import { isRecord } from '../../util/record.js';
 import { BrandedError, toError } from '../errors.js';
 import { readWire } from '../messages/check.js';
@@ -69,13 +71,9 @@ export async function readReply({ status, ok, headers, body }: Response): Promis
 }
 
 function parseObject(text: string): Reply['json'] {
-  try {
-    const value: unknown = JSON.parse(text);
-    if (!isRecord(value)) return undefined;
-    return Object.fromEntries(Object.entries(value).filter(([, member]) => member !== null));
-  } catch {
-    return undefined;
-  }
+  const value: unknown = orUndefined(() => JSON.parse(text));
+  if (!isRecord(value)) return undefined;
+  return Object.fromEntries(Object.entries(value).filter(([, member]) => member !== null));
 }
 
 /** The body of a reply as its schema types it, or an error that names what is wrong with it. */

@@ -1,5 +1,5 @@
-import { andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
-import { reportTo } from '../errors.js';
+import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
+import { runReported } from '../errors.js';
 import { invalidParams, methodNotFound, schemasOf, wireIssues } from '../messages/check.js';
 import { repairWire, withoutNullFields } from '../messages/repair.js';
 import { isWire, type WireSchema } from '../messages/wire.js';
@@ -80,42 +80,23 @@ export class Handlers<Context, NotificationContext = Context> {
     };
   }
 
-  /** Checks a request's params, and runs its middleware and handler. With no handler, the fallback handler runs. */
-  run(
-    request: JSONRPCRequest,
-    ctx: Context,
-    handler: Handler<Context> | undefined,
-    runner: MiddlewareRunner<Context> = this.#runPlainly,
-  ): MaybePromise<Result> {
-    return this.#run(request, ctx, handler, runner, '*');
-  }
-
-  /** `run` for a request that another handler makes. `'*'` middleware is around it already, so it is skipped. */
-  runNested(
-    request: JSONRPCRequest,
-    ctx: Context,
-    handler: Handler<Context> | undefined,
-    runner: MiddlewareRunner<Context>,
-  ): MaybePromise<Result> {
-    return this.#run(request, ctx, handler, runner, undefined);
-  }
-
   /** Runs the handler of a notification that has been checked. Its errors are reported, not thrown. */
   notify(notification: JSONRPCNotification, ctx: NotificationContext): MaybePromise<unknown> {
     for (const observer of this.observers) observer(notification);
     const handler = this.notifications.get(notification.method) ?? this.#hooks.fallbackNotificationHandler;
-    return recover(
-      () => handler?.(notification, ctx),
-      (error) => reportTo(this.#hooks.onerror, error),
-    );
+    return runReported(this.#hooks, () => handler?.(notification, ctx));
   }
 
-  #run(
+  /**
+   * Checks a request's params, and runs its middleware and handler. With no handler, the fallback handler runs.
+   * A request that another handler makes `isNested`: `'*'` middleware is around it already, and is skipped.
+   */
+  run(
     received: JSONRPCRequest,
     ctx: Context,
     given: Handler<Context> | undefined,
-    runner: MiddlewareRunner<Context>,
-    wildcard: '*' | undefined,
+    runner: MiddlewareRunner<Context> = this.#runPlainly,
+    isNested = false,
   ): MaybePromise<Result> {
     const { method } = received;
     const handler = given ?? { run: this.#hooks.fallbackRequestHandler ?? refuseUnknown };
@@ -123,7 +104,7 @@ export class Handlers<Context, NotificationContext = Context> {
     const request = !schema || isWire(schema, received) ? received : repairRequest(schema, received, handler);
     if (this.#middleware.length === 0) return handler.run(request, ctx);
 
-    const layers = this.#middleware.filter((layer) => layer.method === method || layer.method === wildcard);
+    const layers = this.#middleware.filter((layer) => layer.method === method || (layer.method === '*' && !isNested));
     const enter = (depth: number, current: JSONRPCRequest, context: Context): MaybePromise<Result> => {
       const layer = layers[depth];
       if (!layer) return handler.run(current, context);

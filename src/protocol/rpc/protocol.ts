@@ -48,7 +48,11 @@ export function sortArguments(
 }
 
 /** What a server and a client share: handlers and middleware. It holds no state of any peer. */
-export abstract class Protocol<Context, NotificationContext = Context> {
+export abstract class Protocol<
+  Context,
+  NotificationContext = Context,
+  Options extends RequestOptions = RequestOptions,
+> {
   onclose?: () => void;
   /** Gets every failure that has no caller to throw to. Unset, they go to stderr. */
   onerror?: (error: Error) => void;
@@ -73,12 +77,12 @@ export abstract class Protocol<Context, NotificationContext = Context> {
   /** Sends a request and checks its result. A custom method takes a schema for that result. */
   request<M extends Methods.RequestMethod>(
     request: { method: M; params?: Record<string, unknown> },
-    options?: RequestOptions,
+    options?: Options,
   ): Promise<Methods.ResultTypeMap[M]>;
   request<S extends StandardSchemaV1>(
     request: OutgoingRequest,
     resultSchema: S,
-    options?: RequestOptions,
+    options?: Options,
   ): Promise<StandardSchemaV1.InferOutput<S>>;
   async request(request: OutgoingRequest, second?: SchemaOrOptions, third?: RequestOptions): Promise<unknown> {
     const [schema, options] = sortArguments(second, third);

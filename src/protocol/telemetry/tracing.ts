@@ -1,5 +1,5 @@
 // The part of `openTelemetry: true` that is always loaded. The recorder and `@opentelemetry/api` load on first use.
-import { andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
+import { andThen, type MaybePromise, orUndefined, recover } from '../../util/maybe-promise.js';
 import { ProtocolError, toError } from '../errors.js';
 import type { Route } from '../rpc/connection.js';
 import type { Result } from '../types.js';
@@ -28,17 +28,12 @@ export function traced<T>(init: OperationInit, work: (operation: Operation) => M
       operation.end({ result: value as Result | undefined });
       return value;
     };
-    return recover(
-      () =>
-        andThen(
-          operation.run(() => work(operation)),
-          succeed,
-        ),
-      (thrown) => {
-        operation.end(thrown instanceof ProtocolError ? { error: thrown } : { cause: toError(thrown) });
-        throw thrown;
-      },
-    );
+    const fail = (thrown: unknown): never => {
+      operation.end(thrown instanceof ProtocolError ? { error: thrown } : { cause: toError(thrown) });
+      throw thrown;
+    };
+    const run = (): MaybePromise<T> => operation.run(() => work(operation));
+    return recover(() => andThen(run(), succeed), fail);
   });
 }
 
@@ -73,8 +68,5 @@ export function tracedSend<Message extends object>(
 
 /** Records a session that has ended. Its requests have loaded the recorder, or have reported why they could not. */
 export function recordSession(side: OperationInit['side'], peer: Peer, milliseconds: number, error?: Error): void {
-  recover(
-    () => andThen(loadRecorder(), (loaded) => loaded.recordSession(side, peer, milliseconds, error)),
-    () => undefined,
-  );
+  orUndefined(() => andThen(loadRecorder(), (loaded) => loaded.recordSession(side, peer, milliseconds, error)));
 }

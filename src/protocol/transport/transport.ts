@@ -100,8 +100,13 @@ export abstract class TextTransport implements Transport {
     this.#limits = limits;
   }
 
+  /** The frame in a text, or a `FrameError`. */
+  protected parse(text: string): unknown {
+    return parseFrame(text, this.#limits);
+  }
+
   protected receive(text: string | FrameError, extra?: MessageExtraInfo): void {
-    const frame = typeof text === 'string' ? parseFrame(text, this.#limits) : text;
+    const frame = typeof text === 'string' ? this.parse(text) : text;
     const message = toMessage(frame);
     if (message) this.onmessage?.(message, extra);
     else if (this.onirregular) this.onirregular(frame, extra);

@@ -1,3 +1,4 @@
+import { orUndefined } from '../../util/maybe-promise.js';
 import { type Expression, type Part, spellingsOf, type Variable, type Variables } from './parse.js';
 
 export type Matcher = (uri: string) => Variables | null;
@@ -154,9 +155,5 @@ function record(found: Map<string, string | string[]>, name: string, value: stri
 }
 
 function decode(text: string): string | undefined {
-  try {
-    return text.includes('%') ? decodeURIComponent(text) : text;
-  } catch {
-    return undefined;
-  }
+  return text.includes('%') ? orUndefined(() => decodeURIComponent(text)) : text;
 }

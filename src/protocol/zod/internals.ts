@@ -169,9 +169,8 @@ export function copyParts<S>(definition: Definition, copy: (part: S) => S, gate:
     return Array.isArray(part) ? part.map(copy) : copy(part as S);
   };
   const copyShape = (shape: object): object => {
-    const fields = Reflect.ownKeys(shape).map((key) => {
-      return [key, { enumerable: true, get: () => copy(Reflect.get(shape, key)) }];
-    });
+    const field = (key: PropertyKey): object => ({ enumerable: true, get: () => copy(Reflect.get(shape, key)) });
+    const fields = Reflect.ownKeys(shape).map((key) => [key, field(key)]);
     return Object.defineProperties({}, Object.fromEntries(fields));
   };
   const parts: Definition = {};
@@ -311,10 +310,8 @@ function gateZod4(item: $ZodType): $ZodType {
     if (collection.isCut) return payload;
     if (budget.isSpent) return failed(payload);
     const previous = batches.previous(collection);
-    return batches.add(
-      collection,
-      previous ? runAfter(previous, item, payload, context) : item._zod.run(payload, context),
-    );
+    const result = previous ? runAfter(previous, item, payload, context) : item._zod.run(payload, context);
+    return batches.add(collection, result);
   });
 }
 

@@ -1,7 +1,7 @@
 import { reportTo } from '../../protocol/errors.js';
 import { messageJson } from '../../protocol/messages/json.js';
 import { detached } from '../../util/detached.js';
-import { sleep } from '../../util/timers.js';
+import { settlesWithin, sleep } from '../../util/timers.js';
 import type { ServerContext } from '../context.js';
 import { invocationOf } from '../request/invocation.js';
 import { backendOf, persist, refuseForBackend } from '../runtime/backend.js';
@@ -60,9 +60,8 @@ export class Cluster implements ClusterLink, Messenger {
     const { options } = this.#runtime;
     const { bus } = backendOf(this.#runtime);
     const membership = await options.backend?.join?.({ onerror: this.#report, onrecover: () => this.#recover() });
-    const subscribed = [BROADCAST_TOPIC, topicOfInstance(this.instance)].map((topic) =>
-      bus.subscribe(topic, this.#receive),
-    );
+    const topics = [BROADCAST_TOPIC, topicOfInstance(this.instance)];
+    const subscribed = topics.map((topic) => bus.subscribe(topic, this.#receive));
     this.#cleanups.push(...(await Promise.all(subscribed)), () => membership?.leave());
     void this.#workIfNeeded();
     return this;
@@ -98,16 +97,15 @@ export class Cluster implements ClusterLink, Messenger {
   async leave(): Promise<void> {
     this.stop();
     await (await this.#worker)?.close();
-    if (this.#writes.size > 0) await Promise.race([Promise.all(this.#writes), sleep(LAST_WRITES_MS)]);
+    if (this.#writes.size > 0) await settlesWithin(Promise.all(this.#writes), LAST_WRITES_MS);
     this.closed = true;
     for (const cleanup of this.#cleanups.splice(0)) await cleanup();
   }
 
   send(message: ClusterMessage, instance?: string): Promise<boolean> {
     const json = messageJson.stringify({ ...message, from: this.instance });
-    return backendOf(this.#runtime)
-      .bus.publish(instance ? topicOfInstance(instance) : BROADCAST_TOPIC, json)
-      .catch(refuseForBackend);
+    const { bus } = backendOf(this.#runtime);
+    return bus.publish(instance ? topicOfInstance(instance) : BROADCAST_TOPIC, json).catch(refuseForBackend);
   }
 
   post(message: ClusterMessage, instance?: string): void {
@@ -181,14 +179,9 @@ export class Cluster implements ClusterLink, Messenger {
   /** A factory's tools are not known in advance, so a worker starts if the queue has ever been used. */
   async #workIfNeeded(): Promise<void> {
     const server = sharedEngine(this.#source);
-    if (
-      server
-        ? server.hasTaskTools
-        : await backendOf(this.#runtime)
-            .jobs?.wasUsed()
-            .catch(() => false)
-    )
-      this.work();
+    const { jobs } = backendOf(this.#runtime);
+    const isNeeded = server ? server.hasTaskTools : await jobs?.wasUsed().catch(() => false);
+    if (isNeeded) this.work();
   }
 }
 

@@ -1,7 +1,7 @@
 import { errorResponse, INTERNAL_ERROR, INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import { messageJson } from '../../protocol/messages/json.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
-import { recover } from '../../util/maybe-promise.js';
+import { orUndefined } from '../../util/maybe-promise.js';
 import { parkedByHandle } from '../input/parked-call.js';
 import { invalidHandle } from '../input/resume.js';
 import { type Dispatched, dispatch } from '../request/dispatch.js';
@@ -48,12 +48,10 @@ export class Relay {
     const checks = setInterval(() => void this.#check(ticket), CHECK_EVERY_MS);
     try {
       const auth = packAuth(retry.first.origin.authInfo);
-      if (
-        !holder ||
-        !(await this.#cluster.send({ kind: 'retry', ticket, request: retry.first.message, auth }, holder))
-      ) {
+      const message = { kind: 'retry', ticket, request: retry.first.message, auth } as const;
+      const isSent = holder && (await this.#cluster.send(message, holder));
+      if (!isSent)
         throw new ProtocolError(INVALID_PARAMS, 'Invalid requestState: the instance that held this call is gone');
-      }
       if (!retry.signal.aborted) await ended;
       if (retry.signal.aborted) this.#cluster.post({ kind: 'cancel', ticket }, holder);
     } finally {
@@ -76,10 +74,7 @@ export class Relay {
     const { retry, done } = forwarded;
     forwarded.missedChecks = 0;
     if (message.kind === 'message') {
-      recover<unknown>(
-        () => retry.send(message.message),
-        () => undefined,
-      );
+      orUndefined(() => retry.send(message.message));
     } else if (message.kind === 'reply' && message.reply) {
       const { reply, refusal } = message;
       retry.first.answer(reply, refusal && new Refusal(refusal.status, INTERNAL_ERROR, 'Refused', refusal.headers));
@@ -91,8 +86,8 @@ export class Relay {
     const forwarded = this.#forwarded.get(ticket);
     if (!forwarded) return;
     const isAlive = await this.#cluster.send({ kind: 'check', ticket }, forwarded.holder).catch(() => false);
-    if ((!isAlive || ++forwarded.missedChecks > MAX_MISSED_CHECKS) && forwarded.retry.first.open)
-      failUnreachable(forwarded.retry);
+    const isLost = !isAlive || ++forwarded.missedChecks > MAX_MISSED_CHECKS;
+    if (isLost && forwarded.retry.first.open) failUnreachable(forwarded.retry);
   }
 
   #serve({ ticket, request, auth }: RelayMessage & { kind: 'retry' }, from: string): void {

@@ -167,12 +167,7 @@ export abstract class StreamableTransport extends HttpTransport {
     const extra = describe(request, reply, revision, session);
     const messages = valid.map((message) => (isRequest(message) ? this.#calls.open(message, post, !session) : message));
     if (post.waiting.size === 0) void andThen(reply.finish(batch?.length ? batch : undefined), post.ondone);
-    for (const message of messages) {
-      recover(
-        () => this.#pass(message, extra),
-        (error) => this.#fail(message, error),
-      );
-    }
+    for (const message of messages) recover(() => this.#pass(message, extra), this.#fail.bind(this, message));
     return { open: post.waiting.size > 0, cancel: (reason) => this.#cancel(post, reason) };
   }
 
@@ -200,12 +195,10 @@ export abstract class StreamableTransport extends HttpTransport {
   }
 }
 
+type PostedMessages = { valid: JSONRPCMessage[]; batch?: JSONRPCResponse[] };
+
 /** The valid messages of a POST. For a batch, `batch` holds the error responses to the others, as `dispatch` gives them. */
-function readMessages(
-  frame: unknown,
-  revision: Revision,
-  limits: Limits,
-): { valid: JSONRPCMessage[]; batch?: JSONRPCResponse[] } {
+function readMessages(frame: unknown, revision: Revision, limits: Limits): PostedMessages {
   if (!Array.isArray(frame)) return { valid: [checkMessage(frame, limits)] };
   const problem = batchProblem(frame, revision, limits.batch);
   if (problem) throw new FrameError(INVALID_REQUEST, problem);

@@ -1,5 +1,4 @@
-import { reportTo } from '../../protocol/errors.js';
-import { recover } from '../../util/maybe-promise.js';
+import { runReported } from '../../protocol/errors.js';
 import type { ChangeFeed } from '../providers/change-feed.js';
 import type { ClientProfile } from '../request/client-profile.js';
 import type { Invocation } from '../request/invocation.js';
@@ -85,10 +84,7 @@ export class ConnectedClients {
     this.#onvacant();
     if (this.#closeAnnounced) return;
     this.#closeAnnounced = true;
-    recover(
-      () => this.#hooks.onclose?.(),
-      (error) => reportTo(this.#hooks.onerror, error),
-    );
+    runReported(this.#hooks, () => this.#hooks.onclose?.());
   }
 
   /** An application that tracks its one client's subscriptions itself may send an update of any URI. */

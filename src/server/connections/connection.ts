@@ -1,5 +1,5 @@
 import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
-import { reportTo } from '../../protocol/errors.js';
+import { runReported } from '../../protocol/errors.js';
 import type { ProtocolEra } from '../../protocol/revisions.js';
 import { Connection } from '../../protocol/rpc/connection.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
@@ -7,7 +7,7 @@ import { tracedSend } from '../../protocol/telemetry/tracing.js';
 import type { JSONRPCMessage, JSONRPCNotification, LoggingLevel, Result } from '../../protocol/types.js';
 import { randomId } from '../../util/bytes.js';
 import { lazyModule } from '../../util/lazy-module.js';
-import { type MaybePromise, recover } from '../../util/maybe-promise.js';
+import type { MaybePromise } from '../../util/maybe-promise.js';
 import type { ServerContext } from '../context.js';
 import { invocationOf, standaloneContext } from '../request/invocation.js';
 import type { ClientConnection, Handshake, Send } from '../request/origin.js';
@@ -177,12 +177,8 @@ export class ServerConnection extends Connection implements ClientConnection, Li
   }
 
   protected watchAs(context: ConstructorParameters<typeof Watcher>[0], authInfo: AuthInfo | undefined): Watcher {
-    this.watcher = new (watching().Watcher)(
-      context,
-      authInfo,
-      (update) => this.closed || this.#notify(update),
-      this.watcher,
-    );
+    const send = (update: JSONRPCNotification): unknown => this.closed || this.#notify(update);
+    this.watcher = new (watching().Watcher)(context, authInfo, send, this.watcher);
     return this.watcher;
   }
 
@@ -203,9 +199,6 @@ export class ServerConnection extends Connection implements ClientConnection, Li
   }
 
   #notify(notification: JSONRPCNotification): void {
-    recover(
-      () => this.send(notification),
-      (error) => reportTo(this.runtime.options.onerror, error),
-    );
+    runReported(this.runtime.options, () => this.send(notification));
   }
 }

@@ -74,9 +74,8 @@ export function file(data: string | Bytes, mimeType = 'application/octet-stream'
 
 /** A link to a resource, which the client reads if it wants to. Its name is its URI by default. */
 export function link(uri: string | URL, details: Partial<Omit<ResourceLink, 'type' | 'uri'>> = {}): ResultContent {
-  return new ResultContent([
-    { ...details, type: 'resource_link', uri: String(uri), name: details.name ?? String(uri) },
-  ]);
+  const name = details.name ?? String(uri);
+  return new ResultContent([{ ...details, type: 'resource_link', uri: String(uri), name }]);
 }
 
 /**
@@ -86,10 +85,9 @@ export function link(uri: string | URL, details: Partial<Omit<ResourceLink, 'typ
  * const sales = defineTool('sales', {}, () => content('Sales rose.', image(png, 'image/png')));
  */
 export function content(...parts: (string | ResultContent | ContentBlock)[]): ResultContent {
-  return new ResultContent(
-    parts.flatMap((part) => {
-      if (typeof part === 'string') return { type: 'text', text: part };
-      return part instanceof ResultContent ? part.blocks : part;
-    }),
-  );
+  const blocks = parts.flatMap((part): ContentBlock | ContentBlock[] => {
+    if (typeof part === 'string') return { type: 'text', text: part };
+    return part instanceof ResultContent ? part.blocks : part;
+  });
+  return new ResultContent(blocks);
 }

@@ -53,7 +53,7 @@ export class ChangeFeed {
   }
 }
 
-/** What an event's `source` calls a provider. */
+/** A provider's name in an event's `source`. */
 export function sourceName(provider: Provider): string {
   return provider.name ?? '';
 }

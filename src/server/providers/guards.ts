@@ -1,7 +1,7 @@
 import { mayRequireInput } from '../../protocol/revisions.js';
 import type { JSONRPCRequest } from '../../protocol/types.js';
 import { bindAsyncContext } from '../../util/async-context.js';
-import { all, andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
+import { all, andThen, type MaybePromise, orUndefined } from '../../util/maybe-promise.js';
 import { memoize } from '../../util/memo.js';
 import type { ServerContext } from '../context.js';
 import { checkParameterHeaders } from '../http/mirrored-headers.js';
@@ -64,9 +64,8 @@ export function checkHeaders(tool: LocalTool, { message, origin, client }: Incom
   const { http } = origin;
   if (!http?.header || client.revision.era === 'legacy') return undefined;
   // A schema that cannot be published has no annotations for a client to follow.
-  const published = recover<object | undefined>(
-    () => (tool.inputJson ? tool.inputJson() : andThen(tool.definition?.(), (definition) => definition?.inputSchema)),
-    () => undefined,
+  const published = orUndefined(() =>
+    tool.inputJson ? tool.inputJson() : andThen(tool.definition?.(), (definition) => definition?.inputSchema),
   );
   return andThen(published, (schema) => schema && checkParameterHeaders(schema, message.params?.arguments, http));
 }

@@ -5,7 +5,7 @@ import { methodNotFound, paramsOf } from '../../protocol/messages/check.js';
 import type { Handler } from '../../protocol/rpc/handlers.js';
 import type { CallToolRequest, CompleteRequest, JSONRPCRequest, Result, Tool } from '../../protocol/types.js';
 import { UriTemplate } from '../../protocol/uri-template/template.js';
-import { all, andThen, isPromise, type MaybePromise, recover } from '../../util/maybe-promise.js';
+import { all, andThen, isPromise, type MaybePromise, orUndefined } from '../../util/maybe-promise.js';
 import type { ServerContext } from '../context.js';
 import { invocationOf } from '../request/invocation.js';
 import { withOutputSchema } from '../request/result.js';
@@ -20,7 +20,7 @@ import type { Provider, RequestHandler } from './provider.js';
 import { ITEM_KINDS, type ItemKind, KIND_NAMES, type ProvidedItem } from './provider.js';
 import { type Found, itemNotFound, knownRoute, type LocalTool, mountOf } from './route.js';
 import type { Router } from './router.js';
-import { toolInfo, unknownTool, withinTimeLimit } from './tool-call.js';
+import { toolInfo, withinTimeLimit } from './tool-call.js';
 
 export const ITEM_METHODS: readonly string[] = KIND_NAMES.flatMap((kind) => [
   ITEM_KINDS[kind].method,
@@ -64,16 +64,11 @@ function unalias(router: Router, request: JSONRPCRequest, ctx: ServerContext): M
 
 /** Sets `ctx.tool` for middleware. A look-up that fails here is made again inside the middleware. */
 export function describeTool(router: Router, name: string, ctx: ServerContext): MaybePromise<void> {
-  const found = recover(
-    () => router.findKnown('tools', name) ?? router.find('tools', name, ctx),
-    () => undefined,
-  );
-  return andThen(
-    andThen(found, (tool) => (tool ? toolInfo(tool) : unknownTool(name))),
-    (info) => {
-      ctx.tool = info;
-    },
-  );
+  const found = orUndefined(() => router.findKnown('tools', name) ?? router.find('tools', name, ctx));
+  const info = andThen(found, (tool) => (tool ? toolInfo(tool) : { name, annotations: {}, scopes: [] }));
+  return andThen(info, (tool) => {
+    ctx.tool = tool;
+  });
 }
 
 /** The request as the item will take it. An item that may be hidden by a provider, or by other locals, is left alone. */

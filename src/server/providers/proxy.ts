@@ -3,7 +3,7 @@ import { gatherPages, type ListPage } from '../../protocol/pagination.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';
 import { UriTemplateIndex } from '../../protocol/uri-template/lookup.js';
 import { UriTemplate } from '../../protocol/uri-template/template.js';
-import { andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
+import { andThen, type MaybePromise, orUndefined, recover } from '../../util/maybe-promise.js';
 import { memoize } from '../../util/memo.js';
 import type { ServerContext } from '../context.js';
 import { withParams } from '../request/run-handler.js';
@@ -101,13 +101,8 @@ export function proxyItem(
 
 const templateIndexOf = /* @__PURE__ */ memoize((templates: readonly ListedDefinition[]) => {
   const index = new UriTemplateIndex<true>();
-  for (const { uriTemplate } of templates) {
-    try {
-      index.add(new UriTemplate(String(uriTemplate)), true);
-    } catch {
-      // A template that is not valid is listed as it is, but matches nothing.
-    }
-  }
+  // A template that is not valid is listed as it is, but matches nothing.
+  for (const { uriTemplate } of templates) orUndefined(() => index.add(new UriTemplate(String(uriTemplate)), true));
   return index;
 });
 

@@ -29,11 +29,12 @@ export class Router implements ItemFinder {
   /** The handler that the application has set for a method, in the router's place. */
   readonly customHandlerFor: (method: string) => Handler<ServerContext> | undefined;
 
-  #registry: RegistryProvider | undefined;
-  #own: ReturnType<typeof ownProvider> | undefined;
-  #added: readonly Provider[] = [];
+  registry: RegistryProvider | undefined;
+  /** The providers besides the server's own items. Only `setAdded` changes them. */
+  added: readonly Provider[] = [];
   /** The server's own items, and then the added providers. */
-  #all: readonly Provider[] = [];
+  providers: readonly Provider[] = [];
+  #own: ReturnType<typeof ownProvider> | undefined;
   /** By kind, what the providers' lists make together. It is made again only when one of them has changed. */
   readonly #joiners: Partial<Record<ItemKind, (lists: (readonly ProvidedItem[])[]) => Joined>> = {};
   #reported: LruMap<string, true> | undefined;
@@ -43,37 +44,25 @@ export class Router implements ItemFinder {
     this.customHandlerFor = customHandlerFor;
   }
 
-  get registry(): RegistryProvider | undefined {
-    return this.#registry;
-  }
-
-  get providers(): readonly Provider[] {
-    return this.#all;
-  }
-
-  get added(): readonly Provider[] {
-    return this.#added;
-  }
-
   setRegistry(registry: RegistryProvider): void {
-    this.#registry = registry;
-    this.setAdded(this.#added);
+    this.registry = registry;
+    this.setAdded(this.added);
   }
 
   setAdded(added: readonly Provider[]): void {
-    const own = this.#own ?? this.#registry;
-    this.#added = added;
-    this.#all = own ? [own, ...added] : added;
+    const own = this.#own ?? this.registry;
+    this.added = added;
+    this.providers = own ? [own, ...added] : added;
   }
 
   get hasGuardedResources(): boolean {
-    return [this.#added, ...this.known('resources'), ...this.known('resourceTemplates')].some(hasGuards);
+    return [this.added, ...this.known('resources'), ...this.known('resourceTemplates')].some(hasGuards);
   }
 
   /** From now on, handlers that the application has set count as its first provider. */
   includeCustomHandlers(): void {
-    this.#own ??= ownProvider(this.server.info.name, () => this.#registry, this.customHandlerFor);
-    this.setAdded(this.#added);
+    this.#own ??= ownProvider(this.server.info.name, () => this.registry, this.customHandlerFor);
+    this.setAdded(this.added);
   }
 
   noteListChange(): void {
@@ -82,7 +71,7 @@ export class Router implements ItemFinder {
 
   /** The items that a caller sees. Where two have one name, neither is served. */
   list(kind: ItemKind, ctx: ServerContext): MaybePromise<readonly ProvidedItem[]> {
-    return andThen(shownTo(this.#all, ctx), (providers) =>
+    return andThen(shownTo(this.providers, ctx), (providers) =>
       andThen(all(providers.map((provider) => this.#listOf(provider, kind, ctx))), (lists) => {
         this.#joiners[kind] ??= memoizeLast((parts) => join(kind, parts));
         const { items, collisions } = this.#joiners[kind](lists);
@@ -94,13 +83,13 @@ export class Router implements ItemFinder {
 
   /** For each provider, the items that it knows without a caller. */
   known(kind: ItemKind): (readonly ProvidedItem[])[] {
-    return this.#all.map((provider) => sourceOf(provider, kind)?.known?.() ?? NO_ITEMS);
+    return this.providers.map((provider) => sourceOf(provider, kind)?.known?.() ?? NO_ITEMS);
   }
 
   find<Kind extends ItemKind>(kind: Kind, key: string, ctx: ServerContext): MaybePromise<Found<Kind> | undefined> {
-    const provider = this.#registry;
+    const provider = this.registry;
     // The usual server has only registered items, and this is the path of each of its calls.
-    if (provider && this.#all.length === 1 && !this.#own) {
+    if (provider && this.providers.length === 1 && !this.#own) {
       const item = sourceOf(provider, kind)?.resolve?.(key, ctx) as ProvidedItems[Kind] | undefined;
       return item && { provider, item };
     }
@@ -113,7 +102,7 @@ export class Router implements ItemFinder {
   }
 
   findKnown<Kind extends ItemKind>(kind: Kind, key: string): Found<Kind> | undefined {
-    const found = this.#all.flatMap((provider) =>
+    const found = this.providers.flatMap((provider) =>
       itemsWithKey(sourceOf(provider, kind)?.known?.() ?? NO_ITEMS, key).map((item) => ({ provider, item })),
     );
     return found.length === 1 ? (found[0] as Found<Kind>) : undefined;
@@ -135,7 +124,7 @@ export class Router implements ItemFinder {
     key: string,
     ctx: ServerContext,
   ): MaybePromise<Found<Kind> | undefined> {
-    return andThen(shownTo(this.#all, ctx, isVisible), (providers) => {
+    return andThen(shownTo(this.providers, ctx, isVisible), (providers) => {
       const failures = new Map<number, unknown>();
       const answers = providers.map((provider, index) => {
         const source = sourceOf(provider, kind);

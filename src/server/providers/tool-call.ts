@@ -1,27 +1,19 @@
 // What the router adds to the call of a tool from any provider: `ctx.tool`, and the time limit.
 
 import { ToolError, toError } from '../../protocol/errors.js';
-import type { Result, ToolAnnotations } from '../../protocol/types.js';
-import { andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
+import type { Result } from '../../protocol/types.js';
+import { andThen, type MaybePromise, orUndefined } from '../../util/maybe-promise.js';
 import { memoize } from '../../util/memo.js';
 import type { ToolInfo } from '../context.js';
 import type { Invocation } from '../request/invocation.js';
 import { type Found, knownRoute, type LocalTool, mountOf } from './route.js';
 
-/** `ctx.tool` for a name that leads to no tool. */
-export function unknownTool(name: string): ToolInfo {
-  return { name, annotations: {}, scopes: [] };
-}
-
-/** A tool that cannot be described has none. */
+/** The annotations in a tool's definition. A tool that cannot be described has none. */
 const listedAnnotations = /* @__PURE__ */ memoize((tool: LocalTool) =>
-  recover<ToolAnnotations | undefined>(
-    () => andThen(tool.definition?.(), (definition) => definition?.annotations),
-    () => undefined,
-  ),
+  orUndefined(() => andThen(tool.definition?.(), (definition) => definition?.annotations)),
 );
 
-/** `ctx.tool` */
+/** Makes `ctx.tool` for a tool that the router has found. */
 export function toolInfo(found: Found<'tools'>): MaybePromise<ToolInfo> {
   const item: LocalTool = found.item;
   // A transform may have replaced the name, the definition or the scopes.

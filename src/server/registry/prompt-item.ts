@@ -92,7 +92,8 @@ export function createPrompt(name: string, config: PromptConfig, handler: unknow
 
 function toArguments(schema: JsonSchema): Spec.PromptArgument[] {
   const { properties = {}, required = [] } = schema as { properties?: object; required?: string[] };
-  return Object.entries(properties).map(([name, { title, description }]) => ({
+  const fields = Object.entries(properties);
+  return fields.map(([name, { title, description }]) => ({
     name,
     title,
     description,

@@ -9,7 +9,7 @@ import { UriTemplate } from '../../protocol/uri-template/template.js';
 import { isZod3 } from '../../protocol/zod/internals.js';
 import { fieldsOf } from '../../schema/completable.js';
 import type { JsonSchema } from '../../schema/types.js';
-import { andThen, isPromise, recover } from '../../util/maybe-promise.js';
+import { andThen, isPromise, orUndefined } from '../../util/maybe-promise.js';
 import { memoizeLast } from '../../util/memo.js';
 import type { ServerContext } from '../context.js';
 import { itemsWithKey, listIn, resolveIn } from '../providers/lookup.js';
@@ -70,19 +70,14 @@ function checkVariables(tool: ToolItem, template: UriTemplate): void {
 /** Undefined if the schema does not name all that it takes, or cannot be described, which its listing reports. */
 function argumentNames({ input, config: { inputSchema = {} } }: ToolItem): string[] | undefined {
   if (!input) return [];
-  const json = recover<JsonSchema>(
-    () => input.toJson('input'),
-    () => ({}),
-  );
+  const json = orUndefined(() => input.toJson('input')) ?? {};
   if (isPromise(json)) {
     // Zod 3 is converted asynchronously, so the names come from its fields.
     const names = Object.keys(isZod3(inputSchema) ? fieldsOf(inputSchema) : inputSchema);
     return names.length > 0 && !names.includes('~standard') ? names : undefined;
   }
-  const isOpen = ['additionalProperties', 'patternProperties', 'allOf', 'anyOf', 'oneOf', '$ref'].some(
-    (key) => json[key],
-  );
-  return isOpen || !json.properties ? undefined : Object.keys(json.properties);
+  const openKeywords = ['additionalProperties', 'patternProperties', 'allOf', 'anyOf', 'oneOf', '$ref'];
+  return openKeywords.some((key) => json[key]) || !json.properties ? undefined : Object.keys(json.properties);
 }
 
 /** A tool's result as the contents of a resource. */

@@ -176,15 +176,9 @@ function dispatchBatch(
   origin: RequestOrigin,
   respond: Respond,
 ): Dispatched | undefined {
-  const problem = batchProblem(
-    frames,
-    origin.connection?.handshake?.revision ?? origin.revision,
-    origin.runtime.limits.batch,
-  );
-  if (problem) {
-    refuseFrame(new FrameError(INVALID_REQUEST, problem), origin, respond);
-    return undefined;
-  }
+  const revision = origin.connection?.handshake?.revision ?? origin.revision;
+  const problem = batchProblem(frames, revision, origin.runtime.limits.batch);
+  if (problem) return void refuseFrame(new FrameError(INVALID_REQUEST, problem), origin, respond);
   const requests: (IncomingRequest | undefined)[] = [];
   const replies = frames.map(
     (frame) =>

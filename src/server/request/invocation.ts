@@ -44,7 +44,7 @@ export class Invocation implements Responder {
     this.first = request;
     this.#current = request;
     this.context = createContext(this, request);
-    request.assignTo(this);
+    request.responder = this;
   }
 
   /** The request that gets its messages and its outcome. */
@@ -159,7 +159,7 @@ export class Invocation implements Responder {
   continueOn(request: IncomingRequest): void {
     this.#current = request;
     this.#isSuspended = false;
-    request.assignTo(this);
+    request.responder = this;
     updateContext(this.context, request);
     this.#deferred?.();
   }

@@ -2,7 +2,7 @@ import { toError } from '../../protocol/errors.js';
 import type { RunningCall } from '../../protocol/rpc/connection.js';
 import type * as Spec from '../../protocol/types.js';
 import type { Link } from '../../util/linked-list.js';
-import { recover } from '../../util/maybe-promise.js';
+import { orUndefined, recover } from '../../util/maybe-promise.js';
 import type { ServerContext } from '../context.js';
 import { unavailable } from '../runtime/refusal.js';
 import type { ClientProfile } from './client-profile.js';
@@ -25,11 +25,13 @@ export class IncomingRequest implements RunningCall {
   readonly message: Spec.JSONRPCRequest;
   readonly origin: RequestOrigin;
   readonly client: ClientProfile;
+  /** The invocation that answers it, which sets this. */
+  responder!: Responder;
+  /** The arguments as `keepArguments` found them. */
+  keptArguments: unknown;
 
   #respond: Respond | undefined;
-  #responder!: Responder;
   #link: Link<RunningCall> | undefined;
-  #arguments: unknown;
   #progress = Number.NEGATIVE_INFINITY;
 
   /** Without `respond` it counts as answered, as a notification is. */
@@ -49,22 +51,9 @@ export class IncomingRequest implements RunningCall {
     return this.#respond !== undefined;
   }
 
-  get responder(): Responder {
-    return this.#responder;
-  }
-
-  /** The arguments as `keepArguments` found them. */
-  get keptArguments(): unknown {
-    return this.#arguments;
-  }
-
-  assignTo(responder: Responder): void {
-    this.#responder = responder;
-  }
-
   /** Copies the arguments before a handler can change them, since a retry must repeat them. */
   keepArguments(): void {
-    this.#arguments = copyOf(this.message.params?.arguments);
+    this.keptArguments = copyOf(this.message.params?.arguments);
   }
 
   /** Joins the running requests of its connection or runtime, where a cancellation or a drain finds it. */
@@ -78,7 +67,7 @@ export class IncomingRequest implements RunningCall {
 
   /** The client has given this request up. No response is due. */
   cancel(reason: Error): void {
-    if (this.open) this.#responder.abandon(reason);
+    if (this.open) this.responder.abandon(reason);
   }
 
   /** Sends the response. Later calls do nothing. */
@@ -107,10 +96,7 @@ export class IncomingRequest implements RunningCall {
   /** A result that cannot be serialised must not leave the client waiting. */
   #answerUnsendable(respond: Respond, error: Error): void {
     if (this.origin.connection?.closed) return;
-    recover(
-      () => respond(this.#responder.responseFor(error)),
-      () => undefined,
-    );
+    orUndefined(() => respond(this.responder.responseFor(error)));
   }
 }
 

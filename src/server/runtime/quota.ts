@@ -1,3 +1,5 @@
+import { addTo } from '../../util/record.js';
+
 /**
  * Shares a limited resource fairly among callers. A user never holds more than is left for the others, so the first gets
  * at most half, and the next half of the rest. `owner` is what `ownerOf` gives: empty if nothing identifies the caller.
@@ -28,9 +30,7 @@ export class Quota {
   }
 
   #add(owner: string, amount: number): void {
-    const own = this.usedBy(owner) + amount;
     this.used += amount;
-    if (own > 0) this.#byOwner.set(owner, own);
-    else this.#byOwner.delete(owner);
+    addTo(this.#byOwner, owner, amount);
   }
 }

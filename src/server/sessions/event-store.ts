@@ -1,4 +1,4 @@
-import type { EventId, EventStore, StreamId } from '../../backend/backend.js';
+import type { EventId, EventStore, ReplayTarget, StreamId } from '../../backend/backend.js';
 import { messageJson } from '../../protocol/messages/json.js';
 import type { JSONRPCMessage } from '../../protocol/types.js';
 import { randomId } from '../../util/bytes.js';
@@ -31,10 +31,7 @@ export class InMemoryEventStore implements EventStore {
   }
 
   /** Gives no stream id for an event that is gone, so that the client is refused and no gap goes unseen. */
-  async replayEventsAfter(
-    lastEventId: EventId,
-    { send }: Parameters<EventStore['replayEventsAfter']>[1],
-  ): Promise<StreamId> {
+  async replayEventsAfter(lastEventId: EventId, { send }: ReplayTarget): Promise<StreamId> {
     const streamId = this.#events.peek(lastEventId)?.streamId;
     const events = [...this.#events.keys()].flatMap((id) => {
       const event = this.#events.peek(id);

@@ -52,14 +52,8 @@ export class ResumableReply extends HttpReply {
   /** Storing is asynchronous, and order matters. */
   #queue: Promise<void> = Promise.resolve();
 
-  constructor(
-    streams: ResumableStreams,
-    response: HttpResponse,
-    accepts: Accepts,
-    revision: Revision,
-    listening: boolean,
-  ) {
-    super(response, accepts, revision, streams.options, listening);
+  constructor(streams: ResumableStreams, response: HttpResponse, accepts: Accepts, revision: Revision, isGet: boolean) {
+    super(response, accepts, revision, streams.options, isGet);
     this.#streams = streams;
   }
 
@@ -129,10 +123,6 @@ export class ResumableReply extends HttpReply {
 }
 
 /** If the store fails, the event still goes out, with no id. */
-function storeEvent(
-  { store, report }: ResumableStreams,
-  id: StreamId,
-  message: JSONRPCMessage,
-): Promise<EventId | undefined> {
-  return store.storeEvent(id, message).catch((error) => void report(error));
+function storeEvent(streams: ResumableStreams, id: StreamId, message: JSONRPCMessage): Promise<EventId | undefined> {
+  return streams.store.storeEvent(id, message).catch((error) => void streams.report(error));
 }

@@ -6,6 +6,7 @@ import { isWire } from '../../protocol/messages/wire.js';
 import { findRevision } from '../../protocol/revisions.js';
 import type { ClientCapabilities } from '../../protocol/types.js';
 import { digest, fromBase64, fromUtf8, randomId, toBase64Url, utf8 } from '../../util/bytes.js';
+import { orUndefined } from '../../util/maybe-promise.js';
 import type { Handshake } from '../request/origin.js';
 
 /** Format 1: `1.<128 random bits>.<hash of the principal>.<base64url of JSON>`. */
@@ -44,15 +45,12 @@ export async function adoptSessionId(id: string, owner: string): Promise<string 
 export async function readSessionId(id: string, owner: string): Promise<SessionFacts | undefined> {
   const [, key, random = '', hash, facts = ''] = FORMAT.exec(id) ?? [];
   if (!key || hash !== (await hashOf(owner, random))) return undefined;
-  try {
-    const [protocolVersion, issuedAt, name, version, capabilities] = JSON.parse(fromUtf8(fromBase64(facts)));
-    const revision = findRevision(protocolVersion);
-    const isValid = Number.isSafeInteger(issuedAt) && typeof name === 'string' && typeof version === 'string';
-    if (revision?.era !== 'legacy' || !isValid || !isWire(clientCapabilities, capabilities)) return undefined;
-    return { key, issuedAt, handshake: { revision, info: { name, version }, capabilities } };
-  } catch {
-    return undefined;
-  }
+  const fields = orUndefined(() => [...JSON.parse(fromUtf8(fromBase64(facts)))]) ?? [];
+  const [protocolVersion, issuedAt, name, version, capabilities] = fields;
+  const revision = findRevision(protocolVersion);
+  const isValid = Number.isSafeInteger(issuedAt) && typeof name === 'string' && typeof version === 'string';
+  if (revision?.era !== 'legacy' || !isValid || !isWire(clientCapabilities, capabilities)) return undefined;
+  return { key, issuedAt, handshake: { revision, info: { name, version }, capabilities } };
 }
 
 /** As much of the capabilities as fits a header: first without the settings of extensions, then the standard ones alone. */

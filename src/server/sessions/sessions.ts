@@ -147,10 +147,8 @@ export class Sessions implements SessionHost, SessionListener {
     const http = { webRequest: (): Request => request.webRequest() };
     const origin = { runtime, connection, authInfo, remote: true, http };
     try {
-      const made =
-        typeof source === 'function'
-          ? await source({ era: 'legacy', authInfo, requestInfo: http.webRequest() })
-          : source;
+      const about = { era: 'legacy', authInfo } as const;
+      const made = typeof source === 'function' ? await source({ ...about, requestInfo: http.webRequest() }) : source;
       const message = { jsonrpc: '2.0', id: '', method: 'resources/subscribe' } as const;
       return standaloneContext(engineOf(made), message, origin);
     } catch (error) {

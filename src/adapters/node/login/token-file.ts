@@ -7,6 +7,7 @@ import { DpopSession } from '../../../client/auth/dpop.js';
 import { oauthClientInformation, oauthTokens } from '../../../core/builders.js';
 import { once } from '../../../core/once.js';
 import { digest, fromUtf8, randomId } from '../../../util/bytes.js';
+import { orUndefined } from '../../../util/maybe-promise.js';
 
 const VERSION = 1;
 const MAX_LOGINS = 1000;
@@ -128,13 +129,9 @@ export class TokenFile {
   }
 
   #parse(text: string): Contents {
-    let json: { version?: unknown } | null;
-    try {
-      json = JSON.parse(text);
-    } catch {
-      // The parser's own message would quote the tokens.
-      throw this.#unusable('is damaged: it is not JSON');
-    }
+    // The parser's own message would quote the tokens.
+    const json: { version?: unknown } | null | undefined = orUndefined(() => JSON.parse(text));
+    if (json === undefined) throw this.#unusable('is damaged: it is not JSON');
     const result = contentsSchema().safeParse(json);
     if (result.success) return result.data;
     if (Number(json?.version) > VERSION) throw this.#unusable(`has version ${json?.version}, of a newer mcpwire`);

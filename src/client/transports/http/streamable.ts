@@ -1,7 +1,7 @@
 import { INVALID_REQUEST } from '../../../protocol/errors.js';
 import { isJsonContentType } from '../../../protocol/headers.js';
-import { CLIENT_LIMITS, LIMITS } from '../../../protocol/limits.js';
-import { explainFrame, parseFrame, type SizeLimits, toMessage } from '../../../protocol/messages/frames.js';
+import { LIMITS } from '../../../protocol/limits.js';
+import { explainFrame, toMessage } from '../../../protocol/messages/frames.js';
 import { stringifyMessage } from '../../../protocol/messages/serialize.js';
 import { abortError, ownId } from '../../../protocol/rpc/connection.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../../../protocol/sdk-errors.js';
@@ -51,18 +51,13 @@ export class StreamableHTTPClientTransport extends RemoteTransport {
   readonly hasPerRequestStream = true;
   sessionId: string | undefined;
 
-  readonly #standalone = new StandaloneStream(this, this.endpoint, (text) => this.#take(this.#parse(text)));
-  #limits: SizeLimits = CLIENT_LIMITS;
+  readonly #standalone = new StandaloneStream(this, this.endpoint, (text) => this.#take(this.parse(text)));
   #closed = false;
 
   constructor(url: URL | string, options: StreamableHTTPClientTransportOptions = {}) {
     super(url, options);
     this.sessionId = options.sessionId;
     this.protocolVersion = options.protocolVersion;
-  }
-
-  override setLimits(limits: SizeLimits): void {
-    this.#limits = limits;
   }
 
   async start(): Promise<void> {
@@ -151,7 +146,7 @@ export class StreamableHTTPClientTransport extends RemoteTransport {
   /** An error that answers this very request goes to it, whatever the status, unless it is about the session. */
   #takeRefusal(response: HttpResponse, text: string, call: Call, isModern: boolean): void {
     const { status } = response;
-    const reply = toMessage(asReplyTo(call, this.#parse(text), isModern && status === 400));
+    const reply = toMessage(asReplyTo(call, this.parse(text), isModern && status === 400));
     const refusal = httpError(response, text);
     if (!reply || !('error' in reply) || reply.id !== call.id || HTTP_ERROR_STATUSES.includes(status)) throw refusal;
     const isFromTransport = status === 404 || (this.sessionId && TRANSPORT_CODES.includes(reply.error.code));
@@ -160,15 +155,11 @@ export class StreamableHTTPClientTransport extends RemoteTransport {
   }
 
   #takeBody(text: string, call: Call): void {
-    const frame = this.#parse(text);
+    const frame = this.parse(text);
     this.#take(frame, call);
     if (call.answered) return;
     const why = toMessage(frame) ? 'it answers another request' : explainFrame(frame).message;
     throw new SdkError(SdkErrorCode.InvalidResult, `The server's reply cannot be used: ${why}`);
-  }
-
-  #parse(text: string): unknown {
-    return parseFrame(text, this.#limits);
   }
 
   #take(frame: unknown, call?: Call): void {
@@ -189,7 +180,7 @@ export class StreamableHTTPClientTransport extends RemoteTransport {
     const stream = this.#replyStream(call);
     let linger: Timer | undefined;
     const onmessage = (text: string): void => {
-      this.#take(this.#parse(text), call);
+      this.#take(this.parse(text), call);
       if (call.answered) linger ??= startIdleTimer(() => this.endRequest(call.id), LINGER_MS);
     };
     const shouldResume = (): boolean => mayResume && !call.answered && stream.lastEventId !== undefined;
@@ -215,7 +206,6 @@ function asReplyTo(call: Call, frame: unknown, takesAnonymous: boolean): unknown
   if (!isRecord(frame) || frame.method || frame.id === call.id) return frame;
   const isAnonymous = frame.error && (frame.id ?? null) === null;
   const isReplayed = call.options.resumptionToken !== undefined && 'jsonrpc' in frame;
-  return (isAnonymous && takesAnonymous) || isReplayed || ownId(frame.id) === call.id
-    ? { ...frame, id: call.id }
-    : frame;
+  const isReply = (isAnonymous && takesAnonymous) || isReplayed || ownId(frame.id) === call.id;
+  return isReply ? { ...frame, id: call.id } : frame;
 }

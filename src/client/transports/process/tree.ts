@@ -1,6 +1,7 @@
 import { type ChildProcess, spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { orUndefined } from '../../../util/maybe-promise.js';
 import { settlesWithin } from '../../../util/timers.js';
 
 // The tree is found by walking it. A process group of its own would be simpler to end, but would cut the
@@ -60,19 +61,13 @@ function stillRunning(roots: number[]): number[] {
 
 /** Small containers have no `ps`. */
 function rowsFromProc(): ProcessRow[] {
-  return readdirSync('/proc')
-    .filter((name) => /^\d+$/.test(name))
-    .flatMap((pid) => {
-      try {
-        // Node reads a whole file in one native call only for UTF-8.
-        const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
-        const [state, parent] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 2);
-        return livingRow(pid, parent, state);
-      } catch {
-        // It has exited since the folder was listed.
-        return [];
-      }
-    });
+  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
+  return pids.flatMap((pid) => {
+    // The process may have exited meanwhile. Node reads a whole file in one native call only for UTF-8.
+    const stat = orUndefined(() => readFileSync(`/proc/${pid}/stat`, 'utf8')) ?? '';
+    const [state, parent] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 2);
+    return livingRow(pid, parent, state);
+  });
 }
 
 function rowsFromPs(): ProcessRow[] {
@@ -89,9 +84,6 @@ function run(command: string, args: string[]): string {
 }
 
 function signalIfAlive(pid: number, signal: NodeJS.Signals): void {
-  try {
-    process.kill(pid, signal);
-  } catch {
-    // It has just exited, or runs as another user.
-  }
+  // It may have just exited, or run as another user.
+  orUndefined(() => process.kill(pid, signal));
 }
