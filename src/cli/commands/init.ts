@@ -19,10 +19,10 @@ export async function run(line: string[]): Promise<void> {
   if (conflicts.length > 0)
     throw usageError(`Nothing was written. These would replace something in ${folder}: ${conflicts.join(', ')}.`);
   for (const path of existing) note(`Kept your ${path}.`);
-  for (const [path, text] of Object.entries(files)) {
+  for (const [path, content] of Object.entries(files)) {
     if (existing.includes(path)) continue;
     mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), text, { flag: 'wx' });
+    writeFileSync(join(folder, path), content, { flag: 'wx' });
   }
 
   const path = relative('', folder);

@@ -1,13 +1,45 @@
 // How the running copy of mcpwire was installed.
-import { existsSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
 import { dirname, join, resolve, sep } from 'node:path';
-import { readJson } from './package.js';
+import spawn from 'cross-spawn';
+import { readJson, toJsonFile } from './package.js';
 
 export const OWN_MANIFEST: string = createRequire(import.meta.url).resolve('mcpwire/package.json');
 
-/** What a new project's package.json must say to get this same copy: a tarball, a git URL, a version or a folder. */
-export function ownSpecifier(): string {
+/** How a new project gets this same copy: what its package.json says, and the files that this refers to. */
+export function ownDependency(): { specifier: string; files: Record<string, Uint8Array> } {
+  const specifier = ownSpecifier();
+  if (!specifier.startsWith('file:')) return { specifier, files: {} };
+  // A path outside the project would break on another machine or in a container, so the project gets the tarball.
+  const source = specifier.slice('file:'.length);
+  const isTarball = statSync(source, { throwIfNoEntry: false })?.isFile();
+  const path = `vendor/mcpwire-${readJson<{ version: string }>(OWN_MANIFEST).version}.tgz`;
+  return { specifier: `file:${path}`, files: { [path]: isTarball ? readFileSync(source) : packOwnFiles() } };
+}
+
+/** Packs a copy without its scripts, since npm would otherwise try to build it. */
+function packOwnFiles(): Uint8Array {
+  const manifest = readJson<{ files: string[] }>(OWN_MANIFEST);
+  const cwd = mkdtempSync(join(tmpdir(), 'mcpwire-init-'));
+  try {
+    for (const name of [...manifest.files, 'README.md', 'LICENSE']) {
+      const source = join(dirname(OWN_MANIFEST), name);
+      if (existsSync(source)) cpSync(source, join(cwd, name), { recursive: true });
+    }
+    writeFileSync(join(cwd, 'package.json'), toJsonFile({ ...manifest, scripts: undefined }));
+    const args = ['pack', '--loglevel=error', '--no-json', '--pack-destination=.'];
+    const { status, stdout, stderr, error } = spawn.sync('npm', args, { cwd, encoding: 'utf8' });
+    if (status !== 0) throw new Error(`npm could not pack mcpwire for the project: ${error?.message ?? stderr}`);
+    return readFileSync(join(cwd, stdout.trim()));
+  } finally {
+    rmSync(cwd, { recursive: true, force: true });
+  }
+}
+
+/** Where this copy came from: a tarball, a git URL, a version or a folder. */
+function ownSpecifier(): string {
   const folder = dirname(OWN_MANIFEST);
   const [owner = folder] = folder.split(`${sep}node_modules${sep}`);
   const read = (file: string): Record<string, Record<string, unknown> | undefined> =>

@@ -1,5 +1,5 @@
 // The files of a new project.
-import { OWN_MANIFEST, ownSpecifier } from './origin.js';
+import { OWN_MANIFEST, ownDependency } from './origin.js';
 import { readJson, toJsonFile } from './package.js';
 
 const VERSION = '0.1.0';
@@ -92,7 +92,7 @@ An MCP server built with mcpwire. Its tools are in \`src/server.ts\`.
 | \`npm test\` | Checks the types and runs the tests |
 ${http ? HTTP_USE : STDIO_USE}`;
 
-function manifest(name: string, http: boolean): object {
+function manifest(name: string, http: boolean, mcpwire: string): object {
   const own = readJson<Record<string, Record<string, string>>>(OWN_MANIFEST);
   const testedWith = (...names: string[]): object =>
     Object.fromEntries(names.map((each) => [each, own.dependencies?.[each] ?? own.devDependencies?.[each]]));
@@ -110,15 +110,17 @@ function manifest(name: string, http: boolean): object {
       build: 'mcpwire pack',
     },
     ...(http && { mcpwire: { url: 'http://127.0.0.1:3000/mcp' } }),
-    dependencies: { mcpwire: ownSpecifier(), ...testedWith('zod') },
+    dependencies: { mcpwire, ...testedWith('zod') },
     devDependencies: testedWith('@types/node', 'esbuild', 'tsx', 'typescript'),
   };
 }
 
-/** The text of each file, by its path. `name` is a valid package name. */
-export function projectFiles(name: string, http: boolean): Record<string, string> {
+/** The content of each file, by its path. `name` is a valid package name. */
+export function projectFiles(name: string, http: boolean): Record<string, string | Uint8Array> {
+  const { specifier, files } = ownDependency();
   return {
-    'package.json': toJsonFile(manifest(name, http)),
+    ...files,
+    'package.json': toJsonFile(manifest(name, http, specifier)),
     'tsconfig.json': toJsonFile(TSCONFIG),
     'src/server.ts': server(name),
     'src/main.ts': http ? HTTP_MAIN : STDIO_MAIN,
