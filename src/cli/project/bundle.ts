@@ -1,5 +1,5 @@
 // Gathers what a packed server consists of.
-import { lstatSync, readdirSync, readFileSync } from 'node:fs';
+import { lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { cannotRead } from '../../host/config/error.js';
@@ -72,7 +72,9 @@ export function filesAt(folder: string, file: string, out: string): [string, Uin
       .sort()
       .flatMap((name) => filesAt(folder, join(file, name), out));
   const content = stats.isFile() ? readFileSync(file) : undefined;
-  if (content && !isSecret(path, content)) return [[path, content]];
+  // A folder on the way may be a link, so the file's real path is judged too.
+  const paths = content ? [path, relative(realpathSync(folder), realpathSync(file))] : [];
+  if (content && !paths.some((each) => isSecret(each, content))) return [[path, content]];
   note(`Left out ${path}: ${content ? 'it looks like a secret' : 'it is not a regular file'}.`);
   return [];
 }
