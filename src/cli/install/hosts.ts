@@ -30,15 +30,20 @@ function applicationData(): string {
   return variables.XDG_CONFIG_HOME || join(homedir(), '.config');
 }
 
-/** As a packaged Windows app, Claude Desktop reads a private copy of the file if there is one. */
+/** As a packaged Windows app, Claude Desktop has a data folder of its own or, in older versions, a private copy of the file. */
 function claudeDesktopFile(): string {
-  const file = join('Claude', 'claude_desktop_config.json');
-  const packages = join(variables.LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), 'Packages');
-  const names = process.platform === 'win32' && existsSync(packages) ? readdirSync(packages) : [];
-  const copies = names
-    .filter((name) => name.startsWith('Claude_'))
-    .map((name) => join(packages, name, 'LocalCache', 'Roaming', file));
-  return copies.find(existsSync) ?? join(applicationData(), file);
+  const file = 'claude_desktop_config.json';
+  const usual = join(applicationData(), 'Claude', file);
+  if (process.platform !== 'win32') return usual;
+  const foldersIn = (name: string): string[] => {
+    const parent = join(variables.LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), name);
+    const names = existsSync(parent) ? readdirSync(parent) : [];
+    return names.filter((each) => /^claude_/i.test(each)).map((each) => join(parent, each));
+  };
+  const [data] = foldersIn('Claude-Data');
+  if (data) return join(data, file);
+  const copies = foldersIn('Packages').map((folder) => join(folder, 'LocalCache', 'Roaming', 'Claude', file));
+  return copies.find(existsSync) ?? usual;
 }
 
 function withEnvPrefix(values: Values): Values {
