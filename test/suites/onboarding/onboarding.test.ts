@@ -1,17 +1,16 @@
 import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { Ajv } from 'ajv';
-import addFormats from 'ajv-formats';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { root } from '../../../scripts/manifest.js';
 import { readConfig } from '../../../src/host/config/index.js';
+import { expectValidEntry } from './registry.js';
 import { env, home, mcpwire, packTarball, sh, write } from './user.js';
 
 const notes = join(home, 'notes');
 const MCPB = join(import.meta.dirname, 'node_modules/.bin/mcpb');
-const REGISTRY_SCHEMA = process.env.MCP_REGISTRY_SCHEMA ?? '';
 const APP_DATA = process.platform === 'darwin' ? 'Library/Application Support' : '.config';
 const HOSTS = [
   ['claude-desktop', `${APP_DATA}/Claude/claude_desktop_config.json`],
@@ -43,19 +42,29 @@ function entryIn(file: string, name: string): string[] {
   return ['--', command, ...args];
 }
 
-let tarball: string;
 beforeAll(async () => {
-  tarball = await packTarball();
-  await sh(home, 'npx', '--yes', '--package', tarball, 'mcpwire', 'init', 'notes');
+  const tarball = await packTarball();
+  await sh(home, 'npx', '--yes', '--package', tarball, 'mcpwire', 'init', 'elsewhere/notes');
+  // As on another machine: the project is in another folder, and the tarball is gone.
+  renameSync(join(home, 'elsewhere/notes'), notes);
+  rmSync(tarball);
   await sh(notes, 'npm', 'install');
 }, 600_000);
 afterAll(() => rmSync(home, { recursive: true, force: true }));
 
 describe('init', () => {
-  test('depends on the tarball, and its test passes', async () => {
-    expect(readJson(notes, 'package.json').dependencies.mcpwire).toBe(`file:${tarball}`);
+  test('carries the tarball, and its test passes', async () => {
+    expect(readJson(notes, 'package.json').dependencies.mcpwire).toMatch(/^file:vendor\/mcpwire-.+\.tgz$/);
     expect(await sh(notes, 'npm', 'test')).toMatch(/pass 1\b/);
   });
+
+  test('packs a checkout for the project', async () => {
+    await sh(home, process.execPath, join(root, 'dist/cli/main.js'), 'init', 'packed');
+    const packed = join(home, 'packed');
+    expect(readJson(packed, 'package.json').dependencies.mcpwire).toMatch(/^file:vendor\//);
+    await sh(packed, 'npm', 'install', '--prefer-offline');
+    expect(await sh(packed, 'npm', 'test')).toMatch(/pass 1\b/);
+  }, 300_000);
 
   test('overwrites nothing', async () => {
     write(home, { 'taken/src/main.ts': 'mine', 'cloned/README.md': 'mine' });
@@ -112,17 +121,29 @@ test('lint has no complaint about a new project', async () => {
 
 describe('pack', () => {
   const unpacked = join(home, 'unpacked');
-  const args = ['pack', '--include', 'data', '--env', 'API_KEY', '--url', 'https://example.com/notes.mcpb'];
+  const args = [
+    'pack',
+    '--include',
+    'data',
+    '--include',
+    'cloud/config',
+    '--env',
+    'API_KEY',
+    '--url',
+    'https://example.com/notes.mcpb',
+  ];
 
   beforeAll(async () => {
     write(notes, {
       '.env': 'KEY=hush',
+      '../.aws/config': 'hush',
       'data/words.txt': 'plain',
       'data/.env.local': 'KEY=hush',
       'data/credentials.json': '"hush"',
       'data/site.pem': `-----BEGIN PRIVATE KEY-----\n${'hush'.repeat(16)}`,
     });
     symlinkSync('../.env', join(notes, 'data/link.txt'));
+    symlinkSync('../.aws', join(notes, 'cloud'));
     await mcpwire(notes, ...args);
     await sh(home, MCPB, 'unpack', join(notes, 'dist/notes.mcpb'), unpacked);
   });
@@ -149,10 +170,21 @@ describe('pack', () => {
     expect(readJson(notes, 'again/server.json').packages).toMatchObject([{ registryType: 'mcpb', fileSha256: hash }]);
   });
 
-  test.runIf(REGISTRY_SCHEMA)("makes a server.json that is valid under the registry's schema", () => {
-    const validate = addFormats(new Ajv({ strict: false })).compile(readJson(REGISTRY_SCHEMA));
-    validate(readJson(notes, 'dist/server.json'));
-    expect(validate.errors).toBeNull();
+  test("makes a server.json that is valid under the registry's schema", async () => {
+    expectValidEntry(readJson(notes, 'dist/server.json'));
+
+    const manifest = readJson(notes, 'package.json');
+    onTestFinished(() => write(notes, { 'package.json': JSON.stringify(manifest) }));
+    const published = {
+      name: '@ann/my.notes',
+      description: '📝 notes\n'.repeat(20),
+      repository: 'git@github.com:ann/notes.git',
+    };
+    write(notes, { 'package.json': JSON.stringify({ ...manifest, ...published }) });
+    await mcpwire(notes, 'pack', '--out', 'published');
+    const entry = readJson(notes, 'published/server.json');
+    expectValidEntry(entry);
+    expect(entry).toMatchObject({ name: 'io.github.ann/my-notes', packages: [{ registryType: 'mcpb' }] });
   });
 
   test('refuses an imported secret, and finds a file that was not included', async () => {
@@ -174,6 +206,7 @@ test('an HTTP project passes its test, and its bundle is a healthy service that 
   symlinkSync(join(notes, 'node_modules'), join(service, 'node_modules'));
   expect(await sh(service, 'npm', 'test')).toMatch(/pass 1\b/);
   await mcpwire(service, 'pack', '--out', home, '--url', 'https://example.com/mcp');
+  expectValidEntry(readJson(home, 'server.json'));
   expect(readJson(home, 'server.json').remotes).toEqual([{ type: 'streamable-http', url: 'https://example.com/mcp' }]);
 
   const child = spawn(process.execPath, ['service.mjs'], { cwd: home, env: { ...env, HOST: '127.0.0.1', PORT: '0' } });
