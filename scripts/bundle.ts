@@ -42,7 +42,12 @@ export function bundleLibrary(entries: Record<string, string>, format: Format, d
 /** Bundles the command apart from the library, so that nothing it needs lands in a file that the library loads. */
 export function bundleCommand(dir: string): Promise<string[]> {
   return bundle(
-    { input: { main: COMMAND_SOURCE }, platform: 'node', external: installedBut(LOADED_BY_EVERY_COMMAND) },
+    {
+      input: { main: COMMAND_SOURCE },
+      preserveEntrySignatures: false,
+      platform: 'node',
+      external: installedBut(LOADED_BY_EVERY_COMMAND),
+    },
     // Nothing imports these files, and most of them are other people's parsers.
     { dir, format: 'esm', minify: true, keepNames: true, codeSplitting: { groups: commandChunks() } },
   );

@@ -38,15 +38,21 @@ export function fewChunks(entries: Record<string, string>): CodeSplittingGroup[]
   }));
 }
 
-/** One file for what the command always loads, and one for what it loads to connect to a server. */
+/**
+ * One file for what the command always loads, and one for all that `list` adds, which is most of what the other commands
+ * need to connect. Zod's index names its compiler, but that is loaded only once a schema is in steady use.
+ */
 export function commandChunks(): CodeSplittingGroup[] {
-  return Object.entries({ startup: COMMAND_SOURCE, client: 'src/cli/connect.ts' }).map(([chunk, source]) => {
+  const list = 'src/cli/commands/list.ts';
+  return Object.entries({ startup: COMMAND_SOURCE, client: list }).map(([chunk, source]) => {
     let modules: Set<string> | undefined;
     return {
       debugName: chunk,
+      includeDependenciesRecursively: false,
       name(id, graph) {
         modules ??= loadedBy(source, graph);
-        return modules.has(id) ? chunk : null;
+        const isLoaded = modules.has(id) || (source === list && id === join(root, list));
+        return isLoaded && !/zod.v4.core.compile\.js$/.test(id) ? chunk : null;
       },
     };
   });

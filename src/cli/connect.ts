@@ -6,8 +6,7 @@ import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
 import { startTimer } from '../util/timers.js';
 import { withStderrShown } from './child-output.js';
 import { CommandError, EXIT, type Flags, identity, interruption, usageError } from './command-line.js';
-import { withLogin, withLoginAdvice } from './login.js';
-import { answer } from './questions.js';
+import { withLoginAdvice } from './login.js';
 import { TARGET_OPTIONS } from './target.js';
 import { note, oneLine, warn, withdrawPrompt } from './terminal.js';
 
@@ -35,9 +34,12 @@ export async function withClient(
   client.onerror = onerror;
   const closeClient = (): void => void client.close().catch(warn);
   try {
+    // The login and the forms are loaded on need, which keeps them out of the start-up of a local server.
+    const server =
+      'url' in entry ? (await import('./browser-login.js')).withLogin(entry, flags) : withStderrShown(entry);
     signal.throwIfAborted();
     signal.addEventListener('abort', closeClient);
-    await dial(client, 'url' in entry ? withLogin(entry, flags) : withStderrShown(entry), false).catch((error) => {
+    await dial(client, server, false).catch((error) => {
       throw new CommandError(
         EXIT.unreachable,
         `Cannot connect to the server: ${withLoginAdvice(toError(error).message)}`,
@@ -58,7 +60,9 @@ export async function withClient(
 
 function createClient(open: boolean | undefined): Client {
   const client = new Client(identity(), { capabilities: { elicitation: { form: {}, url: {} } }, logger: { warn } });
-  client.setRequestHandler('elicitation/create', ({ params }, ctx) => answer(params, open, ctx.mcpReq.signal));
+  client.setRequestHandler('elicitation/create', async ({ params }, ctx) =>
+    (await import('./questions.js')).answer(params, open, ctx.mcpReq.signal),
+  );
   client.setNotificationHandler('notifications/message', ({ params: { level, data } }) => {
     if (level !== 'debug') note(['dim', `[${level}] ${typeof data === 'string' ? data : JSON.stringify(data)}`]);
   });

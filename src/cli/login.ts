@@ -1,10 +1,6 @@
 // The login of a server at a URL: its options on the command line, and advice when one of them is needed.
-import { interactiveLogin } from '../adapters/node/login/index.js';
-import type { UrlEntry } from '../gateway/types.js';
-import { checkLogin, type LoginSettings, type UrlTarget } from '../host/config/target.js';
+import { checkLogin, type LoginSettings } from '../host/config/target.js';
 import { expandVariables, type Flags, usageError } from './command-line.js';
-import { offerPage } from './questions.js';
-import { hasTerminal } from './terminal.js';
 
 export const LOGIN_OPTIONS = {
   'client-id': { type: 'string' },
@@ -68,15 +64,4 @@ export function readLoginFlags(flags: Flags<typeof LOGIN_OPTIONS>): LoginSetting
   return checkLogin(login, (cause) => {
     throw usageError(`${cause}.`);
   });
-}
-
-/** Lets the user log in when the server asks, unless the entry has credentials of its own. */
-export function withLogin({ login, ...entry }: UrlTarget, { open = false, waits = false }): UrlEntry {
-  if (new Headers(entry.headers).has('authorization')) return entry;
-  const { host } = new URL(entry.url);
-  const openBrowser = (url: URL): Promise<unknown> => {
-    if (open || waits || hasTerminal()) return offerPage(`To log in to ${host}, visit:`, url, open);
-    throw new Error('It needs a login. Run this once at a terminal, or pass --open, or a token with --header.');
-  };
-  return { ...entry, authProvider: interactiveLogin({ ...login, openBrowser }) };
 }

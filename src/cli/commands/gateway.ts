@@ -2,9 +2,10 @@ import { createGateway, type Gateway, type OpenApiEntry, type UpstreamSource } f
 import { readConfig } from '../../host/config/index.js';
 import { isUrl, type Target } from '../../host/config/target.js';
 import { mapValues } from '../../schema/json/walk.js';
+import { withLogin } from '../browser-login.js';
 import { withStderrShown } from '../child-output.js';
 import { identity, readCommandLine, usageError } from '../command-line.js';
-import { findLoginFlag, withLogin, withLoginAdvice } from '../login.js';
+import { findLoginFlag, withLoginAdvice } from '../login.js';
 import { OPENAPI_OPTIONS, readOpenApiTarget } from '../openapi-target.js';
 import { readHttpOptions, SERVING_OPTIONS, serveGateway, trace } from '../serving.js';
 import { readSignIn } from '../sign-in.js';

@@ -10,8 +10,9 @@ import { toError } from '../../protocol/errors.js';
 import { checkResourceAllowed, resourceUrlFromServerUrl } from '../../protocol/oauth/oauth.js';
 import type { FetchLike } from '../../protocol/transport/transport.js';
 import { isPrivateHost } from '../../util/address.js';
+import { withLogin } from '../browser-login.js';
 import { identity } from '../command-line.js';
-import { withLogin, withLoginAdvice } from '../login.js';
+import { withLoginAdvice } from '../login.js';
 import type { Report } from './rules.js';
 
 /** The domain is reserved, so no server has a reason to trust it. It is only a header's value, and is never looked up. */

@@ -25,14 +25,17 @@ export class ResponseCache {
   readonly #connection: ClientConnection;
   readonly #store: ResponseCacheStore;
   #server: Promise<string> | undefined;
-  readonly #nonce = randomId();
+  /** Keeps this client's entries apart in a store that it shares. */
+  readonly #nonce: string;
   /** Counts changes, so that a result that was in flight during one is not cached. */
   #changes = 0;
   readonly #evictions = new Set<Promise<unknown>>();
 
   constructor(connection: ClientConnection) {
     this.#connection = connection;
-    this.#store = connection.config.options.responseCacheStore ?? new InMemoryResponseCacheStore();
+    const { responseCacheStore } = connection.config.options;
+    this.#store = responseCacheStore ?? new InMemoryResponseCacheStore();
+    this.#nonce = responseCacheStore ? randomId() : '';
   }
 
   /** Returns a fresh cached result, or else calls `load` and caches what that returns. */

@@ -32,7 +32,8 @@ interface Member {
  * have been quiet for a moment. What comes on both meanwhile is passed on once.
  */
 export class StreamGroup {
-  readonly #meta = { [SUBSCRIPTION_GROUP_META_KEY]: randomId() };
+  /** Made with the first stream, so that a client that never listens does not load Web Crypto. */
+  #id: string | undefined;
   /** Oldest first. */
   readonly #members = new Set<Member>();
   /** Passes on the notifications that were last taken for copies. */
@@ -51,9 +52,10 @@ export class StreamGroup {
 
   /** Makes a stream that replaces the earlier ones once it has been acknowledged. */
   add(options: ListenStreamOptions): ListenStream {
+    this.#id ??= randomId();
     const stream = new ListenStream({
       ...options,
-      meta: this.#meta,
+      meta: { [SUBSCRIPTION_GROUP_META_KEY]: this.#id },
       onacknowledged: (meta) => this.#takeOver(member, meta),
       intercept: (notification, deliver) => this.#receive(member, notification, deliver),
     });

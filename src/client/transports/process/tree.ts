@@ -32,6 +32,7 @@ export async function endProcessTree(child: ChildProcess, endInput: () => void):
   for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
     if (!isRunning()) tree = tree.filter((pid) => pid !== child.pid);
     tree = stillRunning(tree);
+    if (tree.length === 0 && !isRunning()) return;
     child.kill(signal);
     for (const pid of tree) if (pid !== child.pid) signalIfAlive(pid, signal);
     const deadline = performance.now() + AFTER_SIGTERM_MS;
