@@ -14,6 +14,7 @@ import { filtered, mapItems, normalizePrefix, prefixed, transform } from '../ser
 import { randomId } from '../util/bytes.js';
 import { LruMap } from '../util/lru.js';
 import { andThen } from '../util/maybe-promise.js';
+import { memoize } from '../util/memo.js';
 import { withApps } from './apps.js';
 import { filterOf } from './filter.js';
 import { ALL_LISTS_CHANGED, type Generation, localGeneration } from './generation.js';
@@ -22,17 +23,11 @@ import { RemoteGeneration, type RemoteShared } from './remote.js';
 import type { MountSite, Source } from './site.js';
 import type { MountOptions, OpenApiEntry, UpstreamSource, UpstreamStatus } from './types.js';
 import { withUniqueUris } from './uris.js';
+import { MovableWatches } from './watches.js';
 
 const MAX_PAGE_USERS = 10_000;
 
 type ChangeListener = (event: ServerEvent) => void;
-
-/** A subscription to one of the upstream's resources, which moves to each replacement. */
-interface Watch {
-  readonly uri: string;
-  readonly ctx: ServerContext;
-  readonly ends: ((() => void) | undefined)[];
-}
 
 /** One upstream's place on a server. Its provider shows the current generation, filtered, prefixed and with unique URIs. */
 export class Mount implements MountSite {
@@ -51,7 +46,10 @@ export class Mount implements MountSite {
   readonly #remote: RemoteShared;
   /** With the function that ends each one's subscription to the current generation. */
   readonly #listeners = new Map<ChangeListener, (() => void) | undefined>();
-  readonly #watches = new Set<Watch>();
+  readonly #watches = new MovableWatches(
+    () => this.#current,
+    (error) => this.report(error),
+  );
   /** Oldest first: those that are retiring, the current one, and those that are starting. */
   readonly #generations: Generation[] = [];
   #current: Generation;
@@ -110,17 +108,7 @@ export class Mount implements MountSite {
       await this.#retire(next);
       throw error;
     }
-    await Promise.all(Array.from(this.#watches, (watch) => this.#watchAgain(watch, next)));
-    // A later replacement may have started sooner.
-    if (this.#generations.indexOf(next) < this.#generations.indexOf(this.#current)) return void this.#retire(next);
-    void this.#retire(this.#current);
-    this.#current = next;
-    this.source = source;
-    for (const [listener, end] of this.#listeners) {
-      end?.();
-      this.#listeners.set(listener, next.provider.onChange?.(listener));
-      for (const event of ALL_LISTS_CHANGED) listener(event);
-    }
+    await this.#watches.copyTo(next, () => this.#switchTo(next, source));
   }
 
   close(): Promise<unknown> {
@@ -135,6 +123,23 @@ export class Mount implements MountSite {
     else generation = new RemoteGeneration(this, source, this.#remote);
     this.#generations.push(generation);
     return generation;
+  }
+
+  #switchTo(next: Generation, source: UpstreamSource): void {
+    // A later replacement may have started sooner.
+    const isLate = this.#generations.indexOf(next) < this.#generations.indexOf(this.#current);
+    const unused = isLate ? next : this.#current;
+    // A server or client that replaces itself has one subscription for both generations.
+    if (source !== this.source) this.#watches.leave(unused);
+    void this.#retire(unused);
+    if (isLate) return;
+    this.#current = next;
+    this.source = source;
+    for (const [listener, end] of this.#listeners) {
+      end?.();
+      this.#listeners.set(listener, next.provider.onChange?.(listener));
+      for (const event of ALL_LISTS_CHANGED) listener(event);
+    }
   }
 
   async #retire(generation: Generation): Promise<void> {
@@ -174,8 +179,14 @@ export class Mount implements MountSite {
       close: () => this.close(),
     };
     return transform(withHooks, (_first, kind) => {
-      const source = (): Source => current()[kind] as Source;
-      const delegated: Source = {
+      const sourceOf = memoize((generation: Generation) => {
+        const items = generation.provider[kind] as Source;
+        return kind === 'resources'
+          ? (mapItems(items, (item) => this.#watches.wrap(item as ProvidedResource, generation)) as Source)
+          : items;
+      });
+      const source = (): Source => sourceOf(this.#current);
+      return {
         list: (ctx) => source().list(ctx),
         resolve: (key, ctx) => source().resolve(key, ctx),
         fallback: (key, ctx) => source().fallback(key, ctx),
@@ -184,9 +195,6 @@ export class Mount implements MountSite {
           return source().isPublic;
         },
       };
-      return kind === 'resources'
-        ? mapItems(delegated, (item) => this.#withMovableWatch(item as ProvidedResource))
-        : delegated;
     });
   }
 
@@ -202,29 +210,5 @@ export class Mount implements MountSite {
       instructions: instructions && heading + instructions,
       extensions: Object.fromEntries(Object.entries(extensions).filter(([id]) => passes(id))),
     };
-  }
-
-  #withMovableWatch(item: ProvidedResource): ProvidedResource {
-    const watch: ProvidedResource['watch'] = async (ctx) => {
-      const kept: Watch = { uri: item.key, ctx, ends: [await item.watch?.(ctx)] };
-      this.#watches.add(kept);
-      return () => {
-        this.#watches.delete(kept);
-        for (const end of kept.ends) end?.();
-      };
-    };
-    return { ...item, watch };
-  }
-
-  async #watchAgain(watch: Watch, { provider: { resources } }: Generation): Promise<void> {
-    const { uri, ctx } = watch;
-    try {
-      const item = (await resources?.resolve?.(uri, ctx)) ?? (await resources?.fallback?.(uri, ctx));
-      const end = await item?.watch?.(ctx);
-      if (this.#watches.has(watch)) watch.ends.push(end);
-      else end?.();
-    } catch (error) {
-      this.report(error);
-    }
   }
 }

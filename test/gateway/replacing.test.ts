@@ -1,8 +1,8 @@
 import { mount } from 'mcpwire/gateway';
 import { McpServer } from 'mcpwire/server';
-import { expect, it, onTestFinished } from 'vitest';
-import { INFO, listen } from '../support/wire.js';
-import { local, text } from './support.js';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { gate, INFO, listen } from '../support/wire.js';
+import { heard, local, SOON, text } from './support.js';
 
 async function upstream(edition: string) {
   const server = new McpServer(INFO);
@@ -39,4 +39,59 @@ it("shows the traffic of an upstream and of its replacement to a mount's ontraff
   await handle.replace(await upstream('second'));
   await text(client, 'edition');
   expect(answers).toEqual(['first', 'second']);
+});
+
+describe.each(['remote', 'local'])('a subscription moves to a %s replacement', (place) => {
+  /** An upstream that holds each subscription back until it is let through. */
+  async function notes() {
+    const server = new McpServer(INFO);
+    const [asked, allowed] = [gate(), gate()];
+    let watchers = 0;
+    for (const uri of ['x:a', 'x:b']) server.registerResource(uri, uri, {}, () => ({ contents: [] }));
+    server.use('*', async ({ method }, _ctx, next) => {
+      if (method === 'resources/unsubscribe') watchers--;
+      if (method !== 'resources/subscribe') return next();
+      watchers++;
+      asked.open();
+      return allowed.opened.then(() => next());
+    });
+    const source = place === 'local' ? server : { url: (await listen(server)).url };
+    return { server, source, asked: asked.opened, allow: allowed.open, watchers: () => watchers };
+  }
+
+  async function start() {
+    const [old, next, server] = [await notes(), await notes(), host()];
+    const handle = mount(server, old.source);
+    const client = await local(server);
+    const updates = heard(client, 'resources/updated');
+    const expectMoved = async (uri: string) => {
+      await next.server.sendResourceUpdated({ uri });
+      await vi.waitFor(() => expect(updates).toMatchObject([{ uri }]), SOON);
+      await vi.waitFor(() => expect(old.watchers()).toBe(0), SOON);
+    };
+    return { old, next, handle, expectMoved, subscribe: (uri: string) => client.subscribeResource({ uri }) };
+  }
+
+  it('if the old upstream has not answered it yet', async () => {
+    const { old, next, handle, subscribe, expectMoved } = await start();
+    next.allow();
+    const subscribed = subscribe('x:a');
+    await old.asked;
+    await handle.replace(next.source);
+    old.allow();
+    await subscribed;
+    await expectMoved('x:a');
+  });
+
+  it('if it is made while the others move', async () => {
+    const { old, next, handle, subscribe, expectMoved } = await start();
+    old.allow();
+    await subscribe('x:a');
+    const replaced = handle.replace(next.source);
+    await next.asked;
+    await subscribe('x:b');
+    next.allow();
+    await replaced;
+    await expectMoved('x:b');
+  });
 });
