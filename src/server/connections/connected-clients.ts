@@ -94,7 +94,8 @@ export class ConnectedClients {
   }
 
   #lendTo(invocation: Invocation): void {
-    const { runtime } = invocation;
+    const { runtime, server } = invocation;
+    runtime.hasFactoryProviders ||= server.hasProviders;
     this.#changes.add(runtime);
     // A factory that returns the same server twice has shared it.
     if (this.#isShared || this.madeFor || this.connections.size > 0) this.share();

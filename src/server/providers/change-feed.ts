@@ -1,3 +1,4 @@
+import { memoize } from '../../util/memo.js';
 import type { ServerEvent } from '../runtime/events.js';
 import type { Provider } from './provider.js';
 
@@ -8,6 +9,9 @@ export interface ChangeSink {
 
 /** The subscriptions to each provider. The servers of a factory may share a provider, and a sink must hear it once. */
 const subscriptions = /* @__PURE__ */ new WeakMap<Provider, Map<ChangeSink, { users: number; end?: () => void }>>();
+
+/** For each sink, the changes of this tick and the provider that each came through. */
+const recentOf = /* @__PURE__ */ memoize((_sink: ChangeSink) => new Map<string, Provider>());
 
 /** Passes the changes of one server, and of its providers, to its sinks. */
 export class ChangeFeed {
@@ -61,8 +65,14 @@ export function sourceName(provider: Provider): string {
 function connect(provider: Provider, sink: ChangeSink): void {
   const bySink = subscriptions.get(provider) ?? new Map();
   const forward = (event: ServerEvent): void => {
-    const isUpdate = event.kind === 'resource_updated';
-    sink.publish(isUpdate ? { ...event, source: [sourceName(provider), ...(event.source ?? [])] } : event);
+    const sourced = { ...event, source: [sourceName(provider), ...(event.source ?? [])] };
+    // The servers of a factory may each wrap one source in a provider of their own, and then each of them reports it.
+    const recent = recentOf(sink);
+    const key = JSON.stringify(sourced);
+    if ((recent.get(key) ?? provider) !== provider) return;
+    if (recent.size === 0) queueMicrotask(() => recent.clear());
+    recent.set(key, provider);
+    sink.publish(event.kind === 'resource_updated' ? sourced : event);
   };
   const subscription = bySink.get(sink) ?? { users: 0, end: provider.onChange?.(forward) };
   subscription.users++;

@@ -63,6 +63,8 @@ export class ServerRuntime {
   loginChallenge: ((scopes: readonly string[]) => Record<string, string>) | undefined;
   /** Set once a server with `openTelemetry` has served here. Connections then record what belongs to no request. */
   isTraced = false;
+  /** Set once a factory has made a server with providers. */
+  hasFactoryProviders = false;
   readonly #links: RuntimeLinks;
   #instanceId: string | undefined;
 

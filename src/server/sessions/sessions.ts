@@ -10,6 +10,7 @@ import type { SessionListener } from '../cluster/cluster.js';
 import type { SessionNews } from '../cluster/messages.js';
 import { loadWatching } from '../connections/connection.js';
 import type { ServerContext } from '../context.js';
+import type { ServerEngine } from '../engine.js';
 import { sessionNotFound } from '../http/pipeline.js';
 import type { HttpReply } from '../http/reply.js';
 import type { HttpExchange, HttpResponse } from '../http/request-response.js';
@@ -20,6 +21,7 @@ import { loadTranslation } from '../request/result.js';
 import { backendOf, refuseForBackend } from '../runtime/backend.js';
 import { Refusal } from '../runtime/refusal.js';
 import { engineOf } from '../source.js';
+import { hearProviders } from '../subscriptions/hear-providers.js';
 import * as watching from '../subscriptions/watcher.js';
 import type { ResumptionOptions } from './resumable-reply.js';
 import { RECORD_LIFETIME_MS, Session, type SessionHost, subscriptionsLost } from './session.js';
@@ -70,11 +72,13 @@ export class Sessions implements SessionHost, SessionListener {
 
   /** Serves a GET. */
   async listen(exchange: HttpExchange, session: Session, revision: Revision): Promise<void> {
+    let stopHearing: (() => void) | undefined;
     session.posts++;
     try {
       const claim = async (): Promise<void> => {
         session.watchFor(() => this.#contextOf(session, exchange), exchange.authInfo);
         if (!(await session.claimStream())) throw subscriptionsLost();
+        stopHearing = await this.#hearFactory(session, exchange).catch(() => undefined);
       };
       await session.streams.get(exchange, revision, claim).catch(async (error) => {
         // After a restart the event is unknown because the session is, and only a 404 makes the client start again.
@@ -87,6 +91,7 @@ export class Sessions implements SessionHost, SessionListener {
       this.#renewal ??= detached(() => startIdleTimer(() => this.#renew(), RENEW_EVERY_MS));
     } finally {
       session.posts--;
+      if (stopHearing) session.streams.onStandaloneEnd(stopHearing);
     }
   }
 
@@ -141,18 +146,37 @@ export class Sessions implements SessionHost, SessionListener {
     }
   }
 
+  /** A GET stream hears the providers of a factory's server, as a modern client's stream does. */
+  async #hearFactory(session: Session, exchange: HttpExchange): Promise<(() => void) | undefined> {
+    const { server: shared, runtime } = this.instance;
+    // After a restart, a GET may be the first request.
+    if (shared || !(runtime.hasFactoryProviders || session.uris.size > 0)) return undefined;
+    const server = await this.#serverFor(session, exchange);
+    const stop = hearProviders(server.router.added, runtime);
+    return () => {
+      stop();
+      server.clients.closeIfUnused();
+    };
+  }
+
   /** A context for what the server does on behalf of a GET or a DELETE, which carry no message. */
-  async #contextOf(connection: Session, { request, authInfo }: HttpExchange): Promise<ServerContext> {
-    const { source, runtime } = this.instance;
+  async #contextOf(connection: Session, exchange: HttpExchange): Promise<ServerContext> {
+    const { request, authInfo } = exchange;
     const http = { webRequest: (): Request => request.webRequest() };
-    const origin = { runtime, connection, authInfo, remote: true, http };
+    const origin = { runtime: this.instance.runtime, connection, authInfo, remote: true, http };
+    const message = { jsonrpc: '2.0', id: '', method: 'resources/subscribe' } as const;
+    return standaloneContext(await this.#serverFor(connection, exchange), message, origin);
+  }
+
+  async #serverFor(session: Session, { request, authInfo }: HttpExchange): Promise<ServerEngine> {
+    const { source } = this.instance;
     try {
-      const about = { era: 'legacy', authInfo } as const;
-      const made = typeof source === 'function' ? await source({ ...about, requestInfo: http.webRequest() }) : source;
-      const message = { jsonrpc: '2.0', id: '', method: 'resources/subscribe' } as const;
-      return standaloneContext(engineOf(made), message, origin);
+      const isFactory = typeof source === 'function';
+      return engineOf(
+        isFactory ? await source({ era: 'legacy', authInfo, requestInfo: request.webRequest() }) : source,
+      );
     } catch (error) {
-      connection.report(error);
+      session.report(error);
       throw error;
     }
   }

@@ -34,6 +34,7 @@ export class Streams {
   readonly #resumable = new Map<StreamId, ResumableReply>();
   #standalone: HttpReply | undefined;
   #listening = false;
+  readonly #closeListeners: (() => void)[] = [];
   #backlog: JSONRPCMessage[] = [];
 
   constructor(session: StreamOwner) {
@@ -78,6 +79,7 @@ export class Streams {
     const reply = this.reply(response, accepts, revision, true);
     reply.ondisconnect = () => {
       this.#listening = false;
+      for (const listener of this.#closeListeners.splice(0)) listener();
     };
     this.#standalone = reply;
     this.#listening = true;
@@ -103,6 +105,12 @@ export class Streams {
   /** Closes the GET stream at this time, in seconds since the epoch. */
   expireAt(seconds: number): void {
     this.#standalone?.expireAt(seconds);
+  }
+
+  /** Calls the listener when the GET stream ends, or at once if none is open. */
+  onStandaloneEnd(listener: () => void): void {
+    if (this.#listening) this.#closeListeners.push(listener);
+    else listener();
   }
 
   closeStandalone(): void {

@@ -1,15 +1,18 @@
+import { ownerOf } from '../../protocol/auth-info.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { ServerContext } from '../context.js';
-import type { ProvidedResource } from '../providers/provider.js';
+import type { Found } from '../providers/route.js';
 import { callerOf } from '../request/caller.js';
 import { invocationOf } from '../request/invocation.js';
 import type { ClientConnection } from '../request/origin.js';
+import { Quota } from '../runtime/quota.js';
 import { unavailable } from '../runtime/refusal.js';
+import { hearProviders } from './hear-providers.js';
 
 /** What one legacy client, or one `subscriptions/listen` request, watches at providers. */
 interface Subscriber {
-  /** By URI, the functions that end its watches. */
-  readonly ends: Map<string, Promise<(() => void) | undefined>>;
+  /** By URI. */
+  readonly watches: Map<string, { watching: Promise<unknown>; end(): void }>;
   readonly connection: ClientConnection | undefined;
   removeEndListener?: () => void;
   renewedAt: number;
@@ -22,26 +25,41 @@ const SESSION_LIFETIME_MS = 24 * 3600 * 1000;
 export class ProviderWatches {
   /** Least recently renewed first. */
   readonly #subscribers = new Map<unknown, Subscriber>();
-  #count = 0;
+  readonly #quota = new Quota();
+  readonly #isForFactory: boolean;
+
+  constructor(isForFactory: boolean) {
+    this.#isForFactory = isForFactory;
+  }
 
   /** Begins a watch, unless the subscriber has one for this URI. Resolves with whether it is new. */
-  async add(uri: string, item: ProvidedResource, ctx: ServerContext): Promise<boolean> {
+  async add(uri: string, { provider, item }: Found<'resources'>, ctx: ServerContext): Promise<boolean> {
     this.#forgetVanished();
-    const max = LIMITS.listeners;
-    if (this.#count >= max) throw unavailable(`The server has ${max} subscriptions at providers`);
     const key = subscriberOf(ctx);
-    const { connection } = invocationOf(ctx).first.origin;
-    const subscriber: Subscriber = this.#subscribers.get(key) ?? { ends: new Map(), connection, renewedAt: 0 };
+    const { connection, runtime, authInfo } = invocationOf(ctx).first.origin;
+    const earlier = this.#subscribers.get(key)?.watches.get(uri);
+    const owner = ownerOf(authInfo);
+    // Even under a low limit on listeners, one of them can watch all the URIs that it is allowed.
+    const max = Math.max(runtime.options.maxSubscriptions ?? LIMITS.listeners, 2 * runtime.limits.watchedUris);
+    if (!earlier && !this.#quota.allows(owner, max)) {
+      throw unavailable('This caller can have no more subscriptions at providers (maxSubscriptions)');
+    }
+    const subscriber: Subscriber = this.#subscribers.get(key) ?? { watches: new Map(), connection, renewedAt: 0 };
     subscriber.removeEndListener ??= connection?.onEnd(() => this.#forget(key));
     subscriber.renewedAt = Date.now();
     this.#subscribers.delete(key);
     this.#subscribers.set(key, subscriber);
 
-    const earlier = subscriber.ends.get(uri);
-    if (earlier) return earlier.then(() => false);
+    if (earlier) return earlier.watching.then(() => false);
+    const release = this.#quota.take(owner);
+    const stopHearing = this.#isForFactory ? hearProviders([provider], runtime) : undefined;
     const watching = (async () => item.watch?.(ctx))();
-    subscriber.ends.set(uri, watching);
-    this.#count++;
+    const end = (): void => {
+      release();
+      stopHearing?.();
+      watching.then((endWatch) => endWatch?.()).catch(() => undefined);
+    };
+    subscriber.watches.set(uri, { watching, end });
     try {
       await watching;
       return true;
@@ -57,18 +75,17 @@ export class ProviderWatches {
 
   #remove(key: unknown, uri: string): void {
     const subscriber = this.#subscribers.get(key);
-    const watching = subscriber?.ends.get(uri);
-    if (!subscriber || !watching) return;
-    subscriber.ends.delete(uri);
-    this.#count--;
-    watching.then((end) => end?.()).catch(() => undefined);
-    if (subscriber.ends.size > 0) return;
+    const watch = subscriber?.watches.get(uri);
+    if (!subscriber || !watch) return;
+    subscriber.watches.delete(uri);
+    watch.end();
+    if (subscriber.watches.size > 0) return;
     subscriber.removeEndListener?.();
     this.#subscribers.delete(key);
   }
 
   #forget(key: unknown): void {
-    for (const uri of this.#subscribers.get(key)?.ends.keys() ?? []) this.#remove(key, uri);
+    for (const uri of this.#subscribers.get(key)?.watches.keys() ?? []) this.#remove(key, uri);
   }
 
   #forgetVanished(): void {

@@ -6,12 +6,21 @@ import type { ServerContext } from '../context.js';
 import type { Router } from '../providers/router.js';
 import { invocationOf } from '../request/invocation.js';
 import type { ClientConnection } from '../request/origin.js';
+import { ServerRuntime } from '../runtime/runtime.js';
 import { ProviderWatches } from './provider-watches.js';
 import { admitWatch } from './watch-access.js';
 
 const LONGEST_URI = 8192;
 
-const watchesOf = /* @__PURE__ */ memoize((_router: Router) => new ProviderWatches());
+const watchesBy = /* @__PURE__ */ memoize(
+  (scope: Router | ServerRuntime) => new ProviderWatches(scope instanceof ServerRuntime),
+);
+
+/** A factory's servers share their watches, since one of them subscribes and another unsubscribes. */
+function watchesOf(router: Router, ctx: ServerContext): ProviderWatches {
+  const { server, first, runtime } = invocationOf(ctx);
+  return watchesBy(first.origin.exclusive && server === router.server ? runtime : router);
+}
 
 /** The connection that keeps a subscription. A modern one belongs to its `listen` request, and a mount's to the outer server. */
 function keeperOf({ server }: Router, request: JSONRPCRequest, ctx: ServerContext): ClientConnection | undefined {
@@ -29,12 +38,12 @@ export async function subscribe(router: Router, request: JSONRPCRequest, ctx: Se
     throw new ProtocolError(INVALID_PARAMS, `A watched URI has at most ${LONGEST_URI} characters`);
   }
   const admit = async (): Promise<Result> => {
-    const item = await admitWatch(router, uri, ctx, { tryRead: true });
-    const isNew = item?.watch && (await watchesOf(router).add(uri, item, ctx));
+    const found = await admitWatch(router, uri, ctx, { tryRead: true });
+    const isNew = found?.item.watch && (await watchesOf(router, ctx).add(uri, found, ctx));
     try {
       return (await router.server.handlers.get(request.method)?.run(request, ctx)) ?? {};
     } catch (error) {
-      if (isNew) watchesOf(router).remove(uri, ctx);
+      if (isNew) watchesOf(router, ctx).remove(uri, ctx);
       throw error;
     }
   };
@@ -45,7 +54,7 @@ export async function subscribe(router: Router, request: JSONRPCRequest, ctx: Se
 export async function unsubscribe(router: Router, request: JSONRPCRequest, ctx: ServerContext): Promise<Result> {
   const connection = keeperOf(router, request, ctx);
   const { uri } = paramsOf<SubscribeRequest>(request);
-  watchesOf(router).remove(uri, ctx);
+  watchesOf(router, ctx).remove(uri, ctx);
   const result = await router.server.handlers.get(request.method)?.run(request, ctx);
   if (!connection?.closed) await connection?.removeSubscription(uri);
   return result ?? {};

@@ -2,8 +2,7 @@ import { ResourceNotFoundError } from '../../protocol/errors.js';
 import type { ServerContext } from '../context.js';
 import { checkAccess, isShown } from '../providers/access.js';
 import { sourceName } from '../providers/change-feed.js';
-import type { ProvidedResource } from '../providers/provider.js';
-import { mountOf } from '../providers/route.js';
+import { type Found, mountOf } from '../providers/route.js';
 import type { Router } from '../providers/router.js';
 import { isInterim } from '../request/result.js';
 import type { WatchCheck } from '../request/server-core.js';
@@ -15,7 +14,7 @@ export async function admitWatch(
   uri: string,
   ctx: ServerContext,
   { tryRead, source, isRecheck }: WatchCheck & { isRecheck?: boolean },
-): Promise<ProvidedResource | undefined> {
+): Promise<Found<'resources'> | undefined> {
   const { server, registry } = router;
   const notFound = (): Error => new ResourceNotFoundError(uri);
   const isAuthenticated = ctx.http?.authInfo !== undefined;
@@ -41,8 +40,8 @@ export async function admitWatch(
   if (mount && isRecheck) await recheck(mount.finder.server, mount.key, ctx, { tryRead, source: source?.slice(1) });
   // A proxy's target checks its own subscribers, and a fixed resource is the same for every caller.
   const isSettled = item.watch || item.visible || router.findKnown('resources', item.key);
-  if (isSettled || !tryRead || !isAuthenticated) return item;
+  if (isSettled || !tryRead || !isAuthenticated) return found;
   // With no `visible`, only the resource's handler knows whose it is.
   if (isInterim(await server.runNested(read, contextFor(server, read, ctx)))) throw notFound();
-  return item;
+  return found;
 }
