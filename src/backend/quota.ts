@@ -1,17 +1,8 @@
 import { addTo } from '../util/record.js';
+import { ShareRule } from '../util/share.js';
 import type { BackendQuota, Charge, Store } from './backend.js';
 
-/** A user may hold at most this many times the amount that stays free: three quarters of what the others leave. */
-export const HELD_PER_FREE = 3;
 const SWEEP_EVERY_MS = 1000;
-
-/**
- * Whether a user who holds `own` may take `amount` more, when `free` is unused. Callers that nothing identifies cannot
- * be told apart, so only the total bounds them.
- */
-export function isWithinShare(owner: string, own: number, amount: number, free: number): boolean {
-  return amount <= free && (owner === '' || own === 0 || own + amount <= HELD_PER_FREE * (free - amount));
-}
 
 /** The bytes that a text takes in memory: two for each character, unless all are Latin-1. */
 export function bytesOf(text: string): number {
@@ -37,6 +28,7 @@ export class MemoryQuota implements BackendQuota {
   /** Oldest first. */
   readonly #evictable = new Map<string, Holding>();
   readonly #heldBy = new Map<string, number>();
+  readonly #rule = new ShareRule();
   #heldTotal = 0;
   #evictableTotal = 0;
   #sweptAt = 0;
@@ -51,7 +43,7 @@ export class MemoryQuota implements BackendQuota {
     const max = this.#max();
     this.#sweep(now);
     const own = this.#heldBy.get(owner) ?? 0;
-    if (!isWithinShare(owner, own, headroom ? own + amount : amount, max - this.#heldTotal)) return false;
+    if (!this.#rule.allows(owner, own, headroom ? own + amount : amount, max - this.#heldTotal)) return false;
     const before = this.#remove(key)?.amount ?? 0;
     this.#held.set(key, { owner, amount: before + amount, expiresAt: now + ttlMs });
     addTo(this.#heldBy, owner, before + amount);

@@ -1,5 +1,5 @@
 import { addTo } from '../util/record.js';
-import { isWithinShare } from './quota.js';
+import { ShareRule } from '../util/share.js';
 
 export interface JobOptions {
   /** Tasks that this process runs at once, not counting those that wait for an answer. 100 by default; 0 for none. */
@@ -32,6 +32,7 @@ export function retryDelay(createdAt: number, leaseMs: number): number {
 export class Semaphore {
   readonly #waiting: (() => void)[] = [];
   readonly #heldBy = new Map<string, number>();
+  readonly #rule = new ShareRule();
   #free: number;
 
   constructor(count: number) {
@@ -48,7 +49,7 @@ export class Semaphore {
 
   /** Whether one more permit, free now or the next to be released, would be within this user's share. */
   hasShare(owner: string): boolean {
-    return isWithinShare(owner, this.#heldBy.get(owner) ?? 0, 1, Math.max(this.#free, 1));
+    return this.#rule.allows(owner, this.#heldBy.get(owner) ?? 0, 1, Math.max(this.#free, 1));
   }
 
   /** Waits for a permit, and resolves with the function that releases it. */

@@ -29,13 +29,13 @@ function setUp() {
   return { server, call, upload, fill };
 }
 
-it('one user gets half of the budget', async () => {
+it('one user gets three quarters of the budget', async () => {
   const { fill } = setUp();
-  expect([await fill(MEGABYTE, 'ann'), await fill(MEGABYTE, 'bob')]).toEqual([16, 8]);
+  expect([await fill(MEGABYTE, 'ann'), await fill(MEGABYTE, 'bob')]).toEqual([23, 6]);
 });
 
 it('text beyond Latin-1 counts at two bytes for each character', async () => {
-  expect(await setUp().fill(`€${MEGABYTE}`, 'ann')).toBe(8);
+  expect(await setUp().fill(`€${MEGABYTE}`, 'ann')).toBe(11);
 });
 
 it('an anonymous flood of one tool leaves the others working', async () => {

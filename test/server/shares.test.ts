@@ -1,4 +1,4 @@
-import { McpServer } from 'mcpwire/server';
+import { McpServer, providedResource } from 'mcpwire/server';
 import { expect, it, onTestFinished } from 'vitest';
 import { INFO, type Json, modern, user } from '../support/wire.js';
 
@@ -20,15 +20,19 @@ function setUp(options: Json) {
   return { send, call: (who: string, name: string, more = {}) => send(who, 'tools/call', { name }, more) };
 }
 
-it('one user gets half of the parked calls, and gets a place back by answering', async () => {
+it('one user gets three quarters of the parked calls, and gets a place back by answering', async () => {
   const { call, send } = setUp({ limits: { parkedCalls: 4 } });
   const results = [];
-  for (const who of ['ann', 'ann', 'ann', 'bob']) results.push((await call(who, 'ask')).result);
-  expect(results.map(({ resultType }) => resultType === 'input_required')).toEqual([true, true, false, true]);
-  expect(results[2].content[0].text).toContain('limits.parkedCalls');
-  const { requestState, inputRequests } = results[0];
-  const inputResponses = { [Object.keys(inputRequests)[0]]: { action: 'decline' } };
-  await send('ann', 'tools/call', { name: 'ask', requestState, inputResponses });
+  for (const who of ['ann', 'ann', 'ann', 'ann', 'bob']) results.push((await call(who, 'ask')).result);
+  expect(results.map(({ resultType }) => resultType === 'input_required')).toEqual([true, true, true, false, true]);
+  expect(results[3].content[0].text).toContain('limits.parkedCalls');
+  const answer = (who: string, { requestState, inputRequests }: Json) => {
+    const inputResponses = { [Object.keys(inputRequests)[0]]: { action: 'decline' } };
+    return send(who, 'tools/call', { name: 'ask', requestState, inputResponses });
+  };
+  await answer('bob', results[4]);
+  expect((await call('ann', 'ask')).result.isError).toBe(true);
+  await answer('ann', results[0]);
   expect((await call('ann', 'ask')).result.resultType).toBe('input_required');
 });
 
@@ -45,7 +49,7 @@ it("a user's running calls are limited without a connection too, and parked ones
   expect((await call('ann', 'quick')).result).toBeDefined();
 });
 
-it('one user gets half of the listeners', async () => {
+it('one user gets three quarters of the listeners', async () => {
   const { send } = setUp({ maxSubscriptions: 4 });
   const listens = (who: string) =>
     new Promise((resolve) => {
@@ -53,6 +57,22 @@ it('one user gets half of the listeners', async () => {
       send(who, 'subscriptions/listen', params, { send: () => resolve(true) }).then(() => resolve(false));
     });
   const outcomes = [];
-  for (const who of ['ann', 'ann', 'ann', 'bob']) outcomes.push(await listens(who));
-  expect(outcomes).toEqual([true, true, false, true]);
+  for (const who of ['ann', 'ann', 'ann', 'ann', 'bob']) outcomes.push(await listens(who));
+  expect(outcomes).toEqual([true, true, true, false, true]);
+});
+
+it('one user gets three quarters of the subscriptions at providers, and gets them back', async () => {
+  const uris = ['x:1', 'x:2', 'x:3', 'x:4'];
+  const items = uris.map((uri) => ({ ...providedResource(uri, uri, {}, () => ({ contents: [] })), watch() {} }));
+  const providers = [{ resources: { list: () => items } }];
+  const { send } = setUp({ providers, maxSubscriptions: 8, limits: { watchedUris: 4 } });
+  const watched = (who: string, signal?: AbortSignal) =>
+    new Promise((resolve) => {
+      const onack = ({ params }: Json) => resolve(params.notifications.resourceSubscriptions.length);
+      send(who, 'subscriptions/listen', { notifications: { resourceSubscriptions: uris } }, { send: onack, signal });
+    });
+  const first = new AbortController();
+  const counts = [await watched('ann', first.signal), await watched('ann'), await watched('bob')];
+  first.abort();
+  expect([...counts, await watched('ann')]).toEqual([4, 2, 1, 3]);
 });

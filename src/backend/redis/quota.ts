@@ -1,5 +1,5 @@
+import { HELD_PER_FREE, ShareRule } from '../../util/share.js';
 import type { BackendQuota, Charge } from '../backend.js';
-import { HELD_PER_FREE } from '../quota.js';
 import type { RedisConnection } from './connection.js';
 
 /**
@@ -41,7 +41,7 @@ for _, name in ipairs(redis.call('ZRANGEBYSCORE', expiry, 0, now, 'LIMIT', 0, 10
 local account = 'user ' .. owner
 local own, free = total(account), max - total('all') + total('evictable')
 local needed = ARGV[7] == 'headroom' and own + amount or amount
-if needed > free or (owner ~= '' and own > 0 and own + needed > ${HELD_PER_FREE} * (free - needed)) then return 0 end
+if needed > free or (ARGV[9] == 'share' and own > 0 and own + needed > ${HELD_PER_FREE} * (free - needed)) then return 0 end
 while total('all') + amount > max do
   local oldest = redis.call('ZPOPMIN', evictable)[1]
   if not oldest then break end
@@ -70,6 +70,7 @@ export class RedisQuota implements BackendQuota {
   max: number;
   readonly #connection: RedisConnection;
   readonly #keys: string[];
+  readonly #rule = new ShareRule();
 
   constructor(connection: RedisConnection, name: string, max: number) {
     this.max = max;
@@ -85,7 +86,8 @@ export class RedisQuota implements BackendQuota {
   /** Resolves with all that the owner now holds, or 0 if it was refused. */
   async chargeAndCount(key: string, { owner, amount, ttlMs, headroom }: Charge): Promise<number> {
     const terms = [owner, amount, Math.ceil(ttlMs), this.max, headroom ? 'headroom' : '', this.#connection.prefix];
-    return Number(await this.#connection.runScript(CHARGE, this.#keys, key, Date.now(), ...terms));
+    const share = this.#rule.appliesTo(owner) ? 'share' : '';
+    return Number(await this.#connection.runScript(CHARGE, this.#keys, key, Date.now(), ...terms, share));
   }
 
   async release(key: string): Promise<void> {

@@ -1,5 +1,5 @@
+import { ShareRule } from '../../util/share.js';
 import type { BackendQuota, Charge } from '../backend.js';
-import { isWithinShare } from '../quota.js';
 import type { Database } from './database.js';
 import type { SqliteStore } from './store.js';
 
@@ -15,6 +15,7 @@ export class SqliteQuota implements BackendQuota {
   readonly #store: SqliteStore;
   readonly #pool: string;
   readonly #max: number;
+  readonly #rule = new ShareRule();
 
   constructor(db: Database, store: SqliteStore, pool: string, max: number) {
     this.#db = db;
@@ -33,7 +34,7 @@ export class SqliteQuota implements BackendQuota {
       const now = Date.now();
       this.#db.run('DELETE FROM mcpwire_charges WHERE expires_at <= ?', now);
       const { own, held } = this.#totals(owner);
-      if (!isWithinShare(owner, own, headroom ? own + amount : amount, this.#max - held)) return 0;
+      if (!this.#rule.allows(owner, own, headroom ? own + amount : amount, this.#max - held)) return 0;
       const before = Number(this.#take(key)?.amount ?? 0);
       this.#put(key, { owner, amount: before + amount, expires_at: Math.ceil(now + ttlMs) }, false);
       while (this.#totals(owner).all > this.#max && this.#evictOldest());
