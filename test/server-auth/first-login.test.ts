@@ -6,7 +6,7 @@ import { mount } from 'mcpwire/gateway';
 import { createMcpHandler, McpServer, OAuthError, ResourceTemplate, requireScopes } from 'mcpwire/server';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { approve, memoryProvider, startIssuer } from '../client-auth/world.js';
-import { INFO, type Json } from '../support/wire.js';
+import { headersFor, INFO, type Json, modern } from '../support/wire.js';
 import { advance } from './set-up.js';
 
 // On loopback like the issuer, as our client demands. Requests for it go straight to the handler.
@@ -122,20 +122,43 @@ describe('the scopes of a first login', () => {
     expect(await (await guard(notes(), { scopesSupported })).challenged()).toEqual(['profile', 'write']);
   });
 
-  it('run a factory once a minute, without a caller, and end its server', async () => {
+  it('run a factory once, without a caller, and end its server', async () => {
     const onclose = vi.fn();
     const factory = vi.fn(async (_about: Json) => Object.assign(notes().server, { onclose }));
     const { challenged } = await guard(factory);
     expect(await Promise.all([challenged(), challenged(), challenged()])).toEqual([['write'], ['write'], ['write']]);
     advance(61);
-    await challenged();
-    expect(factory.mock.calls.map(([about]) => about.authInfo)).toEqual([undefined, undefined]);
-    expect(onclose).toHaveBeenCalledTimes(2);
+    expect(await challenged()).toEqual(['write']);
+    expect(factory.mock.calls.map(([about]) => about.authInfo)).toEqual([undefined]);
+    expect(onclose).toHaveBeenCalledOnce();
+  });
+
+  it('run a factory again after a failure that has nothing to do with the caller', async () => {
+    const { challenged } = await guard(vi.fn(notes).mockRejectedValueOnce(new Error('The database is down')));
+    expect([await challenged(), await challenged()]).toEqual([undefined, undefined]);
+    advance(61);
+    expect(await challenged()).toEqual(['write']);
+  });
+
+  it("are never those of a caller's own server", async () => {
+    const { challenged, listed, issuer, fetchFn } = await guard(({ authInfo }: Json) => {
+      const server = notes();
+      if (authInfo) server.registerTool('own', { scopes: [`tenant:${authInfo.subject}`] }, unused);
+      return server;
+    });
+    issuer.accessTokens.set('known', []);
+    const message = modern('tools/list');
+    const headers = { ...headersFor(message), authorization: 'Bearer known' };
+    expect((await fetchFn(RESOURCE, { method: 'POST', headers, body: JSON.stringify(message) })).status).toBe(200);
+    expect([await challenged(), await listed()]).toEqual([['write'], ['write']]);
   });
 
   it('are scopesSupported where a factory needs its caller', async () => {
-    const factory = ({ authInfo }: Json) => new McpServer({ ...INFO, name: authInfo.subject });
+    const factory = vi.fn(({ authInfo }: Json) => new McpServer({ ...INFO, name: authInfo.subject }));
     const { challenged } = await guard(factory, { requiredScopes: ['base'], scopesSupported: ['write'] });
     expect(await challenged()).toEqual(['base', 'write']);
+    advance(61);
+    expect(await challenged()).toEqual(['base', 'write']);
+    expect(factory).toHaveBeenCalledOnce();
   });
 });

@@ -1,35 +1,65 @@
-import { settlesWithin } from '../../../util/timers.js';
+import { detached } from '../../../util/detached.js';
+import { settlesWithin, sleep } from '../../../util/timers.js';
 import type { ServerCore } from '../../request/server-core.js';
-import { engineOf, type ServerSource } from '../../source.js';
-import { RemoteValue } from '../caches.js';
+import { engineOf, type McpServerFactory, type ServerSource } from '../../source.js';
 
-const FACTORY_MAX_AGE_MS = 60_000;
+const RETRY_AFTER_MS = 60_000;
+/** A login must not fail or hang because the application's set-up does. */
 const SET_UP_TIMEOUT_MS = 2000;
+const POLL_MS = 5;
 
 /** Gives the scopes that a source's items name in `scopes`, or undefined if they cannot be found. */
 export type ItemScopes = () => Promise<string[] | undefined>;
 
-/**
- * A factory is run without a caller, and what it makes serves no request. The servers that it makes for callers are
- * not read, since their scopes may name a user or a tenant.
- */
 export function itemScopesOf(source: ServerSource, resource: string | URL): ItemScopes {
-  // A login must not fail or hang because the application's set-up does.
-  if (typeof source !== 'function') return () => withinTimeout(scopesOf(engineOf(source))).catch(() => undefined);
-  const probe = async (): Promise<string[]> => {
-    const server = engineOf(await source({ era: 'modern', requestInfo: new Request(resource) }));
-    return scopesOf(server).finally(() => server.clients.closeIfUnused());
+  if (typeof source === 'function') return factoryScopes(source, resource);
+  return async () => {
+    const scopes = scopesOf(engineOf(source)).catch(() => undefined);
+    return (await settlesWithin(scopes, SET_UP_TIMEOUT_MS)) ? scopes : undefined;
   };
-  const scopes = new RemoteValue(() => withinTimeout(probe()), FACTORY_MAX_AGE_MS);
-  return () => scopes.get().catch(() => undefined);
+}
+
+/**
+ * Runs a factory once without a caller. What it makes serves no request. The servers that it makes for callers are not
+ * read, since their scopes may name a user or a tenant. A run that fails is repeated only if it never read `authInfo`.
+ */
+function factoryScopes(factory: McpServerFactory, resource: string | URL): ItemScopes {
+  let scopes: string[] | undefined;
+  let retryAt = 0;
+  let waitUntil = 0;
+
+  async function probe(): Promise<void> {
+    const server = engineOf(
+      await factory({
+        era: 'modern',
+        requestInfo: new Request(resource),
+        get authInfo(): undefined {
+          retryAt = Number.POSITIVE_INFINITY;
+          return undefined;
+        },
+      }),
+    );
+    scopes = await scopesOf(server).finally(() => server.clients.closeIfUnused());
+  }
+
+  return async () => {
+    if (!scopes && Date.now() >= retryAt) {
+      retryAt = Date.now() + RETRY_AFTER_MS;
+      waitUntil = performance.now() + SET_UP_TIMEOUT_MS;
+      await settlesWithin(
+        detached(probe).finally(() => {
+          waitUntil = 0;
+        }),
+        SET_UP_TIMEOUT_MS,
+      );
+    }
+    // Other requests poll, since on Cloudflare Workers a promise never settles once the request that made it has ended.
+    while (performance.now() < waitUntil) await sleep(POLL_MS);
+    return scopes;
+  };
 }
 
 async function scopesOf(server: ServerCore): Promise<string[]> {
   await server.ready;
   return server.itemScopes();
-}
-
-async function withinTimeout(scopes: Promise<string[]>): Promise<string[]> {
-  if (await settlesWithin(scopes, SET_UP_TIMEOUT_MS)) return scopes;
-  throw new Error('The server is not set up yet');
 }
