@@ -1,4 +1,6 @@
 // What holds for tasks on every backend. Each test has two instances, and moves between them.
+import { Client } from 'mcpwire/client';
+import { mount } from 'mcpwire/gateway';
 import {
   acceptedContent,
   type Backend,
@@ -8,7 +10,7 @@ import {
   type ServerSource,
   ToolError,
 } from 'mcpwire/server';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
 import { gate, INFO, type Json, legacy, modern, user } from '../support/wire.js';
 import { instance, soon, textOf, WITH_TASKS } from './support.js';
@@ -228,8 +230,38 @@ export function describeTasks(newBackend: () => Backend): void {
       expect(await b.request(method, params)).toEqual(unknown);
       expect((await b.post(modern(method, params, WITH_TASKS), { authInfo: user('ann') })).status).toBe(403);
     }
+    const givingUp = { taskId, _meta: { 'mcpwire/cancel': 'Gone' } };
+    expect(await b.request('tasks/cancel', givingUp, { authInfo: user('eve', ['jobs']) })).toEqual(unknown);
     await b.reaches(taskId, 'input_required', ann);
   });
+
+  test.each(['scopes', 'visible', 'mount'])(
+    'a task ends when its caller gives up after a refusal (%s)',
+    async (guard) => {
+      const ended = gate<string>();
+      let authInfo = user('ann', ['jobs']);
+      const visible = (ctx: Json) => ctx.http.authInfo.scopes.includes('jobs');
+      const [server, outer] = [new McpServer(INFO), new McpServer(INFO)];
+      server.registerTool('own', { task: true, ...(guard === 'visible' ? { visible } : { scopes: ['jobs'] }) }, (ctx) =>
+        ctx
+          .ask('Who?', NAME)
+          .then(String)
+          .finally(() => ended.open(String(ctx.taskId))),
+      );
+      mount(outer, server);
+      const [a, b] = pair(guard === 'mount' ? outer : server);
+      const client = new Client(INFO);
+      onTestFinished(() => client.close());
+      client.setRequestHandler('elicitation/create', () => {
+        authInfo = user('ann');
+        return { action: 'decline' };
+      });
+      const fetch = (url: Json, init: Json) => a.handler.fetch(new Request(url, init), { authInfo });
+      await client.connect('http://localhost/mcp', { fetch });
+      await expect(client.callTool({ name: 'own' })).rejects.toThrow();
+      await b.reaches(await ended.opened, 'cancelled', { authInfo: user('ann', ['jobs']) });
+    },
+  );
 
   test('a task expires, and its handler is stopped', async () => {
     const aborted = gate();

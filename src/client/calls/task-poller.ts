@@ -1,7 +1,7 @@
 import { createTaskResult, detailedTask } from '../../core/ext/task-builders.js';
 import type { CreateTaskResult, DetailedTask } from '../../core/ext/tasks.js';
 import { TASK_PROGRESS_META_KEY } from '../../protocol/conventions/meta-keys.js';
-import { isParked, withOutcomes } from '../../protocol/conventions/parked.js';
+import { isParked, withCancel, withOutcomes } from '../../protocol/conventions/parked.js';
 import { BrandedError, ProtocolError, toError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { invalidResult, readWire } from '../../protocol/messages/check.js';
@@ -56,7 +56,10 @@ export class TaskPoller {
     this.#call = call;
     this.#taskId = taskId;
     this.#ownsTask = ownsTask;
-    this.#cancelRequest = { method: 'tasks/cancel', params: { taskId } };
+    this.#cancelRequest = {
+      method: 'tasks/cancel',
+      params: withCancel({ taskId }, new Error('The call was given up')),
+    };
   }
 
   async run(firstPauseMs: number): Promise<Spec.Result> {

@@ -7,7 +7,7 @@ import type { InputRequiredResult, JSONRPCErrorObject, Result } from '../types.j
 
 /** On a result: a handler is waiting for these answers, so a retry never runs it again. */
 export const PARKED_META_KEY = 'mcpwire/parked';
-/** On a retry: the caller cancels the call. The value is the reason. */
+/** On a retry or a `tasks/cancel`: the caller gives the call up, which no guard refuses. The value is the reason. */
 export const CANCEL_META_KEY = 'mcpwire/cancel';
 /** On a retry or a `tasks/update`: JSON-RPC errors in place of answers, by the keys of the questions. */
 const INPUT_ERRORS_META_KEY = 'mcpwire/inputErrors';

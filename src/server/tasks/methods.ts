@@ -1,6 +1,6 @@
 import { getTaskParams, updateTaskParams } from '../../core/ext/task-builders.js';
 import { ownerOf } from '../../protocol/auth-info.js';
-import { inputErrorOf, PARKED_META_KEY } from '../../protocol/conventions/parked.js';
+import { CANCEL_META_KEY, inputErrorOf, PARKED_META_KEY } from '../../protocol/conventions/parked.js';
 import { INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import { invalidParams, readWire } from '../../protocol/messages/check.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';
@@ -27,7 +27,12 @@ export async function serveTask(finder: ItemFinder, request: JSONRPCRequest, ctx
   const { taskId } = readWire(getTaskParams, request.params, invalidParams(request.method));
   const task = await TaskRecord.find(invocation.runtime, taskId);
   if (!task) throw taskNotFound();
-  return serveGuarded(finder, task.facts.tool, task, request, ctx);
+  return serveGuarded(finder, task.facts.tool, task, request, ctx).catch((refusal) => {
+    // An owner who has lost access cannot answer or poll. The handler must not wait for that until the task expires.
+    const isGivenUp = request.method === 'tasks/cancel' && request.params?._meta?.[CANCEL_META_KEY] !== undefined;
+    if (!isGivenUp || !isOwnedBy(task, ctx)) throw refusal;
+    return serve(task, request, invocation.runtime);
+  });
 }
 
 /**
