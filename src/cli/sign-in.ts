@@ -1,4 +1,5 @@
 // Reads the "signIn" block of a gateway's file.
+import { appendFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, resolve } from 'node:path';
 import type { Node } from 'jsonc-parser';
@@ -8,7 +9,7 @@ import { ConfigSource, type Members, readText, valuesAt } from '../host/config/s
 import { Variables } from '../host/config/variables.js';
 import { toError } from '../protocol/errors.js';
 
-const KEYS = ['resource', 'secret', 'provider', 'clientId', 'clientSecret', 'allow', 'storage', 'name'];
+const KEYS = ['resource', 'secret', 'provider', 'clientId', 'clientSecret', 'scopes', 'allow', 'storage', 'name'];
 /**
  * The further keys of each provider, and the lists under "allow" that it can vouch for. OpenID Connect and Entra do not
  * promise that a username is the user's own.
@@ -45,7 +46,8 @@ export async function readSignIn(
   const { keys = [], lists = [] } = PROVIDERS[kind] ?? {};
   checkKeys(source, members, [...KEYS, ...keys]);
   const allow = readAllow(source, variables, need('allow'), lists);
-  members.delete('allow');
+  const scopes = variables.list(members.get('scopes'));
+  for (const key of ['allow', 'scopes']) members.delete(key);
   const {
     resource = '',
     secret = '',
@@ -57,7 +59,10 @@ export async function readSignIn(
   const library = await import('../extensions/sign-in/index.js');
   try {
     // Each of these checks its own options.
-    const provider: SignInProvider = library[kind as 'github' | 'google' | 'entra' | 'oidc'](app as never);
+    const provider: SignInProvider = library[kind as 'github' | 'google' | 'entra' | 'oidc']({
+      ...app,
+      scopes,
+    } as never);
     const auth = library.signIn({ resource, secret, name, provider, allow });
     await import('oidc-provider').catch(() => Promise.reject(new Error(needs('"signIn"', 'oidc-provider'))));
     return { auth, backend: storage ? await openStorage(storage, dirname(file)) : undefined };
@@ -104,7 +109,10 @@ async function openStorage(storage: string, folder: string): Promise<Backend> {
   }
   const builtIn = process.getBuiltinModule('node:sqlite') as { DatabaseSync: unknown } | undefined;
   const Database = builtIn?.DatabaseSync ?? load('better-sqlite3', 'SQLite on this version of Node');
-  return (await import('../backend/sqlite/index.js')).sqliteBackend(new Database(resolve(folder, storage)));
+  const path = resolve(folder, storage);
+  // SQLite would create the file readable by everyone, and it also holds users' tasks.
+  appendFileSync(path, '', { mode: 0o600 });
+  return (await import('../backend/sqlite/index.js')).sqliteBackend(new Database(path));
 }
 
 function load(name: string, what: string): ReturnType<NodeJS.Require> {

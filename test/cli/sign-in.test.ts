@@ -29,10 +29,11 @@ test.each([
   [{ provider: 'entra', tenant: 'common', allow: { usernames: ['a'] } }, 'The keys are subjects, organizations'],
   [{ provider: 'gitlab' }, '"github", "google"'],
   [{ provider: 'entra' }, 'needs a tenant'],
+  [{ scopes: 'offline_access' }, 'a list|an array'],
   [{ secret: 'short' }, 'at least 32'],
   [{ clientSecret: undefined }, 'clientSecret'],
 ])('a signIn block with %j is refused', async (changes, cause) => {
-  await expect(read(changes)).rejects.toThrow(new RegExp(`gateway.json:1: .*${cause}`));
+  await expect(read(changes)).rejects.toThrow(new RegExp(`gateway.json:1: .*(${cause})`));
 });
 
 test('a login needs a port, lets the gateway listen on any address, and excludes the flags for tokens', async () => {

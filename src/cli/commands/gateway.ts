@@ -52,7 +52,10 @@ export async function run(line: string[]): Promise<void> {
   const extensions = flags.search ? [(await import('../../extensions/search/index.js')).toolSearch()] : undefined;
   const gateway = createGateway({ mcpServers, extensions, info: identity(), onerror: report });
   if (api) await loadOrFail(gateway);
-  if (login) note('The callback to register with the provider is ', ['cyan', login.auth.callbackUrl]);
+  if (login) {
+    note('The callback to register with the provider is ', ['cyan', login.auth.callbackUrl]);
+    note('Hosts can sign in only at ', ['cyan', String(login.auth.resource)]);
+  }
   await serveGateway(gateway, http);
 }
 

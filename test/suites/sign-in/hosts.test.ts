@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Client, StreamableHTTPClientTransport } from 'mcpwire/client';
 import { interactiveLogin } from 'mcpwire/node';
@@ -128,6 +128,7 @@ test.each(['SQLite', 'Redis'])(
           provider: 'github',
           baseUrl,
           ...APP,
+          scopes: ['read:user'],
           allow,
           storage: storage === 'Redis' ? redis.url : 'logins.db',
         };
@@ -143,11 +144,14 @@ test.each(['SQLite', 'Redis'])(
       },
     );
     expect(output()).toContain(`${origin}/oauth/callback`);
+    expect(output()).toContain(`sign in only at ${url}`);
+    if (storage === 'SQLite') expect(statSync(join(file, '../logins.db')).mode & 0o777).toBe(0o600);
     const alice = await connectHost(SDKS['official v1'], browser, url, 'alice');
     const bob = await connectHost(SDKS['official v2'], browser, url, 'bob');
     const pids = [await alice.call('pid'), await bob.call('pid'), await alice.call('pid')];
     expect([pids[0] === pids[1], pids[0] === pids[2]]).toEqual([false, true]);
     const raw = hostFor(origin, provider.origin);
+    expect((await raw.newBrowser().go(raw.authorizeUrl((await raw.register()).client_id))).text).toContain('read:user');
     expect((await raw.authorize((await raw.register()).client_id, {}, 'mallory')).error).toBe('access_denied');
     await restart('SIGTERM');
     expect((await raw.call(bob.kept.tokens.access_token, 'pid')).text).toMatch(/^\d+$/);
