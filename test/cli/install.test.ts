@@ -6,9 +6,10 @@ import { parse } from 'jsonc-parser';
 import { serve } from 'mcpwire/node';
 import { McpServer } from 'mcpwire/server';
 import { parse as parseToml } from 'smol-toml';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { editJson } from '../../src/cli/install/edit-json.js';
 import { editToml } from '../../src/cli/install/edit-toml.js';
+import { hostNamed } from '../../src/cli/install/hosts.js';
 import { homeAt } from '../support/home.js';
 import { folderWith, mcpwire, SHOP } from './support.js';
 
@@ -130,4 +131,20 @@ test('an edit of TOML finds a server in any spelling, and not inside a string', 
   expect(
     editToml(editToml(others, 'mcp_servers', 'mine', { env: { A: '1' }, url: 'a' }), 'mcp_servers', 'mine', undefined),
   ).toBe(others);
+});
+
+const PRIVATE_COPY = 'Local/Packages/Claude_abc/LocalCache/Roaming/Claude/claude_desktop_config.json';
+
+test.each([
+  [['Local/Packages/Claude_abc/other'], 'Roaming/Claude/claude_desktop_config.json'],
+  [[PRIVATE_COPY], PRIVATE_COPY],
+  [[PRIVATE_COPY, 'Local/Claude-Data/claude_abc/other'], 'Local/Claude-Data/claude_abc/claude_desktop_config.json'],
+])("on Windows with %j, Claude Desktop's file is %s", (files, expected) => {
+  const data = folderWith(Object.fromEntries(files.map((file) => [file, ''])));
+  vi.stubEnv('APPDATA', join(data, 'Roaming')).stubEnv('LOCALAPPDATA', join(data, 'Local'));
+  const platform = vi.spyOn(process, 'platform', 'get').mockReturnValue('win32');
+  const file = hostNamed('claude-desktop').userFile();
+  platform.mockRestore();
+  vi.unstubAllEnvs();
+  expect(file).toBe(join(data, expected));
 });
