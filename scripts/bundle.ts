@@ -1,4 +1,5 @@
 import { builtinModules, isBuiltin } from 'node:module';
+import { join } from 'node:path';
 import { type BuildOptions, build, type OutputOptions, type Plugin } from 'rolldown';
 import { esmExternalRequirePlugin } from 'rolldown/plugins';
 import { minifySync } from 'rolldown/utils';
@@ -25,7 +26,7 @@ export function bundleLibrary(entries: Record<string, string>, format: Format, d
           // Built for Node, the ES modules could import `node:module`, which other runtimes lack.
           platform: 'neutral',
           external: (specifier) => !builtins.includes(specifier) && isInstalled(specifier),
-          plugins: [esmExternalRequirePlugin({ external: builtins })],
+          plugins: [esmExternalRequirePlugin({ external: builtins }), childTransportByRuntime()],
         };
   return bundle(
     { input: entries, ...options },
@@ -51,6 +52,24 @@ export function bundleCommand(dir: string): Promise<string[]> {
     // Nothing imports these files, and most of them are other people's parsers.
     { dir, format: 'esm', minify: true, keepNames: true, codeSplitting: { groups: commandChunks() } },
   );
+}
+
+/** Leaves the choice of the gateway's child transport to `imports` in package.json, so that it bundles without Node. */
+function childTransportByRuntime(): Plugin {
+  return {
+    name: 'child-transport-by-runtime',
+    resolveId(specifier) {
+      if (specifier !== './child-transport.js') return undefined;
+      for (const name of ['child-transport', 'no-child-transport']) {
+        this.emitFile({
+          type: 'chunk',
+          id: join(root, `src/gateway/upstream/${name}.ts`),
+          fileName: `gateway/${name}.js`,
+        });
+      }
+      return { id: '#child-transport', external: true };
+    },
+  };
 }
 
 /** Minifies the files that are mostly other people's code. Our own stay readable, for stack traces. */

@@ -15,7 +15,6 @@ let writing: { hasMarks: boolean } | undefined;
 
 /** From now on, numbers that this process passes from one message to another keep their digits. */
 export function keepNumbersExact(): void {
-  mark ||= `number-${randomId()}:`;
   Object.assign(messageJson, { parse, stringify });
 }
 
@@ -33,6 +32,8 @@ function parse(text: string): unknown {
 
 /** Valid JSON with a marked string in place of each number that would change. Undefined if none would. */
 function markRoundedNumbers(text: string): string | undefined {
+  // Made on first need, since Workers give no random values at start-up.
+  mark ||= `number-${randomId()}:`;
   const tokens = /"|-?\d[\d.eE+-]*/g;
   let marked = '';
   let copied = 0;

@@ -1,16 +1,20 @@
 import { TASKS_EXTENSION_ID } from '../core/ext/task-builders.js';
 import { reportTo, toError } from '../protocol/errors.js';
-import type {
-  Introduction,
-  ItemSource,
-  ProvidedItem,
-  ProvidedResource,
-  Provider,
-  Server,
-  ServerContext,
-  ServerEvent,
+import {
+  filtered,
+  type Introduction,
+  type ItemSource,
+  mapItems,
+  normalizePrefix,
+  type ProvidedItem,
+  type ProvidedResource,
+  type Provider,
+  prefixed,
+  type Server,
+  type ServerContext,
+  type ServerEvent,
+  transform,
 } from '../server/index.js';
-import { filtered, mapItems, normalizePrefix, prefixed, transform } from '../server/index.js';
 import { randomId } from '../util/bytes.js';
 import { LruMap } from '../util/lru.js';
 import { andThen } from '../util/maybe-promise.js';
@@ -53,6 +57,7 @@ export class Mount implements MountSite {
   /** Oldest first: those that are retiring, the current one, and those that are starting. */
   readonly #generations: Generation[] = [];
   #current: Generation;
+  #hopId: string | undefined;
   #closed = false;
 
   constructor(
@@ -70,7 +75,8 @@ export class Mount implements MountSite {
     this.prefix = normalizePrefix(options.prefix ?? '');
     this.filter = filterOf(options);
     this.#remote = {
-      hopId: randomId(),
+      // Made on first need, since Workers give no random values at start-up.
+      hopId: () => (this.#hopId ??= randomId()),
       // Until a caller has been seen, it may be a remote one.
       profile: { capabilities: {}, masked: !server.getOptions().exposeErrors, isSession: false },
       generations: this.#generations,

@@ -25,7 +25,7 @@ const KINDS = /* @__PURE__ */ Object.keys(ITEM_KINDS) as ItemKind[];
 /** What the generations of one mount have in common. */
 export interface RemoteShared {
   /** Marks what is relayed to and from this upstream, so that a cycle is noticed. */
-  readonly hopId: string;
+  hopId(): string;
   /** The profile of the latest caller. A replacement is started for it. */
   profile: CallerProfile;
   /** The answer to a question goes back to the one that asked. */
@@ -38,7 +38,8 @@ export interface RemoteShared {
 export class RemoteGeneration implements Generation {
   readonly provider: Provider;
 
-  readonly #id = randomId(9);
+  /** Set when it first issues a `requestState`. */
+  #id: string | undefined;
   readonly #site: MountSite;
   readonly #shared: RemoteShared;
   readonly #upstream: Upstream;
@@ -150,7 +151,7 @@ export class RemoteGeneration implements Generation {
     if (this.#isCycle(ctx)) return { items: NO_DEFINITIONS };
     this.#noteProfile(ctx);
     try {
-      const result = await this.#upstream.list(kind, nextHop(ctx.mcpReq._meta, this.#shared.hopId), ctx);
+      const result = await this.#upstream.list(kind, nextHop(ctx.mcpReq._meta, this.#shared.hopId()), ctx);
       return { ...result, items: (result[kind] as ListedDefinition[]).map(withoutExecution) };
     } catch (error) {
       if (error instanceof ProtocolError && error.code === METHOD_NOT_FOUND) return { items: NO_DEFINITIONS };
@@ -187,13 +188,14 @@ export class RemoteGeneration implements Generation {
     // A caller that is known only by its token gets another id when that is refreshed.
     const callerId =
       ctx.http?.authInfo && ctx.http.authInfo.subject === undefined && !caller.isSession ? caller.id : undefined;
+    generation.#id ??= randomId(9);
     const state = { purpose, generation: generation.#id, callerId, value: String(result.requestState) };
     return { ...result, requestState: await relayedState.mint(state, ctx) };
   }
 
   async #send({ request: { method, params }, ctx, caller, headers }: Relay): Promise<Result> {
     if (this.#isCycle(ctx)) throw new ToolError(`The upstream server "${this.#site.name}" leads back to this server`);
-    const _meta = { ...(params?._meta as RequestMeta), ...nextHop(ctx.mcpReq._meta, this.#shared.hopId) };
+    const _meta = { ...(params?._meta as RequestMeta), ...nextHop(ctx.mcpReq._meta, this.#shared.hopId()) };
     this.#runningCalls++;
     try {
       const received = await this.#upstream.send({
@@ -227,7 +229,7 @@ export class RemoteGeneration implements Generation {
 
   /** Whether the request has been relayed to this upstream before. */
   #isCycle(ctx: ServerContext): boolean {
-    if (!isCycle(ctx.mcpReq._meta, this.#shared.hopId)) return false;
+    if (!isCycle(ctx.mcpReq._meta, this.#shared.hopId())) return false;
     if (!this.#hasReportedCycle)
       this.#site.report('it leads back to this server, so its requests are not relayed again');
     this.#hasReportedCycle = true;
@@ -236,10 +238,10 @@ export class RemoteGeneration implements Generation {
 
   #onchange(event: ServerEvent): void {
     const { callerId, params } = event;
-    if (isCycle(params?._meta, this.#shared.hopId)) return;
+    if (isCycle(params?._meta, this.#shared.hopId())) return;
     if (event.kind !== 'resource_updated') {
       for (const kind of KINDS) if (event.kind.startsWith(ITEM_KINDS[kind].capability)) this.#lists[kind].invalidate();
-      this.#announce({ kind: event.kind, callerId, params: { _meta: nextHop(params?._meta, this.#shared.hopId) } });
+      this.#announce({ kind: event.kind, callerId, params: { _meta: nextHop(params?._meta, this.#shared.hopId()) } });
       return;
     }
     // Every instance hears the upstream for itself, so it tells only its own subscribers.

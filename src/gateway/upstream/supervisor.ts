@@ -7,6 +7,7 @@ import { detached } from '../../util/detached.js';
 import { sleep, startIdleTimer, type Timer } from '../../util/timers.js';
 import type { UpstreamEntry } from '../types.js';
 import { UpstreamConnection } from './connection.js';
+import { dial, loadChildTransport } from './dial.js';
 import { Subscriptions } from './subscriptions.js';
 import { isCommand, reported, type UpstreamEvents } from './upstream.js';
 
@@ -130,8 +131,7 @@ export class Supervisor {
   async #connect(connection: UpstreamConnection, lose: (cause: unknown) => void): Promise<void> {
     const { client } = connection;
     const { entry, onopen, onerror } = this.#options;
-    // Loaded here, since it needs Node, and a server that mounts only servers of its own process does not.
-    const { dial } = await import('./dial.js');
+    await (isCommand(entry) && loadChildTransport());
     if (this.connection !== connection) throw connectionClosed();
     await dial(client, entry, this.settings.masked, () => {
       // The client would repeat the request in a new session, which has none of the caller's state.

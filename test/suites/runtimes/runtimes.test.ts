@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
@@ -162,6 +162,25 @@ describe(`workerd ${VERSIONS.workerd}`, () => {
   });
 
   testAuth(async () => `${(await startWorker(project)).url}/auth`);
+
+  test.each(['auto', 'legacy'] as const)(
+    'mounts servers and URLs through the gateway, for a client in %s mode',
+    async (mode) => {
+      const upstream = await start([process.execPath, 'main.mjs', 'serve'], project);
+      writeFileSync(join(project, 'upstream-url.mjs'), `export const url = ${JSON.stringify(upstream.url)};`);
+      const worker = await startWorker(project, 'gateway.mjs');
+      const client = new Client({ name: 'caller', version: '1.0.0' }, { versionNegotiation: { mode } });
+      onTestFinished(() => client.close());
+      await client.connect(worker.url);
+      // The later calls use a connection that an earlier request has opened.
+      for (let round = 0; round < 3; round++) {
+        expect((await client.listTools()).tools).toHaveLength(STEPS.tools + 1);
+        expect(await client.tools.local_greet?.()).toBe('Hello');
+        expect(await client.tools.remote_add?.({ a: 1, b: 2 })).toBe('3');
+      }
+      expect(worker.complaints()).toContain('This runtime cannot start the command "node"');
+    },
+  );
 
   test('calls', async () => {
     const server = await start([process.execPath, 'main.mjs', 'serve'], project);
