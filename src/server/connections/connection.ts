@@ -14,7 +14,7 @@ import type { ClientConnection, Handshake, Send } from '../request/origin.js';
 import { isUpdate, LISTS, listChanged, topicOf, uriTopic } from '../runtime/events.js';
 import type { Listener } from '../runtime/listeners.js';
 import { weigh } from '../runtime/memory.js';
-import { checkWatchCount, type ServerRuntime } from '../runtime/runtime.js';
+import type { ServerRuntime } from '../runtime/runtime.js';
 import type { Watcher } from '../subscriptions/watcher.js';
 import { peerOf } from '../tracing.js';
 
@@ -43,8 +43,6 @@ export class ServerConnection extends Connection implements ClientConnection, Li
   #authInfo: AuthInfo | undefined;
   /** The context of the latest subscription. */
   #subscriber: ServerContext | undefined;
-  /** The subscriptions that are being admitted. */
-  #pending: Set<{ uri: string }> | undefined;
   #endListeners: Set<() => void> | undefined;
 
   constructor(runtime: ServerRuntime, outlet?: Send, firstId?: number) {
@@ -113,33 +111,17 @@ export class ServerConnection extends Connection implements ClientConnection, Li
     this.runtime.listeners.set(this, topics, weigh(this.handshake) + this.subscriberBytes);
   }
 
-  /** It holds a place under `limits.watchedUris` while `admit` runs. */
   async addSubscription(uri: string, ctx: ServerContext, admit: () => Promise<Result>): Promise<Result> {
-    const pending = { uri };
-    this.#pending ??= new Set();
-    const added = new Set([pending, ...this.#pending].map((each) => each.uri).filter((each) => !this.uris.has(each)));
-    checkWatchCount(this.runtime, this.uris.size + added.size);
-    this.#pending.add(pending);
-    try {
-      const { contextFor, unsubscribeFor } = await loadWatching();
-      const result = await admit();
-      const { server, first } = invocationOf(ctx);
-      const { authInfo } = first.origin;
-      this.tracksOwnUris ||= server.handlers.get('resources/subscribe') !== undefined;
-      try {
-        if (this.closedBy) throw this.closedBy;
-        this.#subscriber = ctx;
-        this.watchAs(ctx, authInfo).admitted.add(uri);
-        await this.setSubscribed(uri, true, authInfo);
-      } catch (error) {
-        // The application's handler has run, so it is told that the subscription did not come about.
-        if (this.closed || !this.uris.has(uri)) unsubscribeFor(contextFor(server, first.message, ctx), uri);
-        throw error;
-      }
-      return result;
-    } finally {
-      this.#pending.delete(pending);
-    }
+    await loadWatching();
+    const result = await admit();
+    const { server, first } = invocationOf(ctx);
+    const { authInfo } = first.origin;
+    this.tracksOwnUris ||= server.handlers.get('resources/subscribe') !== undefined;
+    if (this.closedBy) throw this.closedBy;
+    this.#subscriber = ctx;
+    this.watchAs(ctx, authInfo).admitted.add(uri);
+    await this.setSubscribed(uri, true, authInfo);
+    return result;
   }
 
   removeSubscription(uri: string): MaybePromise<void> {

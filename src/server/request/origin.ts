@@ -52,6 +52,8 @@ export interface ClientConnection extends Connection {
   /** It is a socket or a pair of streams, and so one client uses it. */
   readonly isStream: boolean;
   readonly network?: NetworkDetails;
+  /** The URIs that a legacy client has subscribed to. */
+  readonly uris: ReadonlySet<string>;
 
   noteRequest(era: ProtocolEra, authInfo: AuthInfo | undefined): void;
   completeHandshake(handshake: Handshake): void;

@@ -6,11 +6,15 @@ import type { ServerContext } from '../context.js';
 import type { Router } from '../providers/router.js';
 import { invocationOf } from '../request/invocation.js';
 import type { ClientConnection } from '../request/origin.js';
-import { ServerRuntime } from '../runtime/runtime.js';
+import { checkWatchCount, ServerRuntime } from '../runtime/runtime.js';
 import { ProviderWatches } from './provider-watches.js';
+import { contextFor, unsubscribeFor } from './subscriber.js';
 import { admitWatch } from './watch-access.js';
 
 const LONGEST_URI = 8192;
+
+/** The subscriptions that are being admitted. */
+const pendingOf = /* @__PURE__ */ memoize((_connection: ClientConnection) => new Set<{ uri: string }>());
 
 const watchesBy = /* @__PURE__ */ memoize(
   (scope: Router | ServerRuntime) => new ProviderWatches(scope instanceof ServerRuntime),
@@ -47,7 +51,36 @@ export async function subscribe(router: Router, request: JSONRPCRequest, ctx: Se
       throw error;
     }
   };
-  return connection ? connection.addSubscription(uri, ctx, admit) : admit();
+  return connection ? keepOn(connection, uri, ctx, admit) : admit();
+}
+
+/** Adds a subscription to a connection. It holds a place under `limits.watchedUris` while `admit` runs. */
+async function keepOn(
+  connection: ClientConnection,
+  uri: string,
+  ctx: ServerContext,
+  admit: () => Promise<Result>,
+): Promise<Result> {
+  const { server, runtime, first } = invocationOf(ctx);
+  const pending = pendingOf(connection);
+  const own = { uri, isAdmitted: false };
+  const added = new Set([own, ...pending].map((each) => each.uri).filter((each) => !connection.uris.has(each)));
+  checkWatchCount(runtime, connection.uris.size + added.size);
+  pending.add(own);
+  try {
+    return await connection.addSubscription(uri, ctx, async () => {
+      const result = await admit();
+      own.isAdmitted = true;
+      return result;
+    });
+  } catch (error) {
+    // The application's handler has run, so it is told that the subscription did not come about.
+    const isMissing = connection.closed || !connection.uris.has(uri);
+    if (own.isAdmitted && isMissing) unsubscribeFor(contextFor(server, first.message, ctx), uri);
+    throw error;
+  } finally {
+    pending.delete(own);
+  }
 }
 
 /** `resources/unsubscribe` */

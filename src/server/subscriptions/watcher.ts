@@ -106,4 +106,4 @@ export class Watcher {
   }
 }
 
-export { contextFor, credentialsOf, unsubscribeFor } from './subscriber.js';
+export { credentialsOf, unsubscribeFor } from './subscriber.js';
