@@ -2,6 +2,7 @@
 
 import { LIMITS, type Limits } from '../protocol/limits.js';
 import { explainFrame, parseFrame } from '../protocol/messages/frames.js';
+import { parsedTexts } from '../server/http/body.js';
 import { Guard, type GuardOptions, markValidated } from '../server/http/guard.js';
 import type { McpHttpHandler } from '../server/http/handler.js';
 import type { HeaderMap, HttpRequest } from '../server/http/request-response.js';
@@ -67,5 +68,7 @@ export function appCheck(options: McpAppOptions, owner: string): Check {
 /** Parses a JSON object or array, or returns a `FrameError`. Text that exceeds the limits is not parsed. */
 export function parseBody(text: string, { limits }: McpAppOptions): object {
   const body = parseFrame(text, { ...LIMITS, ...limits });
-  return typeof body === 'object' && body !== null ? body : explainFrame(body);
+  if (typeof body !== 'object' || body === null) return explainFrame(body);
+  parsedTexts.set(body, text);
+  return body;
 }

@@ -2,82 +2,127 @@
 // so validators and middleware see a number, and its object or list remembers the digits for when it is written again.
 
 import { endOfString } from '../protocol/messages/frames.js';
-import { messageJson } from '../protocol/messages/json.js';
+import { DIGITS, type Digits, digitsOf, exactJson } from '../protocol/messages/json.js';
 import { randomId } from '../util/bytes.js';
+import { hasProperties } from '../util/record.js';
 
 const MAY_HAVE_LONG_NUMBER = /[:,[]\s*-?\d(?:[\d.]{15}|[\d.]*e[+-]?\d{3})/i;
-const digitsByHolder = /* @__PURE__ */ new WeakMap<object, Map<string, string>>();
+
+type Holder = Record<string, unknown>;
 
 /** Starts a string that stands for a number. It is random and never sent, so no peer can forge it. */
 let mark = '';
-/** Set while a message is written. For any other `JSON.stringify`, the numbers are ordinary ones. */
-let writing: { hasMarks: boolean } | undefined;
+/** Each mount of a server is shown the same frame. */
+const seenFrames = /* @__PURE__ */ new WeakSet<object>();
 
-/** From now on, numbers that this process passes from one message to another keep their digits. */
-export function keepNumbersExact(): void {
-  Object.assign(messageJson, { parse, stringify });
-}
-
-function parse(text: string): unknown {
-  const value: unknown = JSON.parse(text);
-  const marked = MAY_HAVE_LONG_NUMBER.test(text) && markRoundedNumbers(text);
-  if (!marked) return value;
-  try {
-    return JSON.parse(marked, readMark);
-  } catch {
-    // It is nested too deeply for a reviver, and the limit on nesting will refuse it.
+/** Lets this process read the long numbers that a gateway has stored, as in a task's result. Other text is not affected. */
+export function readStoredDigits(): void {
+  exactJson.parse = (json) => {
+    const value: unknown = JSON.parse(json);
+    attachDigits(value, json);
     return value;
-  }
+  };
 }
 
-/** Valid JSON with a marked string in place of each number that would change. Undefined if none would. */
-function markRoundedNumbers(text: string): string | undefined {
+/** Attaches the digits of the long numbers in `text` to the frame that was parsed from it. */
+export function attachDigits(frame: unknown, text: string): void {
+  if (!hasProperties(frame) || seenFrames.has(frame)) return;
+  seenFrames.add(frame);
+  if (!MAY_HAVE_LONG_NUMBER.test(text)) return;
   // Made on first need, since Workers give no random values at start-up.
   mark ||= `number-${randomId()}:`;
+  try {
+    const marked = markLongNumbers(text);
+    if (marked) findDigits(JSON.parse(marked.text), marked.hasTwins)?.attachTo(frame, true);
+  } catch {
+    // The text is not JSON, or is nested too deeply. The message is refused for that.
+  }
+}
+
+/**
+ * JSON with a marked string in place of each long number, or undefined if rounding would change none. `hasTwins` says
+ * that two of them round to the same number.
+ */
+function markLongNumbers(text: string): { text: string; hasTwins: boolean } | undefined {
   const tokens = /"|-?\d[\d.eE+-]*/g;
+  const found: RegExpExecArray[] = [];
+  for (let match = tokens.exec(text); match; match = tokens.exec(text)) {
+    if (match[0] === '"') tokens.lastIndex = endOfString(text, match.index) + 1;
+    else if (match[0].length > 15 || /e[+-]?\d{3}/i.test(match[0])) found.push(match);
+  }
+  if (found.every(([token]) => String(Number(token)) === token)) return undefined;
   let marked = '';
   let copied = 0;
-  for (let match = tokens.exec(text); match; match = tokens.exec(text)) {
-    const [token] = match;
-    if (token === '"') tokens.lastIndex = endOfString(text, match.index) + 1;
-    else if ((token.length > 15 || /e[+-]?\d{3}/i.test(token)) && String(Number(token)) !== token) {
-      marked += `${text.slice(copied, match.index)}"${mark}${token}"`;
-      copied = tokens.lastIndex;
+  for (const { 0: token, index } of found) {
+    marked += `${text.slice(copied, index)}"${mark}${token}"`;
+    copied = index + token.length;
+  }
+  const distinct = new Set(found.map(([token]) => token));
+  return { text: marked + text.slice(copied), hasTwins: new Set(Array.from(distinct, Number)).size < distinct.size };
+}
+
+function findDigits(marked: Holder, hasTwins: boolean): DigitTree | undefined {
+  let members: Members | undefined;
+  for (const key of Object.keys(marked)) {
+    const value = marked[key];
+    const isMarked = typeof value === 'string' && value.startsWith(mark);
+    const found = isMarked ? value.slice(mark.length) : hasProperties(value) && findDigits(value, hasTwins);
+    if (found) members = (members ?? new Map()).set(key, found);
+  }
+  return members && new DigitTree(members, hasTwins);
+}
+
+/** By key: the digits of a number, or those inside an object or list. */
+type Members = Map<string, string | DigitTree>;
+
+class DigitTree implements Digits {
+  readonly members: Members;
+  readonly #hasTwins: boolean;
+
+  constructor(members: Members, hasTwins: boolean) {
+    this.members = members;
+    this.#hasTwins = hasTwins;
+  }
+
+  attachTo(value: unknown, isOriginal = false): boolean {
+    if (!hasProperties(value)) return false;
+    const own = digitsOf(value) as DigitTree | undefined;
+    // A new list may have been filtered or sorted, and an item must never get the digits of its twin.
+    if (this.#hasTwins && !own && !isOriginal && Array.isArray(value)) return false;
+    // An object that was moved here knows its own numbers best.
+    const tree = own && own !== this ? new DigitTree(new Map([...this.members, ...own.members]), this.#hasTwins) : this;
+    let hasOwnNumber = false;
+    let hasInnerNumber = false;
+    for (const [key, digits] of tree.members) {
+      if (typeof digits === 'string') hasOwnNumber ||= value[key] === Number(digits);
+      else if (Object.hasOwn(value, key) && digits.attachTo(value[key], isOriginal)) hasInnerNumber = true;
     }
+    if (!hasOwnNumber && !hasInnerNumber) return false;
+    Reflect.defineProperty(value, DIGITS, { value: tree, configurable: true });
+    // A member of that name is the peer's data, and must not be replaced.
+    if (hasOwnNumber && !('toJSON' in value)) {
+      Reflect.defineProperty(value, 'toJSON', { value: withMarks, writable: true, configurable: true });
+    }
+    return true;
   }
-  return copied > 0 ? marked + text.slice(copied) : undefined;
+
+  moved(from: string, to: string): DigitTree {
+    const digits = this.members.get(from);
+    return new DigitTree(new Map(digits ? [[to, digits]] : []), this.#hasTwins);
+  }
 }
 
-function readMark(this: object, key: string, value: unknown): unknown {
-  if (typeof value !== 'string' || !value.startsWith(mark)) return value;
-  const digits = value.slice(mark.length);
-  // A member of that name is the peer's data, and must not be replaced.
-  if (!('toJSON' in this)) {
-    digitsByHolder.set(this, new Map());
-    Object.defineProperty(this, 'toJSON', { value: withMarks, writable: true, configurable: true });
-  }
-  digitsByHolder.get(this)?.set(key, digits);
-  return Number(digits);
-}
-
-function withMarks(this: Record<string, unknown>): object {
-  if (!writing) return this;
-  writing.hasMarks = true;
-  const copy = (Array.isArray(this) ? [...this] : { ...this }) as Record<string, unknown>;
-  for (const [key, digits] of digitsByHolder.get(this) ?? []) {
+function withMarks(this: Holder): object {
+  if (!exactJson.isWriting) return this;
+  exactJson.finish = withoutMarks;
+  const copy = (Array.isArray(this) ? [...this] : { ...this }) as Holder;
+  for (const [key, digits] of (digitsOf(this) as DigitTree).members) {
     // Middleware may have changed it.
-    if (copy[key] === Number(digits)) copy[key] = mark + digits;
+    if (typeof digits === 'string' && copy[key] === Number(digits)) copy[key] = mark + digits;
   }
   return copy;
 }
 
-function stringify(value: unknown, replacer?: (key: string, value: unknown) => unknown): string {
-  const outer = writing;
-  writing = { hasMarks: false };
-  try {
-    const text = JSON.stringify(value, replacer);
-    return writing.hasMarks ? text.replace(RegExp(`"${mark}([^"]+)"`, 'g'), '$1') : text;
-  } finally {
-    writing = outer;
-  }
+function withoutMarks(json: string): string {
+  return json.replace(RegExp(`"${mark}([^"]+)"`, 'g'), '$1');
 }

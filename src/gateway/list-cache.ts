@@ -1,4 +1,4 @@
-import { messageJson } from '../protocol/messages/json.js';
+import { stringifyJson } from '../protocol/messages/json.js';
 import { callerOf, type ListedDefinition, type ServerContext } from '../server/index.js';
 import { LruMap } from '../util/lru.js';
 import type { MaybePromise } from '../util/maybe-promise.js';
@@ -114,7 +114,7 @@ export class ListCache {
     const version = this.#version;
     const fetched = await this.#fetcher.fetch(ctx);
     if (!fetched) return undefined;
-    const json = messageJson.stringify(fetched.items);
+    const json = stringifyJson(fetched.items);
     const previous = this.#cachedFor(ctx);
     // The server reuses all of its work on a list that is the same array.
     const { items } = previous?.json === json ? previous : fetched;

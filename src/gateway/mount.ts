@@ -181,6 +181,7 @@ export class Mount implements MountSite {
       introduce: async (request, ctx) => this.#introduce((await current().introduce?.(request, ctx)) ?? {}, ctx),
       handlerFor: (method) => (this.#isTransparent ? current().handlerFor?.(method) : undefined),
       onNotification: (notification, ctx) => current().onNotification?.(notification, ctx),
+      onFrame: (frame, text) => current().onFrame?.(frame, text),
       release: () => Promise.all(this.#generations.map(({ provider }) => provider.release?.())),
       close: () => this.close(),
     };

@@ -1,13 +1,14 @@
 import { Client } from '../client/index.js';
 import { INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, ToolError, toError } from '../protocol/errors.js';
 import { methodNotFound, repairResult } from '../protocol/messages/check.js';
+import { keepDigits } from '../protocol/messages/json.js';
 import type { JSONRPCRequest, RequestMeta, Result, ServerCapabilities, Tool } from '../protocol/types.js';
 import type { ItemKind, ListedDefinition, Provider, ServerContext, ServerEvent } from '../server/index.js';
 import { callerOf, ITEM_KINDS, proxySources } from '../server/index.js';
 import { randomId } from '../util/bytes.js';
 import { startIdleTimer } from '../util/timers.js';
 import { isCycle, nextHop } from './cycles.js';
-import { keepNumbersExact } from './exact-numbers.js';
+import { attachDigits, readStoredDigits } from './exact-numbers.js';
 import { ALL_LISTS_CHANGED, type Generation, WaitLimit } from './generation.js';
 import { type FetchedList, ListCache, NO_DEFINITIONS } from './list-cache.js';
 import type { MountSite } from './site.js';
@@ -56,7 +57,7 @@ export class RemoteGeneration implements Generation {
   #hasReportedCycle = false;
 
   constructor(site: MountSite, source: UpstreamSource, shared: RemoteShared) {
-    keepNumbersExact();
+    readStoredDigits();
     this.#site = site;
     this.#shared = shared;
     this.#waits = new WaitLimit(site);
@@ -129,6 +130,7 @@ export class RemoteGeneration implements Generation {
         method.startsWith('tasks/') ? undefined : (request, ctx) => this.#send({ request, ctx, caller: callerOf(ctx) }),
       onNotification: ({ method }, ctx) =>
         method === 'notifications/roots/list_changed' && upstream.rootsChanged?.(ctx),
+      onFrame: attachDigits,
       release: () => upstream.stop?.(),
       close: () => upstream.close(),
     };
@@ -165,6 +167,7 @@ export class RemoteGeneration implements Generation {
   async #relay(request: JSONRPCRequest, ctx: ServerContext, definition: ListedDefinition | undefined): Promise<Result> {
     const { method } = request;
     const { task: _legacyTask, ...params } = request.params ?? {};
+    keepDigits(params, request.params);
     if (method === 'completion/complete' && this.capabilities && !this.capabilities.completions)
       throw methodNotFound(method);
     const purpose = `${this.#site.name} ${method} ${params.name ?? params.uri}`;
@@ -190,7 +193,7 @@ export class RemoteGeneration implements Generation {
       ctx.http?.authInfo && ctx.http.authInfo.subject === undefined && !caller.isSession ? caller.id : undefined;
     generation.#id ??= randomId(9);
     const state = { purpose, generation: generation.#id, callerId, value: String(result.requestState) };
-    return { ...result, requestState: await relayedState.mint(state, ctx) };
+    return keepDigits({ ...result, requestState: await relayedState.mint(state, ctx) }, result);
   }
 
   async #send({ request: { method, params }, ctx, caller, headers }: Relay): Promise<Result> {
@@ -199,13 +202,13 @@ export class RemoteGeneration implements Generation {
     this.#runningCalls++;
     try {
       const received = await this.#upstream.send({
-        request: { method, params: { ...params, _meta } },
+        request: { method, params: keepDigits({ ...params, _meta }, params) },
         ctx,
         caller,
         headers,
       });
       const result = repairResult(method, received);
-      return ctx.client.era === 'legacy' ? withoutServerInfo(result) : result;
+      return ctx.client.era === 'legacy' ? keepDigits(withoutServerInfo(result), result) : result;
     } catch (error) {
       throw toCallerError(this.#site, error, ctx);
     } finally {

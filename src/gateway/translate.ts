@@ -3,7 +3,8 @@
 import { SERVER_INFO_META_KEY } from '../protocol/constants.js';
 import { ProtocolError, ProtocolErrorCode, ToolError, toError } from '../protocol/errors.js';
 import { encodeHeaderValue, type HeaderParameter, headerParameters, parameterValue } from '../protocol/headers.js';
-import type { Result, Tool } from '../protocol/types.js';
+import { digitsOf, keepDigits } from '../protocol/messages/json.js';
+import type { Progress, Result, Tool } from '../protocol/types.js';
 import { callerOf, createRequestStateCodec, type ListedDefinition, type ServerContext } from '../server/index.js';
 import { recover } from '../util/maybe-promise.js';
 import type { MountSite } from './site.js';
@@ -52,7 +53,14 @@ export function withoutServerInfo(result: Result): Result {
 export function withoutExecution(definition: ListedDefinition): ListedDefinition {
   if ((Object(definition.execution).taskSupport ?? 'forbidden') === 'forbidden') return definition;
   const { execution: _execution, ...rest } = definition;
-  return rest;
+  return keepDigits(rest, definition);
+}
+
+/** `ctx.progress` takes bare numbers, so a report with a long one is sent as a notification. */
+export function relayProgress(ctx: ServerContext, report: Progress): void {
+  if (!digitsOf(report)) return void ctx.progress(report.progress, report.total, report.message);
+  const params = keepDigits({ ...report, progressToken: ctx.mcpReq._meta?.progressToken }, report);
+  void ctx.mcpReq.notify({ method: 'notifications/progress', params });
 }
 
 /** The upstream's own errors pass. Of any other, a remote caller learns only which upstream failed. */

@@ -1,7 +1,7 @@
 // Two upstreams may have the same URI. The first keeps it, and the others get a qualifier in front.
 
 import { ToolError } from '../protocol/errors.js';
-import { messageJson } from '../protocol/messages/json.js';
+import { copyJson } from '../protocol/messages/json.js';
 import type { Result } from '../protocol/types.js';
 import { UriTemplate } from '../protocol/uri-template/template.js';
 import type { ItemKind, ProvidedItem, ProvidedResource, Provider, ServerContext } from '../server/index.js';
@@ -113,7 +113,7 @@ class MountUris {
       const unchanged = await Promise.all(linksIn(given).map(({ uri }) => this.#leadsHere(uri, ctx)));
       if (unchanged.every(Boolean)) return given;
       // A local handler may return the same object to every caller.
-      const result: Result = messageJson.parse(messageJson.stringify(given));
+      const result: Result = copyJson(given);
       for (const [index, link] of linksIn(result).entries()) if (!unchanged[index]) link.uri = this.qualify(link.uri);
       return result;
     };

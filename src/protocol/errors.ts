@@ -1,4 +1,5 @@
 import { type MaybePromise, recover } from '../util/maybe-promise.js';
+import { keepDigits } from './messages/json.js';
 import type { ClientCapabilities, ElicitRequestURLParams, JSONRPCErrorResponse, RequestId } from './types.js';
 
 export const PARSE_ERROR = -32700;
@@ -181,8 +182,13 @@ export function toError(thrown: unknown): Error {
 /** Builds a JSON-RPC error response. `id` is omitted if the request's could not be read. */
 export function errorResponse(id: RequestId | undefined, cause: JSONRPCErrorResponse['error']): JSONRPCErrorResponse {
   const { code, message, data } = cause;
-  const error = data === undefined ? { code, message } : { code, message, data };
+  const error = data === undefined ? { code, message } : keepDigits({ code, message, data }, cause);
   return id === undefined ? { jsonrpc: '2.0', error } : { jsonrpc: '2.0', id, error };
+}
+
+/** The error that a peer has sent, as an exception. */
+export function receivedError(error: JSONRPCErrorResponse['error']): ProtocolError {
+  return keepDigits(ProtocolError.fromError(error.code, error.message, error.data), error);
 }
 
 /** Passes an error to an `onerror` callback, or to stderr if there is none or it throws. */

@@ -2,6 +2,7 @@ import { randomId } from '../util/bytes.js';
 import { isRecord } from '../util/record.js';
 import { ToolError } from './errors.js';
 import { DATA_KEYWORDS, NAMING_KEYWORDS } from './headers.js';
+import { digitsOf, keepDigits } from './messages/json.js';
 import type { Revision } from './revisions.js';
 import type * as Spec from './types.js';
 
@@ -25,7 +26,9 @@ function downgradeToolResult(result: Spec.CallToolResult, revision: Revision, ou
   const content = revision.resourceLinks ? blocks : blocks.map((each) => downgradeBlock(each, revision));
   const fits = isRecord(structuredContent) && (!outputSchema || describesObject(outputSchema));
   if (structuredContent === undefined || fits) return content === blocks ? result : { ...result, content };
-  return { ...result, content, structuredContent: { result: structuredContent } };
+  const wrapped = { result: structuredContent };
+  digitsOf(result)?.moved('structuredContent', 'result').attachTo(wrapped);
+  return { ...result, content, structuredContent: wrapped };
 }
 
 function downgradeBlock<Block extends Spec.ContentBlock>(block: Block, revision: Revision): Block | Spec.ContentBlock {
@@ -42,9 +45,9 @@ function downgradeBlock<Block extends Spec.ContentBlock>(block: Block, revision:
 export function downgradeTool(tool: Spec.Tool): Spec.Tool {
   const { inputSchema, outputSchema } = tool;
   const downgraded = { ...tool, inputSchema: withObjectProperties(inputSchema) } as Spec.Tool;
-  if (!outputSchema) return downgraded;
+  if (!outputSchema) return keepDigits(downgraded, tool);
   const schema = describesObject(outputSchema) ? outputSchema : wrapSchema(outputSchema);
-  return { ...downgraded, outputSchema: withObjectProperties({ ...schema, type: 'object' }) };
+  return keepDigits({ ...downgraded, outputSchema: withObjectProperties({ ...schema, type: 'object' }) }, tool);
 }
 
 /** Whether a JSON Schema takes only objects: by its own `type`, or by that of every branch. */
@@ -54,8 +57,10 @@ export function describesObject(schema: Json): boolean {
   return branches.length > 0 && branches.every((branch) => isRecord(branch) && describesObject(branch));
 }
 
-function wrapSchema({ $schema, ...schema }: Json): Json {
-  return { ...($schema ? { $schema } : {}), properties: { result: moveReferences(schema) }, required: ['result'] };
+function wrapSchema(given: Json): Json {
+  const { $schema, ...schema } = given;
+  const result = keepDigits(moveReferences(schema), given);
+  return { ...($schema ? { $schema } : {}), properties: { result }, required: ['result'] };
 }
 
 /** `isNamed` is set where the keys are names of the author's choosing, and no keywords. */

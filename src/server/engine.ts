@@ -219,6 +219,10 @@ export class ServerEngine implements ServerCore {
     this.registerCapabilities({ [capability]: { ...DEFAULTS[capability], ...this.capabilities[capability] } });
   }
 
+  showFrame(frame: unknown, text: string): void {
+    for (const provider of this.router.added) provider.onFrame?.(frame, text);
+  }
+
   #handlerFor(method: string): Handler<ServerContext> | undefined {
     const { router, hasProviders } = this;
     const builtIn = BUILT_IN.get(method);

@@ -1,4 +1,5 @@
 import { isMethodNotFound, ProtocolError, toError } from '../protocol/errors.js';
+import { keepDigits } from '../protocol/messages/json.js';
 import { isSerializedList } from '../protocol/messages/serialize.js';
 import { mayRequireInput } from '../protocol/revisions.js';
 import { traced } from '../protocol/telemetry/tracing.js';
@@ -97,6 +98,7 @@ export function serverProvider(server: McpServer | Server): Provider {
     },
     introduce: (request, ctx) => inside(ctx, (own) => introductionOf(router, request, own)),
     handlerFor: () => send,
+    onFrame: (frame, text) => engine.showFrame(frame, text),
     onNotification(notification, ctx) {
       const tell = (own: ServerContext): void => {
         for (const provider of router.added) provider.onNotification?.(notification, own);
@@ -120,7 +122,7 @@ async function runMounted(engine: ServerEngine, request: JSONRPCRequest, ctx: Se
     if (engine.ready) await engine.ready;
     const value = await runOn(engine, request, ctx);
     if (value && isSerializedList(value)) return value;
-    const result = checkedCopy(request, value);
+    const result = keepDigits(checkedCopy(request, value), value);
     const hints = hintsOf(value);
     if (revision.era === 'legacy') return withOutputSchema(result, hints?.outputSchema);
     addCacheFields(engine, request, state, result, hints?.cacheHint);

@@ -1,6 +1,5 @@
 // Peers whose serialisers write null for what is not set, and [] for an empty object.
 import { CallToolResultSchema, JSONRPCMessageSchema } from 'mcpwire/core';
-import { serve } from 'mcpwire/node';
 import { createMcpHandler, inputResponse, McpServer, WebStandardStreamableHTTPServerTransport } from 'mcpwire/server';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
@@ -160,33 +159,6 @@ test('a server reads a bent modern client', async () => {
   const headers = { 'mcp-protocol-version': '2026-07-28', 'mcp-method': 'tools/call', 'mcp-name': 'echo' };
   const { result } = await poster(createMcpHandler(echoServer()).fetch)({ method: 'tools/call', params }, headers);
   expect(result).toMatchObject(textResult('{}'));
-});
-
-test.each(ERAS)('long numbers cross a gateway unchanged, to and from a %s server', async (era) => {
-  const numbers =
-    '{"id":9007199254740993,"list":[-18446744073709551615,0.1234567890123456789,1e400],"text":"a:9007199254740993"}';
-  let received = '';
-  const upstream = await scripted(era, {
-    'tools/list': (hit) => hit.result({ tools: [{ name: 'a', inputSchema: { type: 'object' } }] }),
-    'tools/call': ({ res, body }) => {
-      res.writeHead(200, { 'content-type': 'application/json' });
-      res.end(`{"jsonrpc":"2.0","id":${body.id},"result":{"content":[],"structuredContent":${numbers}}}`);
-    },
-  });
-  upstream.server.on('request', (request) => request.on('data', (chunk) => (received += chunk)));
-  const gateway = gatewayOf({ up: { url: upstream.url, waitMs: PATIENT, prefix: '' } });
-  const seen = [];
-  gateway.use('tools/call', (request, _ctx, next) => {
-    seen.push(JSON.stringify(request.params.arguments.list[0]));
-    return next();
-  });
-  const { url, close } = await serve(gateway, { port: 0 });
-  onTestFinished(() => close());
-  const body = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":${numbers}}}`;
-  const response = await fetch(url, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
-  expect(await response.text()).toContain(`"structuredContent":${numbers}`);
-  expect(received).toContain(`"arguments":${numbers}`);
-  expect(seen).toEqual(['-18446744073709552000']);
 });
 
 test('other spellings of "not given" are absent where the schema refuses them', async () => {

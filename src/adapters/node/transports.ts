@@ -77,10 +77,11 @@ export class SSEServerTransport extends HttpTransport {
 
   /** @internal */
   protected async serve(exchange: HttpExchange): Promise<void> {
-    const { request, response, frame, authInfo } = exchange;
+    const { request, response, frame, text, authInfo } = exchange;
     if (request === this.#opening) return this.#open(exchange);
     if (request.method !== 'POST') throw invalidRequest(405, 'Method not allowed', { allow: 'POST' });
     this.claim(authInfo);
+    if (text !== undefined) this.onframe?.(frame, text);
     await this.handleMessage(frame, { authInfo, request: request.webRequest() });
     response.send(202, {}, 'Accepted');
   }

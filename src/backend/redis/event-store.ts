@@ -1,3 +1,4 @@
+import { parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
 import { digest } from '../../util/bytes.js';
 import type { EventStore } from '../backend.js';
 import type { RedisConnection } from './connection.js';
@@ -55,7 +56,7 @@ export function redisEventStore(connection: RedisConnection, owner = ''): EventS
   return {
     forOwner: (other) => redisEventStore(connection, other),
     storeEvent: async (streamId, message) =>
-      `${streamId}/${await run(STORE, [keyOf(streamId)], JSON.stringify(message), Date.now())}`,
+      `${streamId}/${await run(STORE, [keyOf(streamId)], stringifyJson(message), Date.now())}`,
     deleteStreams: async (prefix) => void (await run(DELETE, [], keyOf(prefix))),
     async replayEventsAfter(lastEventId, { send }) {
       const [, streamId = '', entryId] = /^(.+)\/(\d{1,15}-\d{1,15})$/.exec(lastEventId) ?? [];
@@ -66,7 +67,7 @@ export function redisEventStore(connection: RedisConnection, owner = ''): EventS
       );
       // With no stream id the client is refused, so it does not wait for events that are gone.
       if (dropped && dropped.localeCompare(entryId, 'en', { numeric: true }) > 0) return '';
-      for (const [id, [, json]] of entries) await send(`${streamId}/${id}`, JSON.parse(json as string));
+      for (const [id, [, json]] of entries) await send(`${streamId}/${id}`, parseOwnJson(json as string));
       return streamId;
     },
   };

@@ -6,6 +6,7 @@ import { toError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { invalidResult, readWire } from '../../protocol/messages/check.js';
 import { isInputRequiredResult } from '../../protocol/messages/guards.js';
+import { keepDigits } from '../../protocol/messages/json.js';
 import { isCacheable, mayRequireInput } from '../../protocol/revisions.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type { InputRequiredResult, Result } from '../../protocol/types.js';
@@ -48,10 +49,12 @@ function isAccepted({ session, request }: Call, resultType: string): boolean {
 /** A final result looks the same in both eras. One that depends on answers must never be cached. */
 function finalResult({ session, request, rounds }: Call, given: Result): Result {
   const received =
-    given.structuredContent === undefined || session.connection.isModern ? given : withObjectContent(given);
+    given.structuredContent === undefined || session.connection.isModern
+      ? given
+      : keepDigits(withObjectContent(given), given);
   if (received.resultType === undefined && rounds === 0) return received;
   const { resultType, ...result } = received;
-  return rounds > 0 && isCacheable(request.method) ? { ...result, ttlMs: 0 } : result;
+  return keepDigits(rounds > 0 && isCacheable(request.method) ? { ...result, ttlMs: 0 } : result, given);
 }
 
 /** In the legacy revisions structured content is an object, so null stands for none, and `[]` for an empty one. */

@@ -2,9 +2,10 @@ import { createTaskResult, detailedTask } from '../../core/ext/task-builders.js'
 import type { CreateTaskResult, DetailedTask } from '../../core/ext/tasks.js';
 import { TASK_PROGRESS_META_KEY } from '../../protocol/conventions/meta-keys.js';
 import { isParked, withCancel, withOutcomes } from '../../protocol/conventions/parked.js';
-import { BrandedError, ProtocolError, toError } from '../../protocol/errors.js';
+import { BrandedError, receivedError, toError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { invalidResult, readWire } from '../../protocol/messages/check.js';
+import { keepDigits } from '../../protocol/messages/json.js';
 import type { OutgoingRequest } from '../../protocol/rpc/connection.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type * as Spec from '../../protocol/types.js';
@@ -178,10 +179,10 @@ export function readHandle(result: Spec.Result): CreateTaskResult {
 }
 
 function resultOf(task: DetailedTask): Spec.Result {
-  if (task.status === 'failed') throw ProtocolError.fromError(task.error.code, task.error.message, task.error.data);
+  if (task.status === 'failed') throw receivedError(task.error);
   if (task.status !== 'completed') throw new SdkError(SdkErrorCode.RequestAborted, 'The task was cancelled');
   const { resultType: _type, ...result } = task.result;
-  return result;
+  return keepDigits(result, task.result);
 }
 
 /** The options of a call that also hold for the requests about its task. */

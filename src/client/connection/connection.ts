@@ -1,5 +1,6 @@
 import { debugLog } from '../../protocol/debug.js';
 import { reportTo, runReported } from '../../protocol/errors.js';
+import type { Digits } from '../../protocol/messages/json.js';
 import { hasMethod, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.js';
 import {
   Connection,
@@ -36,6 +37,8 @@ export interface SendOptions extends ClientRequestOptions {
   onacknowledged?: (filter: Spec.SubscriptionFilter, meta?: Record<string, unknown>) => void;
   /** Gets each notification of the request first. The client sees it only if this calls `deliver`. */
   intercept?: (notification: Spec.JSONRPCNotification, deliver: () => void) => void;
+  /** The long numbers of the call's params, which each request of the call repeats. */
+  digits?: Digits;
 }
 
 /** How a connection informs the session that owns it. */
@@ -204,6 +207,7 @@ export class ClientConnection extends Connection {
       revision.era === 'modern'
         ? withEnvelope(request, revision, this.config, options, this.logLevel)
         : withoutEnvelope(request);
+    options.digits?.attachTo(message.params);
     const { transport } = this;
     if (!transport.hasPerRequestStream && !transport.endRequest) return this.send(message, options);
     const { id } = request;

@@ -1,5 +1,6 @@
 import { urlRequiredIn } from '../../protocol/conventions/meta-keys.js';
 import { ProtocolErrorCode } from '../../protocol/errors.js';
+import { digitsOf } from '../../protocol/messages/json.js';
 import { versionsOf } from '../../protocol/revisions.js';
 import { type OutgoingRequest, withDeadline } from '../../protocol/rpc/connection.js';
 import type { Result } from '../../protocol/types.js';
@@ -71,7 +72,8 @@ export class Session implements CallSession {
   }
 
   request(request: OutgoingRequest, given: ClientRequestOptions): Promise<Result> {
-    const options = withDeadline(given);
+    const digits = digitsOf(request.params);
+    const options = withDeadline(digits ? { ...given, digits } : given);
     if (ERA_SPECIFIC_METHODS.includes(request.method)) return this.subscriptions.request(request, options);
     const { connection } = this;
     const { server, isModern } = connection;

@@ -5,11 +5,13 @@ import { urlRequiredIn } from '../../protocol/conventions/meta-keys.js';
 import { isParked } from '../../protocol/conventions/parked.js';
 import { INTERNAL_ERROR, ProtocolError } from '../../protocol/errors.js';
 import { methodNotFound } from '../../protocol/messages/check.js';
+import { keepDigits } from '../../protocol/messages/json.js';
 import { mayRequireInput } from '../../protocol/revisions.js';
 import type { OutgoingRequest } from '../../protocol/rpc/connection.js';
 import type * as Spec from '../../protocol/types.js';
 import { type Caller, eventOf, type ItemKind, type ServerContext, type ServerEvent } from '../../server/index.js';
 import { settlesWithin, sleep } from '../../util/timers.js';
+import { relayProgress } from '../translate.js';
 import { withoutTasks } from './capabilities.js';
 import { type Call, RunningCalls } from './running-calls.js';
 import { requestThroughTask } from './tasks.js';
@@ -79,7 +81,7 @@ export class UpstreamConnection {
       onnotification: (notification) => this.onnotification(notification, call),
     };
     if (ctx.mcpReq._meta?.progressToken !== undefined) {
-      options.onprogress = ({ progress, total, message }) => void ctx.progress(progress, total, message);
+      options.onprogress = (report) => relayProgress(ctx, report);
     }
     this.hasServedCalls = true;
     this.#calls.add(call);
@@ -91,6 +93,7 @@ export class UpstreamConnection {
       if (this.callerId && caller.capabilities.roots) this.#settlingRoots ??= this.#settleRoots();
       await this.#settlingRoots;
       const { inputResponses, requestState, ...params } = request.params ?? {};
+      keepDigits(params, request.params);
       return await this.client.request({ method: request.method, params }, anyResult(), options);
     } finally {
       this.#calls.delete(call);

@@ -1,6 +1,7 @@
 import { type Client, type ClientTransport, connectToUrl, SSEClientTransport } from '../../client/index.js';
 import { MASK_ERRORS_VARIABLE } from '../../protocol/debug.js';
 import { lazyModule } from '../../util/lazy-module.js';
+import { attachDigits } from '../exact-numbers.js';
 import type { UpstreamEntry } from '../types.js';
 import { isCommand } from './upstream.js';
 
@@ -31,6 +32,7 @@ export function dial(client: Client, entry: UpstreamEntry, masked: boolean, onha
 
 function tapped(transport: ClientTransport, { ontraffic }: UpstreamEntry, onhandshake?: () => void): ClientTransport {
   const send = transport.send.bind(transport);
+  transport.onframe = attachDigits;
   if (ontraffic) transport.onmessage = (message) => ontraffic('in', message);
   transport.send = (message, options) => {
     if ('method' in message && message.method === 'initialize') onhandshake?.();

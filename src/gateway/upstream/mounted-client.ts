@@ -2,6 +2,7 @@ import type { Client } from '../../client/index.js';
 import { ToolError } from '../../protocol/errors.js';
 import type { RequestMeta, Result } from '../../protocol/types.js';
 import { type Caller, callerOf, type ItemKind, type ServerContext } from '../../server/index.js';
+import { attachDigits } from '../exact-numbers.js';
 import { UpstreamConnection } from './connection.js';
 import { Subscriptions } from './subscriptions.js';
 import type { Relay, Upstream, UpstreamEvents } from './upstream.js';
@@ -21,6 +22,7 @@ export class MountedClient implements Upstream {
   constructor(client: Client, shared: boolean | undefined, events: UpstreamEvents) {
     if (!client.transport) throw new TypeError('Connect the client before you mount it');
     this.client = client;
+    client.transport.onframe ??= attachDigits;
     this.#connection = new UpstreamConnection(client, events.onchange);
     this.isShared = shared === true || (this.#connection.isModern && !('pid' in client.transport));
     this.#stopObserving = client.onNotification(this.#connection.onnotification);

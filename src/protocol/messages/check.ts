@@ -4,6 +4,7 @@ import { INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError } from '../errors.js';
 import { SdkError, SdkErrorCode } from '../sdk-errors.js';
 import type { JSONRPCNotification, Result } from '../types.js';
 import { describeIssues } from './issues.js';
+import { keepDigits } from './json.js';
 import { validateStandard } from './large-values.js';
 import { clientRequests, notifications, serverRequests } from './methods.js';
 import { repairWire } from './repair.js';
@@ -35,10 +36,10 @@ export function assertWire<T>(schema: WireSchema<T>, value: unknown): asserts va
 /** Parses a peer's value with a wire schema, filling in defaults. Throws `refuse`'s error if it cannot be repaired. */
 export function readWire<T>(schema: WireSchema<T>, value: unknown, refuse: Refuse): T {
   const verdict = parseWire(schema, value);
-  if (verdict.success) return verdict.data;
+  if (verdict.success) return keepDigits(verdict.data, value);
   const repaired = repairWire(schema, value);
   const second = repaired === value ? verdict : parseWire(schema, repaired);
-  if (second.success) return second.data;
+  if (second.success) return keepDigits(second.data, value);
   throw refuse(describeIssues(second.error.issues));
 }
 
@@ -46,7 +47,7 @@ export function readWire<T>(schema: WireSchema<T>, value: unknown, refuse: Refus
 export function readStandard<T>(schema: StandardSchemaV1<unknown, T>, value: unknown, refuse: Refuse): MaybePromise<T> {
   return andThen(validateStandard(schema, value), (verdict) => {
     if (verdict.issues) throw refuse(describeIssues(verdict.issues));
-    return verdict.value;
+    return keepDigits(verdict.value, value);
   });
 }
 

@@ -4,7 +4,7 @@ import { INVALID_REQUEST, PARSE_ERROR, ProtocolError } from '../errors.js';
 import { heapShare, LIMITS, type Limits, valuesLeft } from '../limits.js';
 import type { JSONRPCMessage, RequestId } from '../types.js';
 import { describeIssues } from './issues.js';
-import { messageJson } from './json.js';
+import { keepDigits } from './json.js';
 import { repairWire } from './repair.js';
 import { HUGE_FROM_VALUES, isWire, markHuge, parseWire, type WireSchema } from './wire.js';
 
@@ -31,7 +31,7 @@ export function parseFrame(text: string, limits: SizeLimits): unknown {
   const commas = text.length > SCAN_FROM_LENGTH ? scanText(text, limits) : 0;
   if (typeof commas === 'string') return refuseUnparsed(commas, text, text);
   try {
-    const frame: unknown = messageJson.parse(text);
+    const frame: unknown = JSON.parse(text);
     if (commas > HUGE_FROM_VALUES) markHuge(frame);
     return frame;
   } catch (error) {
@@ -65,7 +65,10 @@ export function repairEnvelope(frame: unknown): unknown {
   for (const key of ['method', 'params', 'result', 'error']) if (message[key] === null) delete message[key];
   if (result === null && !error && !method) message.result = {};
   if (id === null && typeof method === 'string' && method.startsWith('notifications/')) delete message.id;
-  return repairWire('result' in message ? build.jsonrpcResultResponse : envelopeOf(message), message);
+  return repairWire(
+    'result' in message ? build.jsonrpcResultResponse : envelopeOf(message),
+    keepDigits(message, frame),
+  );
 }
 
 /** Says what is wrong with a frame that `isMessage` refused. */

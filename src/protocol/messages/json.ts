@@ -1,11 +1,60 @@
-/** Reads and writes the JSON of messages. */
-export interface JsonCodec {
-  parse(text: string): ReturnType<JSON['parse']>;
-  stringify(value: unknown, replacer?: (key: string, value: unknown) => unknown): string;
+// JavaScript rounds 9007199254740993. A gateway attaches the digits of such numbers to the objects that it reads
+// (gateway/exact-numbers.ts). These functions keep the digits, and do nothing extra for a value that has none.
+
+/** The key of the hidden member that holds an object's digits. */
+export const DIGITS = Symbol('digits');
+
+/** The long numbers inside one object or list, at any depth. */
+export interface Digits {
+  /** Attaches them to a value, wherever that has the same rounded number at the same path. */
+  attachTo(value: unknown): boolean;
+  /** Those of one member, under another key. */
+  moved(from: string, to: string): Digits;
 }
 
-/** A gateway replaces both functions with ones that keep large numbers exact, so that no other program pays for that. */
-export const messageJson: JsonCodec = {
-  parse: (text) => JSON.parse(text),
-  stringify: (value, replacer) => JSON.stringify(value, replacer),
-};
+export const exactJson: {
+  /** True while `stringifyJson` runs. For any other `JSON.stringify`, long numbers are ordinary ones. */
+  isWriting: boolean;
+  /** Set by an object with digits as it is written. It replaces their placeholders. */
+  finish?: (json: string) => string;
+  /** Parses what `finish` has written. */
+  parse(json: string): unknown;
+} = { isWriting: false, parse: JSON.parse };
+
+export function digitsOf(value: unknown): Digits | undefined {
+  return (value as { [DIGITS]?: Digits } | undefined)?.[DIGITS];
+}
+
+/** Gives a copy the digits that its original has, and returns it. */
+export function keepDigits<T>(copy: T, original: unknown): T {
+  digitsOf(original)?.attachTo(copy);
+  return copy;
+}
+
+/** `JSON.stringify` that writes long numbers with their digits. Text that has any ends with a space. */
+export function stringifyJson(value: unknown, replacer?: (key: string, value: unknown) => unknown): string {
+  const { isWriting, finish } = exactJson;
+  exactJson.isWriting = true;
+  try {
+    const json = JSON.stringify(value, replacer);
+    return exactJson.finish && json ? `${exactJson.finish(json)} ` : json;
+  } finally {
+    exactJson.isWriting = isWriting;
+    exactJson.finish = finish;
+  }
+}
+
+/** Parses what `stringifyJson` has written, here or on another instance. */
+export function parseOwnJson(json: string): ReturnType<JSON['parse']> {
+  return json.endsWith(' ') ? exactJson.parse(json) : JSON.parse(json);
+}
+
+/** Joins what `stringifyJson` has written into a list. */
+export function joinJson(items: readonly string[]): string {
+  return `[${items.join(',')}]${items.some((item) => item.endsWith(' ')) ? ' ' : ''}`;
+}
+
+/** A deep copy as JSON would carry it. */
+export function copyJson<T>(value: T): T {
+  return parseOwnJson(stringifyJson(value));
+}

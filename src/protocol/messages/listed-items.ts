@@ -2,7 +2,7 @@
 // copy are parsed when they are read, and a copy that is unchanged goes out as the JSON that it was made from.
 
 import { isRecord } from '../../util/record.js';
-import { messageJson } from './json.js';
+import { joinJson, parseOwnJson, stringifyJson } from './json.js';
 
 const ORIGIN = Symbol('listed item');
 
@@ -38,7 +38,7 @@ function accessorFor(key: string): PropertyDescriptor {
       const touched = touchedOf(this);
       if (!touched.has(key)) {
         const member = this[ORIGIN]?.template.members?.find((each) => each.key === key);
-        touched.set(key, messageJson.parse(member?.value as string));
+        touched.set(key, parseOwnJson(member?.value as string));
       }
       return touched.get(key);
     },
@@ -53,10 +53,10 @@ const ACCESSORS = /* @__PURE__ */ new Map(NESTED.map((key) => [key, accessorFor(
 
 /** `isValid` checks the item once, in place of checking each of its copies. */
 export function templateOf(method: string, era: string, json: string, isValid: (item: unknown) => boolean): Template {
-  const item = messageJson.parse(json);
+  const item = parseOwnJson(json);
   const members = Object.entries(item).map(([key, value]) => {
     const accessor = typeof value === 'object' ? ACCESSORS.get(key) : undefined;
-    return { key, value: accessor ? messageJson.stringify(value) : value, accessor };
+    return { key, value: accessor ? stringifyJson(value) : value, accessor };
   });
   const isPlain =
     !('toJSON' in item) && members.every(({ key, value }) => typeof value !== 'object' && key !== '__proto__');
@@ -64,7 +64,7 @@ export function templateOf(method: string, era: string, json: string, isValid: (
 }
 
 export function copyFrom(template: Template): unknown {
-  if (!template.members) return messageJson.parse(template.json);
+  if (!template.members) return parseOwnJson(template.json);
   const copy: Copy = {};
   for (const { key, value, accessor } of template.members) {
     if (accessor) Object.defineProperty(copy, key, accessor);
@@ -80,7 +80,7 @@ function isUnchanged(copy: Copy, { template: { members = [] }, touched }: Origin
     if (keys[index] !== key) return false;
     if (!accessor) return copy[key] === value;
     if (Object.getOwnPropertyDescriptor(copy, key)?.get !== accessor.get) return false;
-    return !touched?.has(key) || messageJson.stringify(touched.get(key)) === value;
+    return !touched?.has(key) || stringifyJson(touched.get(key)) === value;
   });
 }
 
@@ -94,5 +94,5 @@ export function unchangedJson(method: string, era: string, list: unknown): strin
       return undefined;
     texts.push(origin.template.json);
   }
-  return `[${texts.join(',')}]`;
+  return joinJson(texts);
 }

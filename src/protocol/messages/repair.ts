@@ -4,6 +4,7 @@
 import * as z from 'zod';
 import { isRecord } from '../../util/record.js';
 import { isLarge } from '../limits.js';
+import { keepDigits } from './json.js';
 import { HUGE_FROM_VALUES, isWire, markHuge, parseWire, type WireSchema } from './wire.js';
 
 type Schema = z.core.$ZodType;
@@ -15,7 +16,7 @@ type Schema = z.core.$ZodType;
 export function repairWire<T>(schema: WireSchema<unknown>, value: T): T {
   const repaired = repair(schema(), value);
   if (repaired !== value && isLarge(repaired, HUGE_FROM_VALUES)) markHuge(repaired);
-  return repaired as T;
+  return repaired === value ? value : keepDigits(repaired as T, value);
 }
 
 /** The value if it is valid, or else its repair if that is. */
@@ -117,5 +118,5 @@ export function withoutNullFields<T>(holder: T, key: 'arguments' | 'content'): T
   const fields = isRecord(holder) ? holder[key] : undefined;
   if (!isRecord(fields) || isLarge(fields) || !Object.values(fields).includes(null)) return holder;
   const given = Object.entries(fields).filter(([, field]) => field !== null);
-  return { ...holder, [key]: Object.fromEntries(given) };
+  return keepDigits({ ...holder, [key]: Object.fromEntries(given) }, holder);
 }

@@ -1,7 +1,7 @@
 import { BASE64_PIECE, plainBase64Length } from '../../core/base64.js';
 import { randomId } from '../../util/bytes.js';
 import type { JSONRPCMessage, Result } from '../types.js';
-import { messageJson } from './json.js';
+import { parseOwnJson, stringifyJson } from './json.js';
 
 const UNREAD = Symbol('unread list');
 
@@ -17,7 +17,7 @@ function accessorFor(key: string): PropertyDescriptor {
   }
   function get(this: ListResult): unknown {
     const { json, read } = this[UNREAD] as NonNullable<ListResult[typeof UNREAD]>;
-    const value = read ? read() : messageJson.parse(json);
+    const value = read ? read() : parseOwnJson(json);
     set.call(this, value);
     return value;
   }
@@ -74,7 +74,7 @@ function isLargeMedia(block: Block): boolean {
 function stringifyWithMedia(message: object): string {
   const mark = randomId();
   const texts: string[] = [];
-  const json = messageJson.stringify(message, (_key, value) => {
+  const json = stringifyJson(message, (_key, value) => {
     const length = typeof value === 'string' ? plainBase64Length(value) : 0;
     if (length === 0) return value;
     texts.push((value as string).slice(0, length));
@@ -88,7 +88,7 @@ function stringifyWithMedia(message: object): string {
 function toJson(message: JSONRPCMessage | JSONRPCMessage[]): string {
   const { id, result } = message as { id?: unknown; result?: ListResult };
   const list = result?.[UNREAD];
-  if (!list) return messageJson.stringify(message);
+  if (!list) return stringifyJson(message);
   let members = `"${list.key}":${list.json}`;
   for (const key of Object.keys(result)) {
     const json = key === list.key ? undefined : JSON.stringify(result[key]);

@@ -3,7 +3,8 @@ import { LruMap } from '../../util/lru.js';
 import { type MaybePromise, recover } from '../../util/maybe-promise.js';
 import { startTimer, type Timer } from '../../util/timers.js';
 import { DEFAULT_REQUEST_TIMEOUT_MSEC } from '../constants.js';
-import { ProtocolError, toError } from '../errors.js';
+import { receivedError, toError } from '../errors.js';
+import { keepDigits } from '../messages/json.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../sdk-errors.js';
 import type { TransportSendOptions } from '../transport/transport.js';
 import type * as Spec from '../types.js';
@@ -179,7 +180,7 @@ export class Connection {
   settle(response: Spec.JSONRPCResponse): boolean {
     const call = response.id === undefined ? undefined : this.#take(ownId(response.id));
     if ('result' in response) call?.resolve(response.result);
-    else call?.reject(ProtocolError.fromError(response.error.code, response.error.message, response.error.data));
+    else call?.reject(receivedError(response.error));
     return call !== undefined;
   }
 
@@ -206,10 +207,11 @@ export class Connection {
   }
 
   /** Hands progress to the request that asked for it. False if none did. */
-  progress({ progressToken, ...progress }: Spec.ProgressNotificationParams): boolean {
+  progress(params: Spec.ProgressNotificationParams): boolean {
+    const { progressToken, ...progress } = params;
     const call = this.#pending.get(ownId(progressToken));
     if (call?.options.resetTimeoutOnProgress) call.watchdog.restart();
-    call?.options.onprogress?.(progress);
+    call?.options.onprogress?.(keepDigits(progress, params));
     return call !== undefined;
   }
 

@@ -45,6 +45,8 @@ export interface Transport {
   onclose?: () => void;
   /** Takes a frame that is not one valid message: a batch, other JSON, or a `FrameError`. */
   onirregular?: (frame: unknown, extra?: MessageExtraInfo) => void;
+  /** Takes each parsed frame with its JSON text, just before the frame is delivered. */
+  onframe?: (frame: unknown, text: string) => void;
   /** The peer has finished sending but may still read. Whoever sets this closes the transport. */
   onend?: () => void;
   /** Takes the credentials of each HTTP request of a session, also one that carries no message. */
@@ -88,6 +90,7 @@ function after<Args extends unknown[]>(first: Callback<Args> | undefined, second
 export abstract class TextTransport implements Transport {
   onmessage?: (message: JSONRPCMessage, extra?: MessageExtraInfo) => void;
   onirregular?: (frame: unknown, extra?: MessageExtraInfo) => void;
+  onframe?: (frame: unknown, text: string) => void;
   onerror?: (error: Error) => void;
   onclose?: () => void;
   #limits: SizeLimits = CLIENT_LIMITS;
@@ -102,7 +105,9 @@ export abstract class TextTransport implements Transport {
 
   /** The frame in a text, or a `FrameError`. */
   protected parse(text: string): unknown {
-    return parseFrame(text, this.#limits);
+    const frame = parseFrame(text, this.#limits);
+    this.onframe?.(frame, text);
+    return frame;
   }
 
   protected receive(text: string | FrameError, extra?: MessageExtraInfo): void {

@@ -1,5 +1,5 @@
 import { reportTo } from '../../protocol/errors.js';
-import { messageJson } from '../../protocol/messages/json.js';
+import { parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
 import { detached } from '../../util/detached.js';
 import { settlesWithin, sleep } from '../../util/timers.js';
 import type { ServerContext } from '../context.js';
@@ -103,7 +103,7 @@ export class Cluster implements ClusterLink, Messenger {
   }
 
   send(message: ClusterMessage, instance?: string): Promise<boolean> {
-    const json = messageJson.stringify({ ...message, from: this.instance });
+    const json = stringifyJson({ ...message, from: this.instance });
     const { bus } = backendOf(this.#runtime);
     return bus.publish(instance ? topicOfInstance(instance) : BROADCAST_TOPIC, json).catch(refuseForBackend);
   }
@@ -149,7 +149,7 @@ export class Cluster implements ClusterLink, Messenger {
 
   readonly #receive = (json: string): void => {
     try {
-      const message: ClusterMessage & { from: string } = messageJson.parse(json);
+      const message: ClusterMessage & { from: string } = parseOwnJson(json);
       if (message.from === this.instance || message.kind === 'ping') return;
       if (message.kind === 'event') {
         this.#received.add(message.event);

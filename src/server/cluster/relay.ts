@@ -1,12 +1,12 @@
 import { errorResponse, INTERNAL_ERROR, INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
-import { messageJson } from '../../protocol/messages/json.js';
+import { copyJson } from '../../protocol/messages/json.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
 import { orUndefined } from '../../util/maybe-promise.js';
 import { parkedByHandle } from '../input/parked-call.js';
 import { invalidHandle } from '../input/resume.js';
 import { type Dispatched, dispatch } from '../request/dispatch.js';
 import type { Invocation } from '../request/invocation.js';
-import type { RequestOrigin, Respond } from '../request/origin.js';
+import type { Reply, RequestOrigin, Respond } from '../request/origin.js';
 import { Refusal } from '../runtime/refusal.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
 import { packAuth, unpackAuth } from './auth.js';
@@ -94,7 +94,7 @@ export class Relay {
     const key = `${from} ${ticket}`;
     const respond: Respond = (outcome, cause) => {
       // Throws if JSON cannot hold it, and is then called again with an error.
-      const reply = outcome && messageJson.parse(messageJson.stringify(outcome));
+      const reply = outcome && copyJson(outcome as Exclude<Reply, unknown[]>);
       const refusal = cause instanceof Refusal ? { status: cause.status, headers: cause.headers } : undefined;
       this.#served.delete(key);
       this.#cluster.post({ kind: 'reply', ticket, reply, refusal }, from);

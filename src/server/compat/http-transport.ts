@@ -19,6 +19,7 @@ export interface HttpTransportOptions extends PipelineOptions {
 /** The base of the HTTP transport classes. They can be used without a server, so they validate every message. */
 export abstract class HttpTransport implements Transport {
   onmessage?: (message: JSONRPCMessage, extra?: MessageExtraInfo) => void;
+  onframe?: (frame: unknown, text: string) => void;
   onerror?: (error: Error) => void;
   onclose?: () => void;
   onauthinfo?: (authInfo: AuthInfo | undefined) => void;

@@ -1,5 +1,5 @@
 import { SUBSCRIPTION_ID_META_KEY } from '../../protocol/constants.js';
-import { messageJson } from '../../protocol/messages/json.js';
+import { copyJson } from '../../protocol/messages/json.js';
 import type { JSONRPCMessage, JSONRPCRequest, JSONRPCResponse, RequestId } from '../../protocol/types.js';
 import { randomId } from '../../util/bytes.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
@@ -66,7 +66,7 @@ export class OpenCalls {
     if (!call) return undefined;
     const own = call.id === key ? response : unalias({ ...response, id: call.id }, 'result', call.id);
     const { reply, batch } = call.post;
-    if (batch) batch.push(messageJson.parse(messageJson.stringify(own)));
+    if (batch) batch.push(copyJson(own));
     return this.#end(key, call.post, () => reply.finish(batch ?? own, cause));
   }
 

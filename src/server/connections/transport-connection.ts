@@ -1,4 +1,5 @@
 import { errorResponse, reportTo, toError } from '../../protocol/errors.js';
+import { keepDigits } from '../../protocol/messages/json.js';
 import type { ProtocolEra } from '../../protocol/revisions.js';
 import type { RunningCall } from '../../protocol/rpc/connection.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
@@ -62,6 +63,9 @@ export class TransportConnection extends ServerConnection {
   /** Settles when the messages that wait for a factory have been taken. */
   #queue: Promise<void> | undefined;
   #followedTasks: FollowedTasks | undefined;
+  /** The frame that the transport is about to deliver, and its text. */
+  #frame: unknown;
+  #text: string | undefined;
   readonly #respond: Respond = (reply, cause) => {
     if (reply && 'result' in reply && reply.result.taskId !== undefined) {
       this.#followedTasks ??= new FollowedTasks();
@@ -115,6 +119,10 @@ export class TransportConnection extends ServerConnection {
       onclose: () => this.close(),
     });
     transport.onirregular = (frame, extra) => this.#receive(dispatch, frame as JSONRPCMessage, extra);
+    transport.onframe = (frame, text) => {
+      this.#frame = frame;
+      this.#text = text;
+    };
     transport.onend = () => {
       // The peer can send no more answers or polls.
       this.#followedTasks = undefined;
@@ -178,6 +186,9 @@ export class TransportConnection extends ServerConnection {
   }
 
   #receive(take: Take, frame: JSONRPCMessage, extra: OriginExtra | undefined): void {
+    const parsed = this.#frame;
+    const text = this.#text;
+    this.#frame = this.#text = undefined;
     if (this.closed) return;
     this.#followedTasks?.noteRequest(frame);
     const origin = extra ? this.#originFor(extra) : this.#origin;
@@ -186,7 +197,7 @@ export class TransportConnection extends ServerConnection {
       return;
     }
     // While a factory is awaited, messages keep their order: a cancellation must not overtake its request.
-    const taken = andThen(this.#queue, () => this.#serve(take, frame, origin));
+    const taken = andThen(this.#queue, () => this.#serve(take, frame, origin, parsed, text));
     if (!taken) return;
     this.#queue = taken;
     void taken.then(() => {
@@ -194,11 +205,14 @@ export class TransportConnection extends ServerConnection {
     });
   }
 
-  #serve(take: Take, frame: JSONRPCMessage, origin: RequestOrigin): MaybePromise<void> {
+  /** `frame` may be a repaired copy of `parsed`, or one message of that batch. */
+  #serve(take: Take, frame: JSONRPCMessage, origin: RequestOrigin, parsed: unknown, text?: string): MaybePromise<void> {
     const era = typeof frame === 'object' && frame && 'method' in frame ? eraOf(frame, origin) : this.era;
     return recover(
       () =>
         andThen(this.#serverFor(era ?? 'legacy'), (server) => {
+          if (text !== undefined) server.showFrame(parsed, text);
+          if (frame !== parsed) keepDigits(frame, parsed);
           if (!this.tap) return this.#deliver(take, server, frame, origin, this.#respond);
           return this.tap.pass(frame, origin, this.#respond, (...seen) => this.#deliver(take, server, ...seen));
         }),

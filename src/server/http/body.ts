@@ -16,17 +16,30 @@ export function cutShort(): Refusal {
   return invalidRequest(400, 'The request body was cut short');
 }
 
-/** The JSON of a POST. Throws a `Refusal`, or a `FrameError` if it cannot be parsed. */
-export async function readFrame(request: HttpRequest, maxBytes: number, limits: SizeLimits): Promise<unknown> {
+/** The text of each body that an adapter's own parser has read. */
+export const parsedTexts: WeakMap<object, string> = /* @__PURE__ */ new WeakMap();
+
+/** The text of a POST. Undefined if a framework has parsed it, and has not kept it. Throws a `Refusal`. */
+export async function readBodyText(request: HttpRequest, maxBytes: number): Promise<string | undefined> {
   // A page can send other types without a preflight.
   if (!isJsonContentType(request.header('content-type'))) {
     throw invalidRequest(415, 'Content-Type must be application/json');
   }
   if (Number(request.header('content-length')) > maxBytes) throw tooLarge(maxBytes);
-  if (request.parsedBody !== undefined) return request.parsedBody;
+  if (request.parsedBody !== undefined) {
+    const kept = parsedTexts.get(request.parsedBody as object);
+    parsedTexts.delete(request.parsedBody as object);
+    return kept;
+  }
   const text = await request.readText(maxBytes);
   if (text === undefined) throw tooLarge(maxBytes);
-  const frame = parseFrame(text, limits);
+  return text;
+}
+
+/** The JSON of a POST. Throws a `FrameError` if it cannot be parsed. */
+export function frameOf({ parsedBody }: HttpRequest, text: string | undefined, limits: SizeLimits): unknown {
+  if (parsedBody !== undefined) return parsedBody;
+  const frame = parseFrame(text as string, limits);
   if (frame instanceof FrameError) throw frame;
   return frame;
 }

@@ -195,13 +195,14 @@ class Endpoint implements SessionStrategy<Session> {
 
   #dispatch(
     server: Exclude<ServerSource, McpServerFactory>,
-    { request, response, frame, authInfo }: HttpExchange,
+    { request, response, frame, text, authInfo }: HttpExchange,
     reply: HttpReply,
     revision: Revision,
     session: Session | undefined,
   ): MaybePromise<Dispatched | undefined> {
     const { runtime, source } = this.#instance;
     const engine = engineOf(server);
+    if (text !== undefined) engine.showFrame(frame, text);
     const issuer = frame?.method === 'initialize' ? this.#sessions : undefined;
     const origin: RequestOrigin = shortLived({
       runtime,

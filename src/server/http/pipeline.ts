@@ -13,7 +13,7 @@ import { type ErrorSource, errorForCaller } from '../request/failure.js';
 import type { HttpDetails } from '../request/origin.js';
 import { invalidRequest, type Refusal } from '../runtime/refusal.js';
 import type { Streams } from '../sessions/streams.js';
-import { acceptsOf, DEFAULT_MAX_REQUEST_BODY_SIZE, readFrame } from './body.js';
+import { acceptsOf, DEFAULT_MAX_REQUEST_BODY_SIZE, frameOf, readBodyText } from './body.js';
 import { Guard, type GuardOptions } from './guard.js';
 import { checkedRevision } from './mirrored-headers.js';
 import { HttpReply, type ReplyOptions } from './reply.js';
@@ -43,8 +43,9 @@ export function createPipeline(options: PipelineOptions, host: PipelineHost): Ht
       const caller = gate ? gate.authenticate(request) : request.authInfo;
       const authInfo = isPromise(caller) ? await caller : caller;
       const maxBytes = request.maxBodyBytes ?? maxRequestBodySize;
-      if (request.method === 'POST') frame = await readFrame(request, maxBytes, host.limits());
-      const served = host.serve({ request, response, authInfo, gate, frame: frame as HttpExchange['frame'] });
+      const text = request.method === 'POST' ? await readBodyText(request, maxBytes) : undefined;
+      if (request.method === 'POST') frame = frameOf(request, text, host.limits());
+      const served = host.serve({ request, response, authInfo, gate, frame: frame as HttpExchange['frame'], text });
       if (served) await served;
     } catch (thrown) {
       const error = toError(thrown);

@@ -9,6 +9,7 @@ import {
 } from '../../protocol/errors.js';
 import { readResult, wireIssues } from '../../protocol/messages/check.js';
 import { describeIssues } from '../../protocol/messages/issues.js';
+import { keepDigits } from '../../protocol/messages/json.js';
 import { withoutNullFields } from '../../protocol/messages/repair.js';
 import { cancellation, type OutgoingRequest, type RequestOptions, type Route } from '../../protocol/rpc/connection.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
@@ -90,7 +91,7 @@ export const sendQuestion: InputSupport['sendQuestion'] = async (ctx, request, o
   const given = question.method === 'elicitation/create' ? withoutNullFields(answer, 'content') : answer;
   const checked = (await readResult(question.method, given)) as Result;
   // Only the asker's schema knows whether a null is a value or means "not given".
-  return given === answer ? checked : { ...checked, content: answer.content };
+  return given === answer ? checked : keepDigits({ ...checked, content: answer.content }, answer);
 };
 
 async function answerTo(invocation: Invocation, question: InputRequest, options: RequestOptions): Promise<Result> {

@@ -1,5 +1,6 @@
 import { missingCapability } from '../../protocol/capabilities.js';
 import { MissingRequiredClientCapabilityError } from '../../protocol/errors.js';
+import { keepDigits } from '../../protocol/messages/json.js';
 import { translateQuestion } from '../../protocol/translate.js';
 import type { ClientCapabilities, InputRequest } from '../../protocol/types.js';
 import type { ServerOptions } from '../options.js';
@@ -23,7 +24,7 @@ export function questionFor({ current: { client } }: Invocation, question: Input
   const requiredCapabilities = missingCapability(question, client.capabilities);
   if (requiredCapabilities) throw cannotAnswer(question, requiredCapabilities);
   if (question.method === 'sampling/createMessage') checkHistory(question.params.messages);
-  return translateQuestion(question, client.revision);
+  return keepDigits(translateQuestion(question, client.revision), question);
 }
 
 /** A model may read the message, so it begins in plain words. */

@@ -1,3 +1,4 @@
+import { parseOwnJson } from '../../protocol/messages/json.js';
 import { serializedItems } from '../../protocol/messages/serialize.js';
 import type { Tool } from '../../protocol/types.js';
 import { LruMap } from '../../util/lru.js';
@@ -19,7 +20,7 @@ export async function listToolsAs(server: ServerCore, ctx: ServerContext): Promi
       page.params?.cursor === undefined ? first : server.run(page, ctx),
     )) as Tool[];
   }
-  const tools = parsedLists.get(json) ?? JSON.parse(json);
+  const tools = parsedLists.get(json) ?? parseOwnJson(json);
   parsedLists.set(json, tools);
   return tools;
 }

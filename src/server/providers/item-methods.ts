@@ -2,6 +2,7 @@
 
 import { INVALID_PARAMS, isMethodNotFound, ProtocolError } from '../../protocol/errors.js';
 import { methodNotFound, paramsOf } from '../../protocol/messages/check.js';
+import { copyJson, digitsOf, keepDigits } from '../../protocol/messages/json.js';
 import type { Handler } from '../../protocol/rpc/handlers.js';
 import type { CallToolRequest, CompleteRequest, JSONRPCRequest, Result, Tool } from '../../protocol/types.js';
 import { UriTemplate } from '../../protocol/uri-template/template.js';
@@ -82,7 +83,7 @@ function repair(route: Found[], request: JSONRPCRequest, ctx: ServerContext): Ma
 function prepareCall(router: Router, request: JSONRPCRequest, ctx: ServerContext): MaybePromise<JSONRPCRequest> {
   const route = knownRoute(router, 'tools', String(request.params?.name));
   if (!(route.at(-1)?.item as LocalTool | undefined)?.task) return repair(route, request, ctx);
-  return andThen(repair(route, JSON.parse(JSON.stringify(request)), ctx), (repaired) =>
+  return andThen(repair(route, copyJson(request), ctx), (repaired) =>
     andThen(queueEarly(route, repaired, ctx), () => repaired),
   );
 }
@@ -164,8 +165,11 @@ async function forward(item: ProvidedItem, request: JSONRPCRequest, ctx: ServerC
   const state = request.params?.requestState;
   if (state !== undefined && !stateStartsWith(request, STATE_PREFIX.forwarded)) throw invalidState();
   const requestState = String(state).slice(STATE_PREFIX.forwarded.length);
-  const result = await item.handle(state === undefined ? request : withParams(request, { requestState }), ctx);
   const invocation = invocationOf(ctx);
+  // Middleware may have copied the request.
+  keepDigits(request.params, invocation.current.message.params);
+  const result = await item.handle(state === undefined ? request : withParams(request, { requestState }), ctx);
+  invocation.state.digits = digitsOf(result);
   invocation.state.markBegun();
   if (result.resultType === 'input_required' && result.requestState !== undefined) {
     return { ...result, requestState: STATE_PREFIX.forwarded + result.requestState };

@@ -1,7 +1,7 @@
 import { OMITTED_META_KEY } from '../../protocol/conventions/meta-keys.js';
 import { PORTABLE_TOOL_NAME } from '../../protocol/display-name.js';
 import { INVALID_PARAMS, ProtocolError, reportTo, toError } from '../../protocol/errors.js';
-import { messageJson } from '../../protocol/messages/json.js';
+import { joinJson, parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
 import { copyFrom, type Template, templateOf } from '../../protocol/messages/listed-items.js';
 import { serializedList } from '../../protocol/messages/serialize.js';
 import type { ProtocolEra } from '../../protocol/revisions.js';
@@ -52,9 +52,9 @@ export function listHandler(router: Router, kind: ItemKind): RequestHandler {
 /** An item that cannot be described is reported once, and left out. */
 function jsonOf(server: ServerCore, kind: ItemKind, item: Listed, era: ProtocolEra): MaybePromise<Described> {
   const write = (definition: object | undefined): string | undefined => {
-    if (!definition || kind !== 'tools') return messageJson.stringify(definition);
+    if (!definition || kind !== 'tools') return stringifyJson(definition);
     warnOfName((definition as Tool).name);
-    return messageJson.stringify(era === 'legacy' ? translation().downgradeTool(definition as Tool) : definition);
+    return stringifyJson(era === 'legacy' ? translation().downgradeTool(definition as Tool) : definition);
   };
   return cached(textsOf(item), era, () =>
     recover<Described>(
@@ -107,14 +107,14 @@ function page(
   const start = Number(cursor ?? 0);
   const end = pageSize ? start + pageSize : items.length;
   const isWhole = start === 0 && end >= items.length;
-  if (isWhole) listing.joined ??= `[${items.join(',')}]`;
-  const json = (isWhole && listing.joined) || `[${items.slice(start, end).join(',')}]`;
+  if (isWhole) listing.joined ??= joinJson(items);
+  const json = (isWhole && listing.joined) || joinJson(items.slice(start, end));
   const result = serializedList(kind, json, () => {
     const { method } = ITEM_KINDS[kind];
     const isValid = (item: unknown): boolean => !resultIssues(method, { [kind]: [item] });
     if (listing.wasRead) listing.templates ??= items.map((item) => templateOf(method, era, item, isValid));
     listing.wasRead = true;
-    return listing.templates?.slice(start, end).map(copyFrom) ?? messageJson.parse(json);
+    return listing.templates?.slice(start, end).map(copyFrom) ?? parseOwnJson(json);
   });
   if (start === 0 && omitted.length > 0) result._meta = { [OMITTED_META_KEY]: omitted };
   if (end < items.length) result.nextCursor = String(end);

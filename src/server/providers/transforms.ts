@@ -1,5 +1,6 @@
 // A transform makes a provider from a provider.
 
+import { keepDigits } from '../../protocol/messages/json.js';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
 import { memoize } from '../../util/memo.js';
 import type { ServerContext } from '../context.js';
@@ -28,7 +29,16 @@ export function transform(
     // Without a `resolve`, the templates would serve URIs that the replaced source keeps back.
     return replaced && kind === 'resources' && !replaced.resolve ? mapItems(replaced, (item) => item) : replaced;
   });
-  const hooks = ['onChange', 'introduce', 'resolveAlias', 'handlerFor', 'onNotification', 'release', 'close'] as const;
+  const hooks = [
+    'onChange',
+    'introduce',
+    'resolveAlias',
+    'handlerFor',
+    'onNotification',
+    'onFrame',
+    'release',
+    'close',
+  ] as const;
   const bound = Object.fromEntries(hooks.map((hook) => [hook, provider[hook]?.bind(provider)]));
   return { name, visible: provider.visible?.bind(provider), scopes, ...sources, ...bound };
 }
@@ -127,7 +137,7 @@ export function withDefinition<Item extends Pick<ProvidedItem, 'definition'>>(
 ): Item {
   const definition = (): MaybePromise<object> =>
     andThen(item.definition?.() as MaybePromise<{ name: string }>, (own) =>
-      andThen(changes(own), (changed) => ({ ...own, ...changed })),
+      andThen(changes(own), (changed) => keepDigits({ ...own, ...changed }, own)),
     );
   return { ...item, definition: item.definition && definition };
 }

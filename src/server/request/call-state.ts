@@ -1,3 +1,4 @@
+import type { Digits } from '../../protocol/messages/json.js';
 import type { Tool } from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 import type { ServerContext } from '../context.js';
@@ -39,6 +40,8 @@ export class CallState {
   mountedOptions: ServerOptions | undefined;
   /** The check of the alias that the call came under, and the router that has resolved that. */
   aliasCheck: { router: object; check: (tool: Tool | undefined, ctx: ServerContext) => MaybePromise<void> } | undefined;
+  /** The long numbers in the result that another server has given. Middleware may have copied that result since. */
+  digits: Digits | undefined;
   guards: PassedGuard[] | undefined;
   /** By the options of each server that has made locals: the one that was reached, and then those mounted on it. */
   locals: Map<ServerOptions, MaybePromise<MadeLocals>> | undefined;

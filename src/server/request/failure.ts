@@ -11,6 +11,7 @@ import {
   ToolError,
   UrlElicitationRequiredError,
 } from '../../protocol/errors.js';
+import { keepDigits } from '../../protocol/messages/json.js';
 import type { JSONRPCErrorResponse, Result } from '../../protocol/types.js';
 import { randomId } from '../../util/bytes.js';
 import { Refusal } from '../runtime/refusal.js';
@@ -33,7 +34,7 @@ export function errorResponseFor({ id, client }: IncomingRequest, error: WireErr
   const { code, message, data } = error;
   const isRetired = code === ProtocolErrorCode.ResourceNotFound || code === ProtocolErrorCode.UrlElicitationRequired;
   const isReplaced = isRetired && client.revision.era === 'modern';
-  return errorResponse(id, isReplaced ? { code: INVALID_PARAMS, message, data } : error);
+  return errorResponse(id, isReplaced ? keepDigits({ code: INVALID_PARAMS, message, data }, error) : error);
 }
 
 /** A model can act on a failed tool, so that becomes a result. What only its host can act on stays an error. */
@@ -61,7 +62,7 @@ export function masksErrors({ server, origin }: ErrorSource): boolean {
 export function errorForCaller(source: ErrorSource, error: Error): WireError {
   const { code, message, data } = error as ProtocolError;
   if (error instanceof DeveloperError) reportUnexpected(source, error);
-  if (error instanceof ProtocolError) return { code, message, data };
+  if (error instanceof ProtocolError) return keepDigits({ code, message, data }, error);
   if (error instanceof ToolError) return { code: INTERNAL_ERROR, message };
   if (!masksErrors(source)) {
     reportUnexpected(source, error);

@@ -2,6 +2,7 @@ import { result as anyResult, inputRequiredResult } from '../../core/builders.js
 import { ToolError } from '../../protocol/errors.js';
 import { nameOf } from '../../protocol/headers.js';
 import { schemasOf, wireIssues } from '../../protocol/messages/check.js';
+import { digitsOf, keepDigits } from '../../protocol/messages/json.js';
 import { unchangedJson } from '../../protocol/messages/listed-items.js';
 import { isSerializedList, serializedList } from '../../protocol/messages/serialize.js';
 import { type CacheHint, isCacheable, mayRequireInput } from '../../protocol/revisions.js';
@@ -53,7 +54,7 @@ export function hintsOf(value: unknown): ResultHints | undefined {
 /** A copy of a result that carries these hints. It is a copy since a handler may return one object to every caller. */
 export function withHints<T>(value: T, given: ResultHints): T {
   if (!isRecord(value)) return value;
-  const copy = { ...value };
+  const copy = keepDigits({ ...value }, value);
   hints.set(copy, given);
   return copy;
 }
@@ -104,13 +105,18 @@ export function finishResult(server: ServerCore, request: IncomingRequest, state
   const picked = isSerialized ? undefined : finishPickedList(server, request, state, value);
   if (picked) return picked;
   const result = isSerialized || known?.isChecked ? (value as Result) : checkedCopy(message, value);
+  const digits = digitsOf(value) ?? state.digits;
+  digits?.attachTo(result);
   if (client.revision.era === 'legacy') {
-    return isSerialized
-      ? result
-      : translation().downgradeResult(message.method, result, client.revision, known?.outputSchema);
+    if (isSerialized) return result;
+    return keepDigits(
+      translation().downgradeResult(message.method, result, client.revision, known?.outputSchema),
+      result,
+    );
   }
   result.resultType ??= 'complete';
   result._meta = result._meta ? { ...result._meta, ...server.resultMeta } : server.resultMeta;
+  digits?.attachTo(result);
   addCacheFields(server, message, state, result, known?.cacheHint);
   return result;
 }

@@ -6,6 +6,7 @@ import {
   ProtocolError,
   UrlElicitationRequiredError,
 } from '../../protocol/errors.js';
+import { keepDigits } from '../../protocol/messages/json.js';
 import { mayRequireInput } from '../../protocol/revisions.js';
 import type { InputRequiredResult, JSONRPCRequest, Result } from '../../protocol/types.js';
 import { andThen, isPromise, type MaybePromise } from '../../util/maybe-promise.js';
@@ -30,7 +31,7 @@ export function stateStartsWith({ params }: JSONRPCRequest, prefix: string): boo
 
 /** A copy of a request, with some of its params replaced. */
 export function withParams(request: JSONRPCRequest, changes: object): JSONRPCRequest {
-  return { ...request, params: { ...request.params, ...changes } };
+  return { ...request, params: keepDigits({ ...request.params, ...changes }, request.params) };
 }
 
 /** Runs a request's middleware and handler, and follows an `input_required` result as the caller's era requires. */

@@ -30,6 +30,8 @@ export interface ServerCore {
   run(request: Spec.JSONRPCRequest, ctx: ServerContext, handler?: Handler<ServerContext>): MaybePromise<Spec.Result>;
   /** `run` without the `'*'` middleware, for a request that one of this server's handlers makes. */
   runNested(request: Spec.JSONRPCRequest, ctx: ServerContext): MaybePromise<Spec.Result>;
+  /** Shows the providers a client's frame and its text. */
+  showFrame(frame: unknown, text: string): void;
   /** Passes a client's notification to the providers and to its handler. */
   notify(notification: Spec.JSONRPCNotification, ctx: ServerContext): MaybePromise<unknown>;
   /** Tells the server that a call begins. It may return a function, to be called when the handler has returned. */

@@ -1,5 +1,5 @@
 import type { EventId, EventStore, ReplayTarget, StreamId } from '../../backend/backend.js';
-import { messageJson } from '../../protocol/messages/json.js';
+import { parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
 import type { JSONRPCMessage } from '../../protocol/types.js';
 import { randomId } from '../../util/bytes.js';
 import { LruMap } from '../../util/lru.js';
@@ -26,7 +26,7 @@ export class InMemoryEventStore implements EventStore {
 
   async storeEvent(streamId: StreamId, message: JSONRPCMessage): Promise<EventId> {
     const id = randomId();
-    this.#events.set(id, { streamId, json: messageJson.stringify(message) });
+    this.#events.set(id, { streamId, json: stringifyJson(message) });
     return id;
   }
 
@@ -38,7 +38,7 @@ export class InMemoryEventStore implements EventStore {
       return event && event.streamId === streamId ? { id, json: event.json } : [];
     });
     const missed = events.slice(events.findIndex(({ id }) => id === lastEventId) + 1);
-    for (const { id, json } of missed) await send(id, messageJson.parse(json));
+    for (const { id, json } of missed) await send(id, parseOwnJson(json));
     return streamId ?? '';
   }
 }

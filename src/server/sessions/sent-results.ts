@@ -3,7 +3,7 @@
 
 import type { StreamId } from '../../backend/backend.js';
 import { errorResponse, INTERNAL_ERROR } from '../../protocol/errors.js';
-import { messageJson } from '../../protocol/messages/json.js';
+import { parseOwnJson } from '../../protocol/messages/json.js';
 import type { JSONRPCResponse } from '../../protocol/types.js';
 import { LruMap } from '../../util/lru.js';
 import { startIdleTimer, type Timer } from '../../util/timers.js';
@@ -38,7 +38,7 @@ export function keepResult(result: SentResult): void {
 /** Moves the result of a stream to the event store, if it is here. */
 export async function storeResult(streamId: StreamId): Promise<void> {
   const result = results.peek(streamId);
-  if (result) await replaceWith(result, [messageJson.parse(result.json)].flat());
+  if (result) await replaceWith(result, [parseOwnJson(result.json)].flat());
 }
 
 export function forgetResults(prefix: string): void {

@@ -1,4 +1,5 @@
 import type { AuthInfo } from '../../protocol/auth-info.js';
+import { parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
 import type { CallToolRequestParams } from '../../protocol/types.js';
 import { type PackedAuth, packAuth, unpackAuth } from '../cluster/auth.js';
 import type { Invocation } from '../request/invocation.js';
@@ -31,13 +32,13 @@ export function writeJob(
   const { requestState: _spent, ...params } = first.message.params as CallToolRequestParams;
   const call = { ...params, _meta: { ...params._meta, ...current.message.params?._meta } };
   const job: TaskJob = { server: server.info.name, call, ...state, auth: packAuth(current.origin.authInfo) };
-  return FORMAT_2 + JSON.stringify(job);
+  return FORMAT_2 + stringifyJson(job);
 }
 
 /** Undefined for a format that only a later version knows. */
 export function readJob(payload: string): TaskJob | undefined {
   if (payload.startsWith('{')) return { ...JSON.parse(payload), isSecondPass: true };
-  return payload.startsWith(FORMAT_2) ? JSON.parse(payload.slice(FORMAT_2.length)) : undefined;
+  return payload.startsWith(FORMAT_2) ? parseOwnJson(payload.slice(FORMAT_2.length)) : undefined;
 }
 
 /** The caller as a worker has it. What was not stored throws when it is used, so that no code takes it for empty. */

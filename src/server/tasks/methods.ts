@@ -3,6 +3,7 @@ import { ownerOf } from '../../protocol/auth-info.js';
 import { CANCEL_META_KEY, inputErrorOf, PARKED_META_KEY } from '../../protocol/conventions/parked.js';
 import { INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import { invalidParams, readWire } from '../../protocol/messages/check.js';
+import { stringifyJson } from '../../protocol/messages/json.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';
 import type { ServerContext } from '../context.js';
 import { checkAnswers } from '../input/pending-questions.js';
@@ -92,7 +93,7 @@ async function storeAnswers(task: TaskRecord, params: { inputResponses: Record<s
   const given = [...questions.keys()].flatMap((key) => {
     const error = inputErrorOf(params, key);
     const value = Object.hasOwn(answers, key) ? answers[key] : error && [error.code, error.message, error.data];
-    return value ? [{ key, json: JSON.stringify(value) }] : [];
+    return value ? [{ key, json: stringifyJson(value) }] : [];
   });
   // The handler may keep an answer for as long as it runs.
   await Promise.all(given.map(({ json }) => task.chargeInput(json)));

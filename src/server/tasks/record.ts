@@ -3,7 +3,7 @@ import { bytesOf } from '../../backend/quota.js';
 import type { DetailedTask } from '../../core/ext/tasks.js';
 import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
 import { TASK_PROGRESS_META_KEY } from '../../protocol/conventions/meta-keys.js';
-import { messageJson } from '../../protocol/messages/json.js';
+import { parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
 import type { InputRequest, JSONRPCErrorResponse, JSONRPCRequest, Result } from '../../protocol/types.js';
 import { randomId } from '../../util/bytes.js';
 import type { AccessOptions } from '../providers/access.js';
@@ -129,7 +129,7 @@ export class TaskRecord {
     const open = asked.filter((key) => !(FIELD.answer(key) in this.fields));
     // In the order of asking, which a store need not keep.
     open.sort((left, right) => left.length - right.length || (left < right ? -1 : 1));
-    return new Map(open.map((key) => [key, JSON.parse(this.fields[FIELD.question(key)] as string)]));
+    return new Map(open.map((key) => [key, parseOwnJson(this.fields[FIELD.question(key)] as string)]));
   }
 
   /** Refuses while there is still room for the results of the owner's earlier tasks. */
@@ -165,7 +165,7 @@ export class TaskRecord {
 
   /** Resolves with false if the task has ended already. Throws if there is no room for the outcome. */
   async end(outcome: Outcome): Promise<boolean> {
-    const json = messageJson.stringify({ ...outcome, at: Date.now() });
+    const json = stringifyJson({ ...outcome, at: Date.now() });
     const bytes = bytesOf(json);
     await this.#store.quota?.release(inputKeyOf(this.id));
     if (bytes > SMALL_OUTCOME_BYTES) await this.#charge(keyOf(this.id), bytes, false);
@@ -193,7 +193,7 @@ export class TaskRecord {
   describe(): DetailedTask {
     const { createdAt, ttlMs } = this.facts;
     const ended = this.fields[FIELD.outcome];
-    const { at = Number(this.fields[FIELD.updatedAt] ?? createdAt), ...outcome } = messageJson.parse(ended ?? '{}');
+    const { at = Number(this.fields[FIELD.updatedAt] ?? createdAt), ...outcome } = parseOwnJson(ended ?? '{}');
     const progress = this.fields[FIELD.progress];
     const statusMessage = ended ? outcome.error?.message : this.fields[FIELD.message];
     return {

@@ -1,7 +1,7 @@
 import { BackendError, type Job, type RecordChanges } from '../../backend/backend.js';
 import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
 import { INTERNAL_ERROR, ProtocolError } from '../../protocol/errors.js';
-import { messageJson } from '../../protocol/messages/json.js';
+import { copyJson, parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
 import type { RequestOptions } from '../../protocol/rpc/connection.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
 import type * as Spec from '../../protocol/types.js';
@@ -128,7 +128,7 @@ export class TaskRun {
     for (const [key] of this.#questions.requests) {
       const answer = task.fields[FIELD.answer(key)];
       if (answer === undefined) continue;
-      const value = JSON.parse(answer);
+      const value = parseOwnJson(answer);
       const error = Array.isArray(value) && ProtocolError.fromError(value[0], value[1], value[2] ?? undefined);
       this.#questions.settle(key, error || value);
     }
@@ -153,7 +153,7 @@ export class TaskRun {
     // A result that JSON cannot hold throws here, and comes back as an error.
     const respond: Respond = (reply, cause) => {
       this.#wasRefused = this.#job !== undefined && !this.#request && cause instanceof Refusal && cause.status === 503;
-      onreply(reply && messageJson.parse(messageJson.stringify(reply)));
+      onreply(reply && copyJson(reply));
     };
     this.#request = begin({ jsonrpc: '2.0', id, method: 'tools/call', params }, ownOrigin, respond);
     if (!this.#request) return;
@@ -180,7 +180,7 @@ export class TaskRun {
   #ask(question: Spec.InputRequest, options: RequestOptions): Promise<Spec.Result> {
     const key = `question-${this.#attempt}.${++this.#asked}`;
     const answer = this.#questions.add(key, question, options);
-    this.#write({ [FIELD.question(key)]: JSON.stringify(question) });
+    this.#write({ [FIELD.question(key)]: stringifyJson(question) });
     const settled = answer.finally(() => {
       this.#write({ [FIELD.question(key)]: undefined, [FIELD.answer(key)]: undefined });
     });
