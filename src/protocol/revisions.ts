@@ -20,17 +20,35 @@ export interface Revision {
   readonly richQuestions: boolean;
   /** An event with an id and no data may open a stream, so that the server can close it early. */
   readonly primesStreams: boolean;
+  /** A handshake opens a session, which keeps the log level and subscriptions, and takes messages outside any request. */
+  readonly sessions: boolean;
+  /** Each request describes its client in `_meta`, and over HTTP repeats parts of its body in headers. */
+  readonly envelope: boolean;
+  /** The server asks questions with an `input_required` result, and sends no request of its own. */
+  readonly asksInResults: boolean;
+  /** Results have no `resultType` or cache fields, and structured content is an object. `translate.ts` converts them. */
+  readonly downgradesResults: boolean;
+  /** Some errors have an HTTP status of their own, and the codes -32002 and -32042 are retired. */
+  readonly revisedErrors: boolean;
+  readonly tasksExtension: boolean;
 }
 
 function define(version: string): Revision {
+  const isModern = version >= '2026-07-28';
   return {
     version,
-    era: version >= '2026-07-28' ? 'modern' : 'legacy',
+    era: isModern ? 'modern' : 'legacy',
     batches: version === '2025-03-26',
     audio: version >= '2025-03-26',
     resourceLinks: version >= '2025-06-18',
     richQuestions: version >= '2025-11-25',
     primesStreams: version === '2025-11-25',
+    sessions: !isModern,
+    envelope: isModern,
+    asksInResults: isModern,
+    downgradesResults: !isModern,
+    revisedErrors: isModern,
+    tasksExtension: isModern,
   };
 }
 

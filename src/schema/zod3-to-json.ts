@@ -1,6 +1,6 @@
 import { object, type ZodRawShape, type ZodTypeAny } from 'zod/v3';
 import { ignoreOverride, zodToJsonSchema } from 'zod-to-json-schema';
-import { isZod3 } from '../protocol/zod/internals.js';
+import { definitionOf, isZod3 } from '../protocol/zod/internals.js';
 import { WANTS_DATE } from './dates.js';
 import { listOf } from './json/walk.js';
 import { withCodePointLengths, withoutFlaggedPatterns, withoutLimits } from './publish/relax.js';
@@ -41,5 +41,8 @@ function adjust(json: JsonSchema, definition: JsonSchema, io: Side): JsonSchema 
       steps.map(({ regex }) => regex),
     );
   // The converter writes the keys of a record without calling back.
-  return { ...json, propertyNames: adjust(json.propertyNames as JsonSchema, Object(keyType)._def ?? {}, io) };
+  return {
+    ...json,
+    propertyNames: adjust(json.propertyNames as JsonSchema, isZod3(keyType) ? definitionOf(keyType) : {}, io),
+  };
 }

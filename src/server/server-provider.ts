@@ -124,7 +124,7 @@ async function runMounted(engine: ServerEngine, request: JSONRPCRequest, ctx: Se
     if (value && isSerializedList(value)) return value;
     const result = keepDigits(checkedCopy(request, value), value);
     const hints = hintsOf(value);
-    if (revision.era === 'legacy') return withOutputSchema(result, hints?.outputSchema);
+    if (revision.downgradesResults) return withOutputSchema(result, hints?.outputSchema);
     addCacheFields(engine, request, state, result, hints?.cacheHint);
     return result;
   } catch (thrown) {

@@ -22,6 +22,17 @@ describe('src/', () => {
     expect(findExcessInternals(sources)).toEqual([]);
   });
 
+  test('compares eras in at most ten files of the server and the client', () => {
+    const sides = Object.keys(sources).filter((file) => /^src\/(server|client)\//.test(file));
+    const comparing = sides.filter((file) => /[!=]== '(legacy|modern)'/.test(String(sources[file])));
+    expect(comparing.length, comparing.join(', ')).toBeLessThanOrEqual(10);
+  });
+
+  test("reads Zod's internals only in protocol/zod", () => {
+    const readers = Object.keys(sources).filter((file) => /\._(zod|def)\b/.test(String(sources[file])));
+    expect(readers.filter((file) => !file.startsWith('src/protocol/zod/'))).toEqual([]);
+  });
+
   test('has no folder but core with more than 15 files of its own', () => {
     expect(findLargeFolders(Object.keys(sources))).toEqual([]);
   });

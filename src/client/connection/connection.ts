@@ -203,10 +203,9 @@ export class ClientConnection extends Connection {
 
   /** Writes a request in the form of `revision`. */
   transmit(request: Spec.JSONRPCRequest, options: SendOptions, revision: Revision): Promise<void> {
-    const message =
-      revision.era === 'modern'
-        ? withEnvelope(request, revision, this.config, options, this.logLevel)
-        : withoutEnvelope(request);
+    const message = revision.envelope
+      ? withEnvelope(request, revision, this.config, options, this.logLevel)
+      : withoutEnvelope(request);
     options.digits?.attachTo(message.params);
     const { transport } = this;
     if (!transport.hasPerRequestStream && !transport.endRequest) return this.send(message, options);

@@ -4,6 +4,7 @@
 import * as z from 'zod';
 import { isRecord } from '../../util/record.js';
 import { isLarge } from '../limits.js';
+import { mayBeAbsent, ownDefinition, takesTag } from '../zod/internals.js';
 import { keepDigits } from './json.js';
 import { HUGE_FROM_VALUES, isWire, markHuge, parseWire, type WireSchema } from './wire.js';
 
@@ -28,7 +29,7 @@ export function validOrRepaired<T>(schema: WireSchema<T>, value: unknown): T | u
 
 function repair(schema: Schema, value: unknown): unknown {
   if (typeof value !== 'object' || value === null) return value;
-  const { def } = (schema as z.core.$ZodTypes)._zod;
+  const def = ownDefinition(schema);
   switch (def.type) {
     case 'optional':
     case 'nullable':
@@ -77,11 +78,11 @@ function repairMembers(
 
 /** What a null member becomes. Undefined removes it. */
 function replaceNull(schema: Schema): unknown {
-  const { def, optin } = (schema as z.core.$ZodTypes)._zod;
+  const def = ownDefinition(schema);
   if (def.type === 'catch') return undefined;
   if (accepts(schema, null)) return null;
   if (def.type === 'default') return def.defaultValue;
-  if (optin) return undefined;
+  if (mayBeAbsent(schema)) return undefined;
   if (def.type === 'array') return [];
   return def.type === 'object' || def.type === 'record' ? {} : null;
 }
@@ -90,7 +91,7 @@ function repairUnion(def: z.core.$ZodUnionDef, value: object): unknown {
   const { discriminator } = def as Partial<z.core.$ZodDiscriminatedUnionDef>;
   if (discriminator) {
     const tag = Reflect.get(value, discriminator);
-    const option = def.options.find((each) => each._zod.propValues?.[discriminator]?.has(tag));
+    const option = def.options.find((each) => takesTag(each, discriminator, tag));
     return option ? repair(option, value) : value;
   }
   for (const option of def.options) {
@@ -102,7 +103,7 @@ function repairUnion(def: z.core.$ZodUnionDef, value: object): unknown {
 
 /** A null among form fields or prompt arguments is left for their author's schema to judge. */
 function replaceNullEntry(schema: Schema): null | undefined {
-  return schema._zod.def.type === 'object' ? undefined : null;
+  return ownDefinition(schema).type === 'object' ? undefined : null;
 }
 
 function accepts(schema: Schema, value: unknown): boolean {

@@ -1,6 +1,6 @@
 // Every use of Zod's internals is in this folder. A user's schema is never changed: limits go on a private copy.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { type $ZodType, config, type ParsePayload, util, validate, version } from 'zod/v4/core';
+import { type $ZodType, type $ZodTypes, config, type ParsePayload, util, validate, version } from 'zod/v4/core';
 import { andThen, isPromise, type MaybePromise } from '../../util/maybe-promise.js';
 import { hasProperties } from '../../util/record.js';
 import { asyncItemLimit, countValues, LIMITS, tooManyAsyncItems, tooMuchBacktracking } from '../limits.js';
@@ -72,6 +72,21 @@ export function passesCompiled(schema: $ZodType, value: unknown): boolean {
 export function definitionOf(schema: $ZodType | Zod3Schema): Definition {
   const definition = isZod4(schema) ? schema._zod.def : schema._def;
   return hasProperties(definition) ? definition : {};
+}
+
+/** The definition of one of the wire schemas, which come from the Zod that this package imports. */
+export function ownDefinition(schema: $ZodType): $ZodTypes['_zod']['def'] {
+  return (schema as $ZodTypes)._zod.def;
+}
+
+/** Whether an object may lack this field before validation. */
+export function mayBeAbsent(field: $ZodType): boolean {
+  return field._zod.optin !== undefined;
+}
+
+/** Whether a branch of a discriminated union is the one for this value of the discriminator. */
+export function takesTag(branch: $ZodType, discriminator: string, tag: util.Primitive): boolean {
+  return branch._zod.propValues?.[discriminator]?.has(tag) === true;
 }
 
 /** The schema that this one is a described copy of. */

@@ -29,7 +29,7 @@ export function checkedRevision(request: HeaderSource, frame?: unknown): Revisio
   // The engine knows what is on offer, and refuses a modern claim or negotiates a handshake accordingly.
   if (!claimsModern(meta) && method === 'initialize') return HEADERLESS;
   if (!revision && !claimsModern(meta)) throw unsupported(String(version), REVISIONS);
-  if (revision?.era === 'modern' && typeof method === 'string') checkRouting(request, method, params, isRequest);
+  if (revision?.envelope && typeof method === 'string') checkRouting(request, method, params, isRequest);
   return revision ?? HEADERLESS;
 }
 

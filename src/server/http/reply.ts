@@ -96,7 +96,7 @@ export class HttpReply {
     const json = stringifyMessage(reply);
     if (!this.streaming) {
       const code = (reply as JSONRPCErrorResponse).error?.code;
-      const status = code === undefined ? 200 : statusOf(code, cause, this.revision.era);
+      const status = code === undefined ? 200 : statusOf(code, cause, this.revision);
       if (status !== 200 || !this.#mustStream) return this.detach()?.send(status, headersOf(cause), json);
     }
     return this.emitLast(Array.isArray(reply) ? reply : [reply], json);

@@ -5,7 +5,7 @@ import {
   UnsupportedProtocolVersionError,
 } from '../../protocol/errors.js';
 import { FrameError } from '../../protocol/messages/frames.js';
-import type { ProtocolEra } from '../../protocol/revisions.js';
+import type { Revision } from '../../protocol/revisions.js';
 import type { JSONRPCErrorResponse, RequestId } from '../../protocol/types.js';
 import { Refusal } from '../runtime/refusal.js';
 import type { HeaderMap, HttpResponse } from './request-response.js';
@@ -20,10 +20,10 @@ const MODERN_STATUS = new Map<number, number>([
 ]);
 
 /** The HTTP status of an error response. A handler's own errors travel with 200, but for those that a modern revision lists. */
-export function statusOf(code: number | undefined, cause: Error | undefined, era: ProtocolEra): number {
+export function statusOf(code: number | undefined, cause: Error | undefined, revision?: Revision): number {
   if (cause instanceof Refusal) return cause.status;
   if (cause instanceof FrameError || cause instanceof UnsupportedProtocolVersionError) return 400;
-  return (era === 'modern' && MODERN_STATUS.get(code ?? 0)) || 200;
+  return (revision?.revisedErrors && MODERN_STATUS.get(code ?? 0)) || 200;
 }
 
 export function headersOf(cause: Error | undefined): HeaderMap {
@@ -39,6 +39,6 @@ export function refuse(
 ): void {
   const { id } = (error instanceof FrameError ? error : Object(frame)) as { id?: RequestId };
   const readableId = typeof id === 'string' || Number.isSafeInteger(id) ? id : undefined;
-  const status = statusOf(told.code, error, 'legacy');
+  const status = statusOf(told.code, error);
   response.send(status === 200 ? 500 : status, headersOf(error), JSON.stringify(errorResponse(readableId, told)));
 }

@@ -97,7 +97,7 @@ export const sendQuestion: InputSupport['sendQuestion'] = async (ctx, request, o
 async function answerTo(invocation: Invocation, question: InputRequest, options: RequestOptions): Promise<Result> {
   const { task } = invocation.current.origin;
   // A parked call counts its answers and checks its caller earlier, while their request can still be refused.
-  if (!task && invocation.revision.era === 'modern') return parkedCallOf(invocation).ask(question, options);
+  if (!task && invocation.revision.asksInResults) return parkedCallOf(invocation).ask(question, options);
   const answer = await (task ? task.ask(question, options) : askLegacy(invocation, question, options));
   holdAnswer(invocation, weigh(answer));
   await invocation.state.readmit().catch((thrown) => {
@@ -130,7 +130,7 @@ async function sendToLegacy(
   options: RequestOptions,
 ): Promise<Result> {
   const { connection } = invocation.first.origin;
-  if (invocation.revision.era === 'modern' || !connection) {
+  if (invocation.revision.asksInResults || !connection) {
     const message = `${request.method} cannot be sent to a client that has made no handshake`;
     throw new SdkError(SdkErrorCode.MethodNotSupportedByProtocolVersion, message);
   }

@@ -57,7 +57,7 @@ export function requireInput(ctx: ServerContext, result: Result, limit: RoundLim
   if ([STATE_PREFIX.parked, STATE_PREFIX.escaped].some((prefix) => round.requestState?.startsWith(prefix))) {
     round.requestState = STATE_PREFIX.escaped + round.requestState;
   }
-  if (invocation.revision.era === 'legacy' || invocation.current.origin.task) return runNextRound(ctx, round, limit);
+  if (!invocation.revision.asksInResults || invocation.current.origin.task) return runNextRound(ctx, round, limit);
   return questions.length > 0 ? { ...round, inputRequests: Object.fromEntries(questions) } : round;
 }
 
@@ -68,7 +68,7 @@ async function runNextRound(ctx: ServerContext, round: InputRequiredResult, earl
   const limit = earlier ?? new RoundLimit(maxRounds, MAX_IDLE_ROUNDS);
   const questions = Object.entries(round.inputRequests ?? {});
   invocation.state.markBegun();
-  if (!legacyShim && invocation.revision.era === 'legacy') {
+  if (!legacyShim && !invocation.revision.asksInResults) {
     throw new ProtocolError(INTERNAL_ERROR, 'This request needs input, which this server asks only of modern clients');
   }
   if (!limit.allows(round)) throw new ToolError(`The request still needs input after ${limit.max} rounds`);

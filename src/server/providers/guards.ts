@@ -32,7 +32,7 @@ export function admit(
 export const recordGuards: typeof admit = ({ provider, item }, request, ctx, notFound) => {
   const { state, revision, first } = invocationOf(ctx);
   const { elicitation, sampling, roots } = first.client.capabilities;
-  const mayAsk = revision.era === 'modern' ? mayRequireInput(first.message.method) : elicitation || sampling || roots;
+  const mayAsk = revision.asksInResults ? mayRequireInput(first.message.method) : elicitation || sampling || roots;
   for (const access of mayAsk ? [provider, item].filter(isGuarded) : []) {
     // A guard may read what middleware has put in an `AsyncLocalStorage`.
     const recheck = bindAsyncContext(async (retry?: ServerContext) =>
@@ -62,7 +62,7 @@ export const hasGuards: (members: readonly AccessOptions[]) => boolean = /* @__P
 /** Throws if the `Mcp-Param-*` headers differ from the arguments as they were sent, before any repair or middleware. */
 export function checkHeaders(tool: LocalTool, { message, origin, client }: IncomingRequest): MaybePromise<void> {
   const { http } = origin;
-  if (!http?.header || client.revision.era === 'legacy') return undefined;
+  if (!http?.header || !client.revision.envelope) return undefined;
   // A schema that cannot be published has no annotations for a client to follow.
   const published = orUndefined(() =>
     tool.inputJson ? tool.inputJson() : andThen(tool.definition?.(), (definition) => definition?.inputSchema),

@@ -174,7 +174,7 @@ async function forward(item: ProvidedItem, request: JSONRPCRequest, ctx: ServerC
   if (result.resultType === 'input_required' && result.requestState !== undefined) {
     return { ...result, requestState: STATE_PREFIX.forwarded + result.requestState };
   }
-  if (result.structuredContent === undefined || invocation.revision.era === 'modern') return result;
+  if (result.structuredContent === undefined || !invocation.revision.downgradesResults) return result;
   return withOutputSchema(result, ((await item.definition?.()) as Tool | undefined)?.outputSchema);
 }
 

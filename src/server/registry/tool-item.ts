@@ -162,7 +162,7 @@ function toToolResult(
   return andThen(output.validateResult(result.structuredContent), (verdict) => {
     if (verdict.issues) throw invalidToolResult(name, `structuredContent: ${describeIssues(verdict.issues)}`);
     const checked = withStructured(name, result, verdict.value);
-    if (revision.era === 'modern') return checked;
+    if (!revision.downgradesResults) return checked;
     return andThen(output.toJson('output'), (schema) => withOutputSchema(checked, schema));
   });
 }

@@ -41,7 +41,7 @@ export function callerOf(ctx: ServerContext): Caller {
   const { connection, http, authInfo, task } = origin;
   const isHandshake = message.method === 'initialize';
   // Over plain HTTP, only a session id ties one request to the next.
-  const hasSessionId = isHandshake || (client.revision.era === 'legacy' && connection?.sessionId);
+  const hasSessionId = isHandshake || (client.revision.sessions && connection?.sessionId);
   const session = !http || connection?.isStream || hasSessionId ? connection : undefined;
   const isUser = authInfo?.subject !== undefined;
   // With no subject, `clientId` is no substitute: all users of one application have the same.

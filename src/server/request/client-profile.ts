@@ -99,5 +99,5 @@ export function unsupported(requested: string, offered: readonly Revision[]): Un
 
 /** A modern client gets logs only by asking for them. A legacy one gets all until it sets a level. */
 export function logLevelOf({ client, origin }: Sender): LoggingLevel | undefined {
-  return client.revision.era === 'legacy' ? (origin.connection?.logLevel ?? 'debug') : client.logLevel;
+  return client.revision.sessions ? (origin.connection?.logLevel ?? 'debug') : client.logLevel;
 }

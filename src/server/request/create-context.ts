@@ -55,7 +55,7 @@ function describeRequest(mcpReq: RequestContext, { message, client }: IncomingRe
   const meta = message.params?._meta;
   mcpReq.id = message.id;
   mcpReq._meta = meta;
-  mcpReq.envelope = client.revision.era === 'modern' ? meta : undefined;
+  mcpReq.envelope = client.revision.envelope ? meta : undefined;
 }
 
 function detailsOf({ info, capabilities, revision }: ClientProfile): ClientDetails {

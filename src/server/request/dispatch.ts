@@ -108,7 +108,7 @@ function start(invocation: Invocation, trace: RequestTrace | undefined): MaybePr
   origin.connection?.noteRequest(revision.era, origin.authInfo);
   request.track();
 
-  const mayPark = revision.era === 'modern' && mayRequireInput(message.method);
+  const mayPark = revision.asksInResults && mayRequireInput(message.method);
   if (mayPark && stateStartsWith(message, STATE_PREFIX.parked)) {
     return andThen(server.loadInput(), (input) => input.resume(invocation.context));
   }
@@ -123,7 +123,7 @@ function start(invocation: Invocation, trace: RequestTrace | undefined): MaybePr
 
 function runWhenReady(invocation: Invocation): MaybePromise<Spec.Result> {
   const { server, first } = invocation;
-  const loading = invocation.revision.era === 'legacy' && loadTranslation();
+  const loading = invocation.revision.downgradesResults && loadTranslation();
   const ready = isPromise(loading) ? loading.then(() => server.ready) : server.ready;
   return ready ? ready.then(() => runHandler(invocation, first.message)) : runHandler(invocation, first.message);
 }

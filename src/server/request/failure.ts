@@ -33,7 +33,7 @@ export interface ErrorSource {
 export function errorResponseFor({ id, client }: IncomingRequest, error: WireError): JSONRPCErrorResponse {
   const { code, message, data } = error;
   const isRetired = code === ProtocolErrorCode.ResourceNotFound || code === ProtocolErrorCode.UrlElicitationRequired;
-  const isReplaced = isRetired && client.revision.era === 'modern';
+  const isReplaced = isRetired && client.revision.revisedErrors;
   return errorResponse(id, isReplaced ? keepDigits({ code: INVALID_PARAMS, message, data }, error) : error);
 }
 
@@ -45,7 +45,7 @@ export function isToolFailure(
 ): boolean {
   if (message.method !== 'tools/call' || error instanceof Refusal) return false;
   if (error instanceof UrlElicitationRequiredError) return false;
-  if (error instanceof MissingRequiredClientCapabilityError && client.revision.era === 'modern') return false;
+  if (error instanceof MissingRequiredClientCapabilityError && client.revision.asksInResults) return false;
   return isInTool || error instanceof ToolError;
 }
 

@@ -168,7 +168,7 @@ export class Invocation implements Responder {
   send(message: Spec.JSONRPCMessage): MaybePromise<void> | false {
     const { origin, id, open } = this.#current;
     if (open && origin.send) return origin.send(message, id);
-    const mayStandAlone = !open && this.revision.era === 'legacy' && origin.connection?.reachable;
+    const mayStandAlone = !open && this.revision.sessions && origin.connection?.reachable;
     return mayStandAlone ? origin.connection?.send(message) : false;
   }
 
@@ -182,7 +182,7 @@ export class Invocation implements Responder {
     }
     try {
       // Changes reach a modern client only through `subscriptions/listen`.
-      const event = this.revision.era === 'modern' ? eventOf(notification) : undefined;
+      const event = this.revision.sessions ? undefined : eventOf(notification);
       if (event) this.runtime.publish(event);
       else await this.send({ jsonrpc: '2.0', ...notification });
     } catch (error) {

@@ -107,7 +107,7 @@ export function finishResult(server: ServerCore, request: IncomingRequest, state
   const result = isSerialized || known?.isChecked ? (value as Result) : checkedCopy(message, value);
   const digits = digitsOf(value) ?? state.digits;
   digits?.attachTo(result);
-  if (client.revision.era === 'legacy') {
+  if (client.revision.downgradesResults) {
     if (isSerialized) return result;
     return keepDigits(
       translation().downgradeResult(message.method, result, client.revision, known?.outputSchema),

@@ -72,7 +72,7 @@ function unescaped(request: JSONRPCRequest): JSONRPCRequest {
 
 /** The modern revisions have no error for a URL elicitation, so it becomes a question. Any other error is rethrown. */
 function asInputRequired({ revision, current }: Invocation, error: unknown): InputRequiredResult {
-  if (!(error instanceof UrlElicitationRequiredError) || revision.era === 'legacy') throw error;
+  if (!(error instanceof UrlElicitationRequiredError) || !revision.asksInResults) throw error;
   const _meta = describeUrlRequired(error);
   if (!current.client.capabilities.elicitation?.url) {
     throw new MissingRequiredClientCapabilityError({ requiredCapabilities: { elicitation: { url: {} } }, ..._meta });

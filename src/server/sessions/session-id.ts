@@ -49,7 +49,7 @@ export async function readSessionId(id: string, owner: string): Promise<SessionF
   const [protocolVersion, issuedAt, name, version, capabilities] = fields;
   const revision = findRevision(protocolVersion);
   const isValid = Number.isSafeInteger(issuedAt) && typeof name === 'string' && typeof version === 'string';
-  if (revision?.era !== 'legacy' || !isValid || !isWire(clientCapabilities, capabilities)) return undefined;
+  if (!revision?.sessions || !isValid || !isWire(clientCapabilities, capabilities)) return undefined;
   return { key, issuedAt, handshake: { revision, info: { name, version }, capabilities } };
 }
 

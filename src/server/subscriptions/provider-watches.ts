@@ -98,6 +98,6 @@ export class ProviderWatches {
 
 function subscriberOf(ctx: ServerContext): unknown {
   const invocation = invocationOf(ctx);
-  if (invocation.revision.era === 'modern') return invocation;
+  if (!invocation.revision.sessions) return invocation;
   return invocation.first.origin.connection?.id ?? callerOf(ctx).id;
 }

@@ -30,7 +30,7 @@ function watchesOf(router: Router, ctx: ServerContext): ProviderWatches {
 function keeperOf({ server }: Router, request: JSONRPCRequest, ctx: ServerContext): ClientConnection | undefined {
   if (!server.capabilities.resources) throw methodNotFound(request.method);
   const invocation = invocationOf(ctx);
-  const isKept = invocation.server === server && invocation.revision.era === 'legacy';
+  const isKept = invocation.server === server && invocation.revision.sessions;
   return isKept ? invocation.first.origin.connection : undefined;
 }
 

@@ -9,7 +9,7 @@ import type { RunningTask } from '../request/origin.js';
 export const TASK_METHODS: readonly string[] = ['tasks/get', 'tasks/update', 'tasks/cancel'];
 
 export function takesTasks({ current: { client } }: Invocation): boolean {
-  return client.revision.era === 'modern' && client.capabilities.extensions?.[TASKS_EXTENSION_ID] !== undefined;
+  return client.revision.tasksExtension && client.capabilities.extensions?.[TASKS_EXTENSION_ID] !== undefined;
 }
 
 /** A tool that is read as a resource runs inline. */

@@ -3,17 +3,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { type RedisBackendOptions, redisBackend } from 'mcpwire/redis';
 import { type McpRequestContext, McpServer, type ServerContext } from 'mcpwire/server';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
 import { BackendError } from '../../../src/backend/backend.js';
 import { gate, INFO, type Json, listen, modern, user } from '../../support/wire.js';
-import { describeContract } from '../../tasks/contract.js';
-import { describeFleet, notesServer, watch } from '../../tasks/fleet-behaviour.js';
-import { describeMiddleware, placed } from '../../tasks/middleware-behaviour.js';
-import { describeShares } from '../../tasks/share-behaviour.js';
-import { describeSockets } from '../../tasks/socket-behaviour.js';
+import { notesServer, watch } from '../../tasks/fleet-behaviour.js';
+import { placed } from '../../tasks/middleware-behaviour.js';
+import { describeSharedBackend } from '../../tasks/shared-backend.js';
 import { connect, instance, soon, textOf, WITH_TASKS } from '../../tasks/support.js';
-import { describeTasks } from '../../tasks/task-behaviour.js';
 import { startRedis } from './processes.js';
 
 let redis: Awaited<ReturnType<typeof startRedis>>;
@@ -35,12 +32,7 @@ async function spyOnRedis(): Promise<string[]> {
   return commands;
 }
 
-describe('the backend', () => describeContract(newBackend));
-describe('a fleet', () => describeFleet(newBackend));
-describe('WebSocket', () => describeSockets(newBackend));
-describe('middleware', () => describeMiddleware(newBackend));
-describe('shares', () => describeShares(newBackend));
-describe('tasks', () => describeTasks(newBackend));
+describeSharedBackend(newBackend);
 
 test('a plain modern call does not touch Redis', async () => {
   const { call, handler } = instance(notesServer(), { backend: newBackend() });

@@ -6,12 +6,7 @@ import { Client, StreamableHTTPClientTransport } from 'mcpwire/client';
 import { type SqliteBackendOptions, sqliteBackend } from 'mcpwire/sqlite';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { INFO } from '../../support/wire.js';
-import { describeContract } from '../../tasks/contract.js';
-import { describeFleet } from '../../tasks/fleet-behaviour.js';
-import { describeMiddleware } from '../../tasks/middleware-behaviour.js';
-import { describeShares } from '../../tasks/share-behaviour.js';
-import { describeSockets } from '../../tasks/socket-behaviour.js';
-import { describeTasks } from '../../tasks/task-behaviour.js';
+import { describeSharedBackend } from '../../tasks/shared-backend.js';
 import { DRIVERS, temporaryFiles } from './databases.js';
 
 const newFile = temporaryFiles();
@@ -20,12 +15,7 @@ const PATIENT = { timeout: 20_000 };
 describe.each(Object.entries(DRIVERS))('on %s', (_name, open) => {
   const newBackend = (options?: SqliteBackendOptions) => sqliteBackend(open(newFile()), options);
 
-  describe('the backend', () => describeContract(newBackend));
-  describe('a fleet', () => describeFleet(newBackend));
-  describe('WebSocket', () => describeSockets(newBackend));
-  describe('middleware', () => describeMiddleware(newBackend));
-  describe('shares', () => describeShares(newBackend));
-  describe('tasks', () => describeTasks(newBackend));
+  describeSharedBackend(newBackend);
 
   test("refuses a later format, and leaves the application's tables alone", () => {
     const database = open(newFile());

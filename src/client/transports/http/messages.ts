@@ -43,7 +43,7 @@ export function postHeaders({ method, params }: Partial<JSONRPCRequest>, session
   };
   if (method === 'initialize') return headers;
   const claimed = params?._meta?.[PROTOCOL_VERSION_META_KEY];
-  const isModern = claimed !== undefined || findRevision(session.protocolVersion)?.era === 'modern';
+  const isModern = claimed !== undefined || findRevision(session.protocolVersion)?.envelope;
   if (!isModern || !method) return sessionHeaders(session, headers);
 
   headers['mcp-protocol-version'] = String(claimed ?? session.protocolVersion);

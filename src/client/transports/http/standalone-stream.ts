@@ -99,7 +99,7 @@ export class StandaloneStream {
   #tryAgain(isExpired: boolean): void {
     if (!isExpired) return void this.#connect();
     // A renewal that succeeds opens a new stream, which stops this timer, or leaves the legacy era.
-    if (findRevision(this.#transport.protocolVersion)?.era === 'modern') return;
+    if (findRevision(this.#transport.protocolVersion)?.sessions === false) return;
     this.#retry = startIdleTimer(() => this.#tryAgain(true), STEADY_AFTER_MS);
     this.#transport.onsessionexpired?.();
   }
