@@ -1,5 +1,5 @@
 import { mount } from 'mcpwire/gateway';
-import { type ToolSearchOptions, toolSearch } from 'mcpwire/search';
+import { rankTools, type ToolSearchOptions, toolSearch } from 'mcpwire/search';
 import { McpServer } from 'mcpwire/server';
 import { testClient } from 'mcpwire/testing';
 import { describe, expect, it } from 'vitest';
@@ -134,5 +134,29 @@ describe.each(['modern', 'legacy'] as const)('tool search for a %s client', (era
     expect(await via(client, 'call_tool', 'close', '{"id":"7"}', { onprogress })).toMatchObject({ content });
     expect(seen).toEqual([['close', { id: 7 }, content]]);
     expect(progress).toEqual([1]);
+  });
+});
+
+describe('the ranking', () => {
+  const tools = [
+    ['createBook', 'Create a book', 'title', 'author'],
+    ['getBook', 'Get a book', 'id'],
+    ['listBooks', 'List books', 'author', 'genre'],
+    ['listAuthors', 'List authors'],
+    ['getOrder', 'Find an order by id. See https://docs.example.com/genre', 'id'],
+    ['report', 'Reports on finance'],
+  ].map(([name, description, ...fields]) => ({
+    name,
+    description,
+    inputSchema: { type: 'object' as const, properties: Object.fromEntries(fields.map((field) => [field, {}])) },
+  }));
+
+  it.each([
+    ['find books by author', 'listBooks'],
+    ['view the details of a book', 'getBook'],
+    ['genre', 'listBooks'],
+    ['financial figures', 'report'],
+  ])('puts the right tool first for "%s"', (query, name) => {
+    expect(rankTools(query, tools)[0].name).toBe(name);
   });
 });

@@ -37,15 +37,26 @@ interface ObjectShape {
 export function flatArguments(document: ApiDocument, parameters: Parameter[], body: Body | undefined): ToolArguments {
   const shape = body && body.kind !== 'text' && body.kind !== 'binary' ? shapeOf(document, body.schema) : undefined;
   const parts = body ? bodyParts(document, body, shape) : [];
+  const all = [...parameters, ...parts];
   const targets: ToolArguments['targets'] = new Map();
-  const taken = new Set<string>();
+  // A name that needs no change is never taken by one that does, as `date` would be by `date<`.
+  const taken = new Set(all.map(({ name = 'body' }) => name));
   const properties: [string, DocumentNode][] = [];
   const required: string[] = [];
-  for (const target of [...parameters, ...parts]) {
-    const name = portableName(target.name ?? '') || target.in;
-    const key = uniqueName(taken.has(name) ? portableName(`${target.in}_${name}`) : name, taken);
+  for (const target of all) {
+    const { name = 'body', in: location } = target;
+    const fitted = portableName(name) || location;
+    const isFree = fitted === name ? !targets.has(name) : !taken.has(fitted);
+    const key = isFree ? fitted : uniqueName(portableName(`${location}_${fitted}`), taken);
+    taken.add(key);
     targets.set(key, target);
-    properties.push([key, argumentSchemas(document)(target)]);
+    const own = argumentSchemas(document)(target);
+    // An argument whose name no longer tells it apart, such as one in Chinese, is told by the original.
+    const isObscured = fitted !== name && !(isFree && portableName(name));
+    properties.push([
+      key,
+      isObscured ? { ...own, description: [name, own.description].filter(Boolean).join(': ') } : own,
+    ]);
     if (target.required) required.push(key);
   }
   const schema = {
@@ -59,10 +70,9 @@ export function flatArguments(document: ApiDocument, parameters: Parameter[], bo
 
 /** A parameter that operations share keeps one schema, so that it is converted once. */
 const argumentSchemas = /* @__PURE__ */ memoize((document: ApiDocument) =>
-  memoize(({ name = 'body', in: location, description, schema }: Parameter | BodyPart): DocumentNode => {
+  memoize(({ in: location, description, schema }: Parameter | BodyPart): DocumentNode => {
     const own = location === 'path' ? withLongIds(document, schema) : recordOf(schema);
-    // An argument that has lost its name, such as one in Chinese, is told by the original.
-    const said = description ?? own.description ?? (portableName(name) ? undefined : name);
+    const said = description ?? own.description;
     const isReadOnly = document.resolve(own).readOnly === true;
     return said === own.description && !isReadOnly ? own : { ...own, description: said, readOnly: false };
   }),

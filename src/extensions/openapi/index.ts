@@ -1,7 +1,7 @@
 import type { Provider } from '../../server/index.js';
 import { recordOf, textOf } from './document/document.js';
 import { loadDocument } from './document/load.js';
-import { listOperations, matcherOf } from './document/operations.js';
+import { listOperations, matcherOf, warnOfUnmatched } from './document/operations.js';
 import { SchemaConverter } from './document/schemas.js';
 import { noServerError, serverOf } from './document/servers.js';
 import { Credentials } from './http/credentials.js';
@@ -26,7 +26,9 @@ export async function openApi(source: OpenApiSource, options: OpenApiOptions = {
   const isIncluded = matcherOf('include', options.include ?? {});
   const isExcluded = matcherOf('exclude', options.exclude ?? {});
   const document = await loadDocument(source, options);
-  const operations = listOperations(document).filter(({ info }) => isIncluded(info) && !isExcluded(info));
+  const all = listOperations(document);
+  for (const option of ['include', 'exclude'] as const) warnOfUnmatched(option, options[option], all);
+  const operations = all.filter(({ info }) => isIncluded(info) && !isExcluded(info));
   if (!options.baseUrl && operations[0] && !operations.some((each) => serverOf(document, each))) {
     throw noServerError(document, operations[0]);
   }

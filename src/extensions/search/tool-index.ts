@@ -9,11 +9,13 @@ const MAX_QUERY_TERMS = 64;
 const LONGEST_TEXT = 1000;
 
 /** How much each kind of match counts, where a query's word in a tool's name or description counts 1. */
-const WEIGHTS = { generic: 0.5, similar: 0.6, parameters: 0.3, coverage: 2 };
+const WEIGHTS = { generic: 0.5, similar: 0.6, parameters: 0.3, criterion: 1.5, coverage: 2 };
 /** The score of a word that is only part of a name, as `forecast` is of `weatherforecast`. */
 const PART_OF_NAME_SCORE = 3;
 const SHORTEST_PART = 4;
 const LONGEST_BEGINNING = 12;
+/** In "books by author", the last word is more likely an argument of the right tool than its subject. */
+const CRITERION = /\bby (?:an? |the |its |their )?(\S+)/i;
 const LINK = /https?:\/\/\S+/g;
 const SENTENCE_END = /[.!?]\s|[\n。]/;
 
@@ -74,10 +76,12 @@ class ToolIndex {
   /** The positions of the matching tools, best first. */
   rank(query: string): number[] {
     const totals = new Float64Array(this.#labels.length);
-    const terms = [...new Set(termsOf(query.slice(0, LONGEST_TEXT)))].slice(0, MAX_QUERY_TERMS);
+    const text = query.slice(0, LONGEST_TEXT);
+    const terms = [...new Set(termsOf(text))].slice(0, MAX_QUERY_TERMS);
+    const criteria = termsOf(CRITERION.exec(text)?.[1] ?? '');
     for (const term of terms) {
       const weight = isGeneric(term) ? WEIGHTS.generic : 1;
-      this.#scores(term).forEach((score, id) => {
+      this.#scores(term, criteria.includes(term) ? WEIGHTS.criterion : WEIGHTS.parameters).forEach((score, id) => {
         totals[id] = Number(totals[id]) + weight * score;
       });
     }
@@ -94,7 +98,7 @@ class ToolIndex {
   }
 
   /** For each tool, its best match with the term, a similar one or a name that contains it, plus that of its arguments. */
-  #scores(term: string): Float64Array {
+  #scores(term: string, parameterWeight: number): Float64Array {
     const scores = new Float64Array(this.#labels.length);
     const offer = (id: number, score: number): void => {
       scores[id] = Math.max(Number(scores[id]), score);
@@ -106,7 +110,7 @@ class ToolIndex {
     for (const [nameTerm, ids] of term.length < SHORTEST_PART ? [] : this.#byNameTerm) {
       if (nameTerm !== term && nameTerm.includes(term)) for (const id of ids) offer(id, PART_OF_NAME_SCORE);
     }
-    this.#parameters.score(term, (id, score) => offer(id, Number(scores[id]) + WEIGHTS.parameters * score));
+    this.#parameters.score(term, (id, score) => offer(id, Number(scores[id]) + parameterWeight * score));
     return scores;
   }
 }

@@ -5,7 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { createGateway } from 'mcpwire/gateway';
 import { openApi } from 'mcpwire/openapi';
 import { testClient } from 'mcpwire/testing';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { bodyOf, documentOf, recorder, serve, single } from './support.js';
 
@@ -52,12 +52,49 @@ describe('a document', () => {
     ['a: 1\n  b: [\n', {}, /not valid JSON or YAML: .* line \d/],
     [{ mcpServers: {} }, {}, /is not OpenAPI 3 or Swagger 2/],
     [single('get', '/a'), {}, /Give a "baseUrl"/],
+    [single('get', '/a', {}, { servers: [{ url: '/v2' }] }), {}, /Give a "baseUrl" that ends in \/v2/],
+    [{ swagger: '2.0', basePath: '/v2', paths: { '/a': { get: {} } } }, {}, /Give a "baseUrl" that ends in \/v2/],
+    [FILE, { exclude: { methods: ['DELET'] } }, /"exclude" has "DELET", which is not an HTTP method/],
     [FILE, { baseUrl: 'localhost:3000' }, /"baseUrl" must start with http/],
     [FILE, { exclude: { tag: ['admin'] } }, /"exclude" takes "tags"/],
     [FILE, { headers: { authorization: 'a\nb' } }, /invalid name or value for "authorization"/],
     [FILE, { customize: () => ({ name: 'same' }) }, /two tools with the name "same"/],
   ])('names the cause of a failure: %#', async (source, options, message) => {
     await expect(openApi(source, options)).rejects.toThrow(message);
+  });
+
+  test.each([
+    [{ openapi: '3.1.0', servers: [{ url: '/' }, { url: 'https://b.example/v1' }] }, 'https://b.example/v1/a'],
+    [{ openapi: '3.1.0', servers: [{ url: 'api.example.com/v1' }] }, 'https://api.example.com/v1/a'],
+    [{ swagger: 2, host: 'api.example.com' }, 'https://api.example.com/a'],
+    [{ swagger: '2.0', host: 'a.example', basePath: 'v1', schemes: ['http', 'https'] }, 'https://a.example/v1/a'],
+  ])('names its server: %j', async (start, expected) => {
+    const document = { ...start, paths: { '/a': { get: { operationId: 'run' } } } };
+    const api = await serve(document, { baseUrl: undefined, fetch: async (url) => new Response(String(url)) });
+    expect((await api.call()).content[0].text).toBe(expected);
+  });
+
+  test('warns of a tag or path in a filter that no operation has', async () => {
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => undefined);
+    onTestFinished(() => warn.mockRestore());
+    await serve(single('get', '/a', { tags: ['admin'] }), { exclude: { tags: ['admin', 'admins'], paths: ['/*'] } });
+    expect(warn.mock.calls).toEqual([
+      [expect.stringMatching(/"admins" in the tags of "exclude" matches no operation/)],
+    ]);
+  });
+
+  test('in Swagger 2 loses only a broken operation, stays unchanged, and may contain itself', async () => {
+    const tree = { properties: { name: { type: 'string' } } };
+    Object.assign(tree.properties, { parent: tree });
+    const post = (operationId, parameter) => ({ post: { operationId, parameters: [parameter] } });
+    const paths = { '/a': post('run', { name: 'tree', in: 'body', schema: tree }), '/b': post('bad', { name: 'x' }) };
+    const document = { swagger: '2.0', paths };
+    const before = structuredClone(document);
+    const api = await serve(document);
+    expect(await api.names()).toEqual(['run']);
+    expect(api.errors).toEqual([expect.stringMatching(/POST \/b: .*"in"/)]);
+    expect(String((await api.sent({ parent: { name: 'a' } })).body)).toBe('{"parent":{"name":"a"}}');
+    expect(document).toEqual(before);
   });
 
   test('loses only its broken operations, which are reported', async () => {

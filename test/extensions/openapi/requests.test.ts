@@ -131,3 +131,19 @@ test('Swagger 2 has its own servers, lists, bodies and forms', async () => {
   expect(await (await formOf(upload)).get('file').text()).toBe('hi');
   await expect(api.sent({}, 'form')).rejects.toThrow(/Invalid arguments/);
 });
+
+test('an argument keeps its name if others would be changed to the same, and those tell their own', async () => {
+  const parameters = ['date<', 'date', 'date>'].map((name) => ({
+    name,
+    in: 'Query',
+    description: 'A day',
+    schema: STRING,
+  }));
+  const api = await serve(single('get', '/a', { parameters }));
+  expect(Object.entries((await api.schema()).properties).map(([key, { description }]) => [key, description])).toEqual([
+    ['query_date', 'date<: A day'],
+    ['date', 'A day'],
+    ['query_date_2', 'date>: A day'],
+  ]);
+  expect((await api.sent({ date: '1', query_date: '2' })).url).toBe('/a?date=1&date%3C=2');
+});

@@ -75,8 +75,11 @@ export function readInputs(document: ApiDocument, { info, node, pathItem }: Oper
 /** Many operations share one parameter. */
 const parameterOf = /* @__PURE__ */ memoize((node: DocumentNode): Parameter => {
   const name = textOf(node.name);
-  const location = LOCATIONS.find((each) => each === node.in);
-  if (!name || !location) throw new TypeError(`the parameter "${name ?? ''}" needs a "name" and a valid "in"`);
+  const location = LOCATIONS.find((each) => each === textOf(node.in)?.toLowerCase());
+  if (!name || !location)
+    throw new TypeError(
+      `the parameter "${name ?? ''}" needs a "name", and an "in" that is one of ${LOCATIONS.join(', ')}`,
+    );
   const [mediaType = '', media] = Object.entries(recordOf(node.content))[0] ?? [];
   return {
     name,

@@ -74,6 +74,8 @@ export function matcherOf(option: string, filter: OperationFilter): (operation: 
     throw new TypeError(`"${option}" takes "tags", "methods" and "paths", each a list of text`);
   }
   const { tags, methods, paths } = filter;
+  const unknown = methods?.find((method) => !METHODS.includes(method.toLowerCase()));
+  if (unknown !== undefined) throw new TypeError(`"${option}" has "${unknown}", which is not an HTTP method`);
   if (!(tags || methods || paths)) return () => option === 'include';
   const patterns = paths?.map((path) => new RegExp(`^${path.replace(/[^\w*]/g, '\\$&').replaceAll('*', '.*')}$`));
   const isIn = (list: readonly string[] | undefined, values: string[]): boolean =>
@@ -82,4 +84,18 @@ export function matcherOf(option: string, filter: OperationFilter): (operation: 
     isIn(tags, operation.tags) &&
     isIn(methods, [operation.method]) &&
     (!patterns || patterns.some((pattern) => pattern.test(operation.path)));
+}
+
+/** A tag or path that no operation has may be mistyped. It is no error, since an API may drop what it once had. */
+export function warnOfUnmatched(option: string, filter: OperationFilter | undefined, operations: Operation[]): void {
+  if (!filter || typeof filter === 'function') return;
+  for (const key of ['tags', 'paths'] as const) {
+    for (const value of filter[key] ?? []) {
+      const matches = matcherOf(option, { [key]: [value] });
+      if (operations.some(({ info }) => matches(info))) continue;
+      console.warn(
+        `mcpwire: ${JSON.stringify(value)} in the ${key} of "${option}" matches no operation of the document.`,
+      );
+    }
+  }
 }
