@@ -1,11 +1,11 @@
 import { Client } from '../client/client.js';
-import { dial } from '../gateway/upstream/dial.js';
 import type { Target } from '../host/config/target.js';
 import { ProtocolError, toError } from '../protocol/errors.js';
 import { SdkError, SdkErrorCode } from '../protocol/sdk-errors.js';
 import { startTimer } from '../util/timers.js';
 import { withStderrShown } from './child-output.js';
 import { CommandError, EXIT, type Flags, identity, interruption, usageError } from './command-line.js';
+import { dialServer } from './dial.js';
 import { withLoginAdvice } from './login.js';
 import { TARGET_OPTIONS } from './target.js';
 import { note, oneLine, warn, withdrawPrompt } from './terminal.js';
@@ -39,7 +39,7 @@ export async function withClient(
       'url' in entry ? (await import('./browser-login.js')).withLogin(entry, flags) : withStderrShown(entry);
     signal.throwIfAborted();
     signal.addEventListener('abort', closeClient);
-    await dial(client, server, false).catch((error) => {
+    await dialServer(client, server).catch((error) => {
       throw new CommandError(
         EXIT.unreachable,
         `Cannot connect to the server: ${withLoginAdvice(toError(error).message)}`,

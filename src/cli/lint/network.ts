@@ -4,7 +4,6 @@ import { type Challenge, extractWWWAuthenticateParams } from '../../client/auth/
 import { discoverAuthorizationServerMetadata, findResourceMetadata } from '../../client/auth/steps/discovery.js';
 import { assertMayReferTo, assertSecureUrl } from '../../client/auth/steps/url-guard.js';
 import { Client } from '../../client/client.js';
-import { dial } from '../../gateway/upstream/dial.js';
 import type { UrlTarget } from '../../host/config/target.js';
 import { toError } from '../../protocol/errors.js';
 import { checkResourceAllowed, resourceUrlFromServerUrl } from '../../protocol/oauth/oauth.js';
@@ -12,6 +11,7 @@ import type { FetchLike } from '../../protocol/transport/transport.js';
 import { isPrivateHost } from '../../util/address.js';
 import { withLogin } from '../browser-login.js';
 import { identity } from '../command-line.js';
+import { dialServer } from '../dial.js';
 import { withLoginAdvice } from '../login.js';
 import type { Report } from './rules.js';
 
@@ -100,7 +100,7 @@ export async function lintOrigin(
   const close = (): void => void client.close().catch(() => undefined);
   signal.addEventListener('abort', close);
   try {
-    await dial(client, withLogin({ ...target, headers: Object.fromEntries(headers) }, {}), false);
+    await dialServer(client, withLogin({ ...target, headers: Object.fromEntries(headers) }, {}));
     if (needsCredentials || !isPrivateHost(new URL(target.url).hostname)) {
       report('origin-open', `it served a request from ${FOREIGN_ORIGIN}`);
     } else report('origin-unchecked', `it served ${FOREIGN_ORIGIN}, so a web page can call it by DNS rebinding`);

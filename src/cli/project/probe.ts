@@ -1,9 +1,9 @@
 import { Client, SSEClientTransport, UnauthorizedError } from '../../client/index.js';
-import { dial } from '../../gateway/upstream/dial.js';
 import type { Target } from '../../host/config/target.js';
 import type { Tool } from '../../protocol/types.js';
 import { withStderrShown } from '../child-output.js';
 import { CommandError, EXIT, identity } from '../command-line.js';
+import { dialServer } from '../dial.js';
 import { messageOf } from '../terminal.js';
 
 /** What a server showed of itself. */
@@ -18,7 +18,7 @@ export interface Probe {
 export async function probe(target: Target, advice: string): Promise<Probe> {
   const client = new Client(identity());
   try {
-    await dial(client, 'url' in target ? target : withStderrShown(target), false);
+    await dialServer(client, 'url' in target ? target : withStderrShown(target));
     const { tools } = client.getServerCapabilities()?.tools ? await client.listTools() : { tools: [] };
     return { name: client.getServerVersion()?.name, tools, isSse: client.transport instanceof SSEClientTransport };
   } catch (error) {
