@@ -25,7 +25,7 @@ function gateway(load: Load, settings: Partial<Settings> = {}, length = 1): Subj
   return async (defer) => {
     const entry = await upstream(settings);
     const mcpServers = Object.fromEntries(Array.from({ length }, (_, index) => [`upstream${index}`, entry]));
-    return overHttp({ name: 'gateway', sdk: 'mcpwire', settings: { mcpServers } }, load)(defer);
+    return overHttp({ name: 'gateway', sdk: 'mcpwire', settings: { mcpServers, waitMs: 60_000 } }, load)(defer);
   };
 }
 

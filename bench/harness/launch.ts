@@ -12,6 +12,8 @@ export interface Program {
   sdk?: Sdk;
   /** Handed to the program as JSON, in its first argument. */
   settings?: object;
+  /** Resolves to the runtime's program, if that is not this Node. */
+  runtime?: () => Promise<string>;
 }
 
 export interface Child {
@@ -26,15 +28,21 @@ export interface Child {
 /** With a folder, each program that runs on our package writes a CPU profile there. */
 export const profiling: { folder?: string } = {};
 
-export async function launch({ name, sdk, settings = {} }: Program, defer: Defer): Promise<Child> {
+export async function launch({ name, sdk, settings = {}, runtime }: Program, defer: Defer): Promise<Child> {
   const profile = profiling.folder && sdk === 'mcpwire' ? ['--cpu-prof', `--cpu-prof-dir=${profiling.folder}`] : [];
-  return launchFile(await compile(name, sdk), [JSON.stringify(settings)], defer, profile);
+  return launchFile(await compile(name, sdk), [JSON.stringify(settings)], defer, profile, await runtime?.());
 }
 
 /** Starts any JavaScript file, a peer's command for one, with the probe that reports what the process has used. */
-export async function launchFile(file: string, args: string[], defer: Defer, flags: string[] = []): Promise<Child> {
+export async function launchFile(
+  file: string,
+  args: string[],
+  defer: Defer,
+  flags: string[] = [],
+  execPath?: string,
+): Promise<Child> {
   const execArgv = [...flags, '--expose-gc', '--import', pathToFileURL(await compile('probe')).href];
-  const child = fork(file, args, { execArgv, silent: true });
+  const child = fork(file, args, { execPath, execArgv, silent: true });
   const { stdin, stdout, stderr } = child;
   if (!stdin || !stdout || !stderr) throw new Error(`${file} did not start`);
   let log = '';

@@ -29,6 +29,13 @@ export async function listenWithFetch(handler: Fetch): Promise<void> {
   await listen(getRequestListener(handler));
 }
 
+declare const Bun: { serve(options: { hostname: string; port: number; fetch: Fetch }): { port: number } };
+
+export function listenOnBun(handler: Fetch): void {
+  const { port } = Bun.serve({ hostname: '127.0.0.1', port: 0, fetch: (request) => handler(request) });
+  process.send?.({ url: `http://127.0.0.1:${port}/mcp` });
+}
+
 /** Calls a `fetch` handler with no socket. Making the `Request` and reading the `Response` count for everyone. */
 export function driveFetch(handler: Fetch, era: Era = 'modern'): void {
   const operation = callTool();

@@ -1,7 +1,7 @@
 // The least that any server must do: parse the request, validate the arguments and reply. It is not a valid MCP server.
 import type { WebSocket } from 'ws';
 import * as z from 'zod';
-import { driveFetch, driveMessages, listen, start } from './faces.js';
+import { driveFetch, driveMessages, listen, listenOnBun, start } from './faces.js';
 import { explain, read, search, tools, topicSchema } from './workload.js';
 
 interface Call {
@@ -45,6 +45,11 @@ async function answer(text: string): Promise<string> {
 
 const headers = { 'content-type': 'application/json' };
 
+async function respond(request: Request): Promise<Response> {
+  const body = await answer(await request.text());
+  return new Response(body, { status: body ? 200 : 202, headers });
+}
+
 const ready: (() => void)[] = [];
 
 /** Serves requests in a row once all ready sockets have been read, as mcpwire does. That keeps the caches warm. */
@@ -83,7 +88,8 @@ await start({
     });
   },
 
-  fetch: () => driveFetch(async (request) => new Response(await answer(await request.text()), { headers })),
+  bun: () => listenOnBun(respond),
+  fetch: () => driveFetch(respond),
   message: () => driveMessages(async (call: Call) => ({ jsonrpc: '2.0', id: call.id, result: await resultOf(call) })),
 
   async websocket() {

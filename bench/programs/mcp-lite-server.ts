@@ -1,6 +1,6 @@
 import { McpServer, StreamableHttpTransport } from 'mcp-lite';
 import * as z from 'zod';
-import { driveFetch, listenWithFetch, start } from './faces.js';
+import { driveFetch, listenOnBun, listenWithFetch, start } from './faces.js';
 import { explain, INFO, README_URI, read, search, templates, tools, topicSchema } from './workload.js';
 
 const server = new McpServer({ ...INFO, schemaAdapter: (schema) => z.toJSONSchema(schema as z.ZodType) });
@@ -18,4 +18,8 @@ if (templates.length > 0) {
 
 const handler = new StreamableHttpTransport().bind(server);
 
-await start({ http: () => listenWithFetch(handler), fetch: () => driveFetch(handler, 'legacy') });
+await start({
+  http: () => listenWithFetch(handler),
+  bun: () => listenOnBun(handler),
+  fetch: () => driveFetch(handler, 'legacy'),
+});

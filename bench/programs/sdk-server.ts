@@ -1,7 +1,7 @@
 // Runs on mcpwire and, with its imports renamed, on the official SDK.
 import type { NodeHandler } from 'mcpwire/node';
 import { createMcpHandler, type JSONRPCMessage, type Transport } from 'mcpwire/server';
-import { driveFetch, driveMessages, listen, start } from './faces.js';
+import { driveFetch, driveMessages, listen, listenOnBun, start } from './faces.js';
 import { createServer } from './sdk-definition.js';
 import { settings } from './workload.js';
 
@@ -34,6 +34,7 @@ async function throughTransport(): Promise<(message: JSONRPCMessage & { id: numb
 
 await start({
   http: async () => listen(await nodeHandler()),
+  bun: () => listenOnBun(createMcpHandler(source).fetch),
   fetch: () => driveFetch(createMcpHandler(source).fetch),
 
   async stdio() {

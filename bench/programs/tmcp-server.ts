@@ -1,6 +1,6 @@
 import { ZodJsonSchemaAdapter } from '@tmcp/adapter-zod';
 import { McpServer } from 'tmcp';
-import { driveFetch, driveMessages, listenWithFetch, start } from './faces.js';
+import { driveFetch, driveMessages, listenOnBun, listenWithFetch, start } from './faces.js';
 import { PROGRESS_STEPS } from './operations.js';
 import { explain, INFO, README_URI, read, search, searchSchema, templates, tools, topicSchema } from './workload.js';
 
@@ -28,6 +28,7 @@ async function fetchHandler(): Promise<(request: Request) => Promise<Response>> 
 
 await start({
   http: async () => listenWithFetch(await fetchHandler()),
+  bun: async () => listenOnBun(await fetchHandler()),
   fetch: async () => driveFetch(await fetchHandler()),
   message: () => driveMessages(server.receive.bind(server)),
   async stdio() {

@@ -3,7 +3,7 @@ import * as z from 'zod';
 
 export interface Settings {
   /** The interface that the server is reached through. */
-  face: 'http' | 'stdio' | 'fetch' | 'message' | 'express' | 'hono' | 'fastify' | 'websocket';
+  face: 'http' | 'bun' | 'stdio' | 'fetch' | 'message' | 'express' | 'hono' | 'fastify' | 'websocket';
   tools: number;
   schemas: 'zod' | 'valibot' | 'json';
   /** With any, the server also has a fixed resource, a prompt and a tool that reports progress. */
