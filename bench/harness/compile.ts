@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'rolldown';
 import { root } from '../../scripts/manifest.js';
@@ -9,6 +9,8 @@ export type Sdk = 'mcpwire' | 'official';
 // Inside the package, where `mcpwire/*` resolves to dist/ through the export map.
 mkdirSync(join(root, '.cache'), { recursive: true });
 const folder = mkdtempSync(join(root, '.cache/bench-'));
+// Bun would otherwise follow the `paths` of our own, back to src/.
+writeFileSync(join(folder, 'tsconfig.json'), '{}');
 process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
 
 const compiled = new Set<string>();
