@@ -2,7 +2,7 @@ import type { AuthInfo } from '../../protocol/auth-info.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { utf8 } from '../../util/bytes.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
-import { Backpressure } from '../runtime/memory.js';
+import { Backlog, Backpressure } from '../runtime/memory.js';
 import { cutShort, PartialBody } from './body.js';
 import { validatedOf } from './guard.js';
 import {
@@ -66,6 +66,25 @@ export class WebRequest implements HttpRequest {
   }
 
   readText(maxBytes: number): Promise<string | undefined> {
+    if (!this.#isShort) return this.#readStream(maxBytes);
+    return this.#request.text().then(
+      (text) => (text.length > maxBytes ? undefined : text),
+      () => Promise.reject(cutShort()),
+    );
+  }
+
+  webRequest(): Request {
+    return this.#request;
+  }
+
+  /** Whether the headers promise a body that is too short to count against memory. Runtimes read that faster whole. */
+  get #isShort(): boolean {
+    const { headers } = this.#request;
+    const isDeclaredShort = Number(headers.get('content-length') ?? Number.NaN) < Backlog.countsFrom;
+    return isDeclaredShort && !headers.has('transfer-encoding') && !headers.has('content-encoding');
+  }
+
+  #readStream(maxBytes: number): Promise<string | undefined> {
     return new Promise((resolve, reject) => {
       const reader = this.#request.body?.getReader();
       const body = new PartialBody(maxBytes, reject);
@@ -80,10 +99,6 @@ export class WebRequest implements HttpRequest {
         reject(cutShort());
       });
     });
-  }
-
-  webRequest(): Request {
-    return this.#request;
   }
 }
 
