@@ -1,12 +1,14 @@
 // JavaScript rounds 9007199254740993, but the peers on both sides of a gateway may not. Such a number is read as usual,
 // so validators and middleware see a number, and its object or list remembers the digits for when it is written again.
 
+import { isLarge } from '../protocol/limits.js';
 import { endOfString } from '../protocol/messages/frames.js';
 import { DIGITS, type Digits, digitsOf, exactJson } from '../protocol/messages/json.js';
 import { randomId } from '../util/bytes.js';
 import { hasProperties } from '../util/record.js';
 
 const MAY_HAVE_LONG_NUMBER = /[:,[]\s*-?\d(?:[\d.]{15}|[\d.]*e[+-]?\d{3})/i;
+const LONG_TEXT = 64 * 1024;
 
 type Holder = Record<string, unknown>;
 
@@ -28,7 +30,9 @@ export function readStoredDigits(): void {
 export function attachDigits(frame: unknown, text: string): void {
   if (!hasProperties(frame) || seenFrames.has(frame)) return;
   seenFrames.add(frame);
-  if (!MAY_HAVE_LONG_NUMBER.test(text)) return;
+  // The pattern reads every character. In an image or a document, skipping from string to string is faster.
+  const isMostlyStrings = text.length > LONG_TEXT && !isLarge(frame);
+  if (!isMostlyStrings && !MAY_HAVE_LONG_NUMBER.test(text)) return;
   // Made on first need, since Workers give no random values at start-up.
   mark ||= `number-${randomId()}:`;
   try {
