@@ -55,25 +55,6 @@ export function heapShare(): number {
   return share || SHARE_OF_UNKNOWN_HEAP;
 }
 
-/** A pending item takes up to twice this, so the most that are allowed fill half of the heap. */
-const ASYNC_ITEM_BYTES = 768;
-/** A larger heap holds more, but they would block the process for seconds. */
-const MOST_ASYNC_ITEMS = 40_000;
-
-/** How many items of one value may be validated asynchronously. */
-export function asyncItemLimit(): number {
-  return Math.min(Math.floor(heapShare() / ASYNC_ITEM_BYTES), MOST_ASYNC_ITEMS);
-}
-
-export function tooManyAsyncItems(): { issues: { message: string }[] } {
-  const message = `More than ${asyncItemLimit()} items are too many to validate asynchronously`;
-  return { issues: [{ message }] };
-}
-
-export function tooMuchBacktracking(): { issues: { message: string }[] } {
-  return { issues: [{ message: 'The unions of the schema retry this value too often. Use a discriminated union' }] };
-}
-
 /** Subtracts a container's values from `budget`. Negative if there are too many, NaN if nested deeper than `levels`. */
 export function valuesLeft(container: object, budget: number, levels: number): number {
   if (levels === 0) return Number.NaN;

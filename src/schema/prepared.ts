@@ -1,8 +1,9 @@
 import { USES_BEFORE_COMPILING } from '../core/once.js';
+import { LIMITS } from '../protocol/limits.js';
 import { lazyModule } from '../util/lazy-module.js';
 import { andThen, type MaybePromise, recover } from '../util/maybe-promise.js';
 import { type CompleteCallback, completersOf } from './completable.js';
-import { hasDateText, WANTS_DATE, withDateHint } from './dates.js';
+import { hasDateText, TOO_MANY_DATES, WANTS_DATE, withDateHint } from './dates.js';
 import { hasKeyword } from './json/walk.js';
 import { hasNullProperty, toJsonValue } from './json-value.js';
 import type { Repair } from './repair.js';
@@ -10,7 +11,8 @@ import type { JsonSchema, Side, Verdict } from './types.js';
 
 export const loadDescribing = /* @__PURE__ */ lazyModule(() => import('./publish/describing.js'));
 
-export type Validate = (value: unknown) => MaybePromise<Verdict>;
+/** `isOwn` says that the value is a handler's result, which may cost more to check than a peer's value. */
+export type Validate = (value: unknown, isOwn?: boolean) => MaybePromise<Verdict>;
 
 /** What differs between kinds of schema. Nothing here is called before it is needed. */
 export interface SchemaSource {
@@ -41,23 +43,26 @@ export class PreparedSchema {
     this.#mayWantDates = typeof source.json === 'function';
   }
 
-  validate(value: unknown): MaybePromise<Verdict> {
+  validate(value: unknown, isOwn?: boolean): MaybePromise<Verdict> {
     this.#validate ??= this.#source.validator();
     // The JSON Schema tells whether values need to be searched for dates and nulls, and no client may ever list it.
     if (++this.#uses === USES_BEFORE_COMPILING) void this.#guide();
-    return this.#validate(value);
+    return this.#validate(value, isOwn);
   }
 
   /** Validates a value that came as JSON. Where the schema wants a `Date`, ISO text becomes one. */
-  validateJson(value: unknown): MaybePromise<Verdict> {
-    if (!(this.#mayWantDates && hasDateText(value))) return this.validate(value);
-    return andThen(this.#repaired(value, 'dates'), (revived) => {
-      if (revived === value) return this.validate(value);
+  validateJson(value: unknown, isOwn?: boolean): MaybePromise<Verdict> {
+    if (!(this.#mayWantDates && hasDateText(value))) return this.validate(value, isOwn);
+    // A date takes as much memory as an object.
+    return andThen(this.#repaired(value, 'dates', isOwn ? Infinity : LIMITS.structure), (revived) => {
+      if (revived === TOO_MANY_DATES)
+        return { issues: [{ message: `More than ${LIMITS.structure} dates are too many` }], isFinal: true };
+      if (revived === value) return this.validate(value, isOwn);
       // A union or a preprocessing step may want the text after all.
       const asText = (failure?: Verdict): MaybePromise<Verdict> =>
-        andThen(this.validate(value), (verdict) => (verdict.issues && failure) || verdict);
+        andThen(this.validate(value, isOwn), (verdict) => (verdict.issues && failure) || verdict);
       const attempt = recover<Verdict | undefined>(
-        () => this.validate(revived),
+        () => this.validate(revived, isOwn),
         () => undefined,
       );
       return andThen(attempt, (verdict) => (verdict && !verdict.issues ? verdict : asText(verdict)));
@@ -66,11 +71,11 @@ export class PreparedSchema {
 
   /** Validates what a handler returned, where a `Date` and its ISO text each stand for the other. */
   validateResult(value: unknown): MaybePromise<Verdict> {
-    return andThen(this.validate(value), (verdict) => {
+    return andThen(this.validate(value, true), (verdict) => {
       if (!verdict.issues) return verdict;
       const json = toJsonValue(value);
       if (json.issues || (json.value === value && !hasDateText(value))) return verdict;
-      return this.validateJson(json.value);
+      return this.validateJson(json.value, true);
     });
   }
 
@@ -144,20 +149,20 @@ export class PreparedSchema {
     return this.#convertedInput;
   }
 
-  #repaired(...[value, text]: Parameters<Repair>): MaybePromise<unknown> {
+  #repaired(...args: Parameters<Repair>): MaybePromise<unknown> {
     this.#repair ??= andThen(loadDescribing(), ({ repairerFor }) =>
       andThen(this.#guide(), (guide) => {
         this.#repair = repairerFor(guide);
         return this.#repair;
       }),
     );
-    return andThen(this.#repair, (repair) => repair(value, text));
+    return andThen(this.#repair, (repair) => repair(...args));
   }
 
   #validateOrRetry(value: unknown, nullsOnly: boolean): MaybePromise<LenientVerdict> {
     return andThen(this.validateJson(value), (verdict) => {
       if (!verdict.issues) return verdict;
-      return andThen(nullsOnly ? verdict : this.#retry(value, verdict), (last) =>
+      return andThen(nullsOnly || 'isFinal' in verdict ? verdict : this.#retry(value, verdict), (last) =>
         last.issues && this.#mayWantDates ? { issues: Array.from(last.issues, withDateHint) } : last,
       );
     });

@@ -1,13 +1,13 @@
 import { LIMITS } from '../protocol/limits.js';
 import { hasProperties } from '../util/record.js';
-import { parseDate } from './dates.js';
+import { parseDate, TOO_MANY_DATES } from './dates.js';
 import { Guide } from './guide.js';
 import { listOf } from './json/walk.js';
 import { parseLosslessly } from './lossless.js';
 import type { JsonSchema } from './types.js';
 
 /** `text` says whether text is kept, read as JSON or read as dates. With nothing to repair it returns its argument. */
-export type Repair = (value: unknown, text?: 'keep' | 'json' | 'dates') => unknown;
+export type Repair = (value: unknown, text?: 'keep' | 'json' | 'dates', mostDates?: number) => unknown;
 
 /** After this many pieces of text that cannot be repaired, the rest is not tried. */
 const MAX_FAILURES = 1000;
@@ -20,7 +20,8 @@ const MAX_FAILURES = 1000;
 export function repairerFor(schema: JsonSchema): Repair {
   const rootGuide = Guide.of(schema);
 
-  return (input, mode = 'json') => {
+  return (input, mode = 'json', mostDates = Infinity) => {
+    let dates = 0;
     const budget = { values: LIMITS.values };
     let failuresLeft = mode === 'keep' ? 0 : MAX_FAILURES;
 
@@ -28,7 +29,11 @@ export function repairerFor(schema: JsonSchema): Repair {
       typeof value === 'string' ? failuresLeft > 0 : typeof value === 'object' && value !== null;
 
     function repairText(text: string, guide: Guide, depth: number): unknown {
-      if (mode === 'dates') return (guide.wantsDate && parseDate(text)) || text;
+      if (mode === 'dates') {
+        const date = guide.wantsDate && dates <= mostDates && parseDate(text);
+        if (date) dates++;
+        return date || text;
+      }
       if (guide.takes(text)) return text;
       const parsed = parseLosslessly(text, depth, budget);
       const isMeant = parsed !== undefined && typeof parsed !== 'string' && guide.takes(parsed);
@@ -75,7 +80,8 @@ export function repairerFor(schema: JsonSchema): Repair {
       return repairRecord(value as Record<string, unknown>, narrowed, depth + 1);
     }
 
-    return repair(input, rootGuide(), 0);
+    const repaired = repair(input, rootGuide(), 0);
+    return dates > mostDates ? TOO_MANY_DATES : repaired;
   };
 }
 

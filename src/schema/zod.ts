@@ -1,7 +1,7 @@
 import type { $ZodType } from 'zod/v4/core';
 import { type Compile, USES_BEFORE_COMPILING, withCompiler } from '../core/once.js';
 import { isLargeOrDeep } from '../protocol/limits.js';
-import { loadCapped, validateStandard } from '../protocol/messages/large-values.js';
+import { validateCapped, validateStandard } from '../protocol/messages/large-values.js';
 import * as internals from '../protocol/zod/internals.js';
 import { all, andThen } from '../util/maybe-promise.js';
 import { hasProperties } from '../util/record.js';
@@ -12,7 +12,7 @@ import type { Issue, Verdict } from './types.js';
 const RUNS_PER_LARGE_VALUE = 200;
 
 export function zod4Validator(schema: $ZodType): Validate {
-  if (!internals.isKnownZod4(schema)) return (value) => validateStandard(schema, value);
+  if (!internals.isKnownZod4(schema)) return (value, isOwn) => validateStandard(schema, value, isOwn);
   let runner = schema;
   let async = true;
   let runs = 0;
@@ -21,14 +21,14 @@ export function zod4Validator(schema: $ZodType): Validate {
     runner = isWhole ? compile(schema) : internals.compileParts(schema, compile);
     async = !isWhole || runner === schema;
   };
-  return (value) => {
+  return (value, isOwn) => {
     const needsCap = isLargeOrDeep(value);
     if (runs < USES_BEFORE_COMPILING) {
       runs += needsCap ? RUNS_PER_LARGE_VALUE : 1;
       if (runs >= USES_BEFORE_COMPILING) withCompiler(useCompiled);
     }
     if (needsCap && (async || !internals.passesCompiled(runner, value))) {
-      return internals.runZod4Capped(schema, value, async);
+      return validateCapped(schema, value, isOwn);
     }
     return internals.runZod4(runner, value, { async });
   };
@@ -36,10 +36,8 @@ export function zod4Validator(schema: $ZodType): Validate {
 
 export function zod3Validator(schema: internals.Zod3Schema): Validate {
   const async = internals.hasCallbacks(schema);
-  return (value) =>
-    isLargeOrDeep(value)
-      ? andThen(loadCapped(), ({ validateLarge }) => validateLarge(schema as never, value))
-      : internals.runZod3(schema, value, async);
+  return (value, isOwn) =>
+    isLargeOrDeep(value) ? validateCapped(schema, value, isOwn) : internals.runZod3(schema, value, async);
 }
 
 /** Validates as `z.object(shape)` would in Zod 3 or an older Zod 4, whose object classes are not at hand. */
@@ -49,11 +47,11 @@ export function shapeValidator(shape: Record<string, internals.Zod3Schema | $Zod
       ? { name, validate: zod4Validator(schema), isOptional: internals.isOptionalKey(schema) }
       : { name, validate: zod3Validator(schema), isOptional: false },
   );
-  return (input) => {
+  return (input, isOwn) => {
     if (!hasProperties(input) || Array.isArray(input)) return { issues: [{ message: 'Expected object' }] };
     const value: Record<string, unknown> = {};
     const outcomes = fields.map(({ name, validate, isOptional }) =>
-      andThen(validate(input[name]), (verdict): Issue[] => {
+      andThen(validate(input[name], isOwn), (verdict): Issue[] => {
         if (verdict.issues && isOptional && !(name in input)) return [];
         if (verdict.issues) return verdict.issues.map((issue) => ({ ...issue, path: [name, ...(issue.path ?? [])] }));
         if (verdict.value !== undefined) value[name] = verdict.value;

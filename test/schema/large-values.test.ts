@@ -1,10 +1,15 @@
 import { type } from 'arktype';
+import { Ajv, AjvJsonSchemaValidator } from 'mcpwire/server/validators/ajv';
+import { CfWorkerJsonSchemaValidator } from 'mcpwire/server/validators/cf-worker';
 import * as v from 'valibot';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { z as z3 } from 'zod3';
-import { asyncItemLimit } from '../../src/protocol/limits.js';
+import { loadCapped } from '../../src/protocol/messages/large-values.js';
 import { describeIssues, prepareSchema } from '../../src/schema/index.js';
+
+// As the server does before it reads answers.
+await loadCapped();
 
 const many = (item, count = 30_000) => new Array(count).fill(item);
 const foreign = (schema) => ({ '~standard': { version: 1, vendor: 'other', validate: schema['~standard'].validate } });
@@ -113,6 +118,43 @@ describe.each([
     expect(issues.map(({ path }) => path.join('.')).sort()).toEqual(['list.1600', 'named.last']);
   });
 
+  test('holds a long asynchronous list to its own rules', async () => {
+    const list = lib
+      .array(lib.number().refine(async (n) => n > 0))
+      .min(1100)
+      .max(1200);
+    const prepared = prepareSchema({ x: list.refine((all) => all.at(-1) === 1, 'must end in 1') });
+    const told = async (x) => describeIssues((await prepared.validate({ x })).issues ?? []);
+    expect(await told(many(1, 1200))).toBe('');
+    expect(await told(many(1, 1099))).toMatch(/1100/);
+    expect(await told(many(1, 1201))).toMatch(/1200/);
+    expect(await told(many(2, 1200))).toBe('x: must end in 1');
+  });
+
+  test('takes the branch of a union that the schema itself takes', async () => {
+    const branches = [
+      lib.literal('a').transform(() => 'literal'),
+      lib.literal(null),
+      lib.object({ kind: lib.literal('a'), n: lib.number().min(5) }),
+      lib.object({ kind: lib.literal('a'), n: lib.coerce.number(), more: lib.string().default('') }),
+      lib.object({ n: lib.number().catch(0), list: lib.array(lib.string()) }),
+      lib.array(lib.number()),
+      lib.boolean(),
+      lib.coerce.string(),
+    ];
+    const schema = lib.array(lib.union(branches));
+    const items = ['a', 'b', null, true, 1, [1], ['a'], { list: [] }, { kind: 'a', n: 9 }, { kind: 'a', n: '1' }, {}];
+    const value = many(items, 200).flat();
+    expect(await prepareSchema(schema).validate(value)).toEqual({ value: schema.parse(value) });
+  });
+
+  test("refuses a peer's value that is too costly, but not a handler's own", async () => {
+    const fields = Object.fromEntries(many(0, 100).map((_, index) => [`f${index}`, lib.number().optional()]));
+    const prepared = prepareSchema(lib.array(lib.object(fields)));
+    expect(describeIssues((await prepared.validate(many({}, 26_000))).issues)).toMatch(/too costly/);
+    expect((await prepared.validateResult(many({}, 26_000))).issues).toBeUndefined();
+  });
+
   test('passes on what an asynchronous refinement throws', async () => {
     const item = lib.number().refine(() => Promise.reject(new Error('down')));
     const outcome = prepareSchema({ x: lib.array(item) }).validate({ x: many(1, 2000) });
@@ -120,11 +162,50 @@ describe.each([
   });
 });
 
-test('Valibot refuses more asynchronous items than the heap can hold', () => {
-  const { issues } = prepareSchema(v.objectAsync({ x: v.arrayAsync(v.number()) })).validate({
-    x: new Array(asyncItemLimit() + 1),
+describe('Valibot', () => {
+  const item = v.pipeAsync(
+    v.number(),
+    v.checkAsync(async (n) => n >= 0),
+    v.transform((n) => n * 2),
+  );
+  const schema = v.objectAsync({
+    list: v.pipeAsync(v.arrayAsync(v.objectAsync({ n: item })), v.maxLength(1700)),
+    named: v.optionalAsync(v.recordAsync(v.string(), item)),
+    lenient: v.fallbackAsync(item, 7),
   });
-  expect(describeIssues(issues)).toMatch(/too many to validate asynchronously/);
+  const list = many(0, 1600).map((_, n) => ({ n }));
+  const named = Object.fromEntries(list.map(({ n }) => [`k${n}`, n]));
+  const value = { list, named, lenient: -1 };
+
+  test('gives a large asynchronous value the output that the schema itself gives', async () => {
+    expect((await prepareSchema(schema).validate(value)).value).toEqual(await v.parseAsync(schema, value));
+  });
+
+  test.each([
+    [{ list: [...list, { n: -1 }] }, /^list\.1600\.n: /],
+    [{ list: [...list, ...list] }, /^list: .*1700/],
+    [{ named: { ...named, last: -1 } }, /^named\.last: /],
+    [{ named: { first: -1, ...named } }, /^named\.first: /],
+  ])('names the fault in one (%#)', async (change, told) => {
+    expect(describeIssues((await prepareSchema(schema).validate({ ...value, ...change })).issues)).toMatch(told);
+  });
+});
+
+test.each([
+  ['Ajv', new AjvJsonSchemaValidator()],
+  ["a user's Ajv", new AjvJsonSchemaValidator(new Ajv({ allErrors: true, formats: { uuid: /^.{36}$/ } }))],
+  ['cf-worker', new CfWorkerJsonSchemaValidator()],
+])('%s gives a large value the verdict of a small one', (_, engine) => {
+  const properties = {
+    id: { type: 'string', format: 'uuid' },
+    kind: { enum: ['a', 1] },
+    tags: { type: 'array', uniqueItems: true },
+    name: { type: 'string', nullable: true },
+  };
+  const validate = engine.getValidator({ type: 'array', items: { type: 'object', properties } });
+  const items = [{ id: 'x' }, { kind: 1 }, { kind: '1' }, { tags: [[1], [1]] }, { tags: [1, '1'] }, { name: null }];
+  for (const item of items) expect(validate(many(item, 2000)).valid, JSON.stringify(item)).toBe(validate([item]).valid);
+  expect(validate(many({ kind: 'b' }, 2000)).errorMessage).toMatch(/^.{0,30}must be one of "a", 1.{0,1000}$/);
 });
 
 test.each([

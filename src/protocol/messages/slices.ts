@@ -8,6 +8,8 @@ type Container = Record<PropertyKey, unknown>;
 const SLICE_VALUES = 5000;
 /** With fewer issues than this, validating the whole value is safe. */
 const TOO_MANY_ISSUES = 20_000;
+/** An object counts as this many values, since it can have an issue for each field that it lacks. */
+const CONTAINER_WEIGHT = 10;
 /** A slice of an object also has its first few plain members, one of which may select a branch of a union. */
 const CONTEXT_MEMBERS = 32;
 
@@ -58,7 +60,7 @@ function split(value: unknown, slices: Slice[]): number {
   if (typeof value !== 'object' || value === null) return 1;
   const keys = Array.isArray(value) ? undefined : Object.keys(value);
   const length = (keys ?? (value as unknown[])).length;
-  let total = 1;
+  let total = CONTAINER_WEIGHT;
   let start = 0;
   let inRun = 0;
   const endRun = (end: number): void => {

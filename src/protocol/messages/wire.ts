@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import * as z from 'zod';
 import { hasProperties } from '../../util/record.js';
 import { isLarge, LIMITS } from '../limits.js';
-import { isKnownZod4, runZod4Capped } from '../zod/internals.js';
+import { isKnownZod4, runWireCapped } from '../zod/internals.js';
 import { validateInSlices } from './slices.js';
 
 /** A builder from `core/builders.ts`, or any other made with `once`, which compiles it when it is in steady use. */
@@ -22,7 +22,7 @@ export function parseWire<T>(schema: WireSchema<T>, value: unknown): WireResult<
 }
 
 function parseLarge<T>(schema: z.ZodType<T>, value: unknown): WireResult<T> {
-  const outcome = isKnownZod4(schema) ? runZod4Capped(schema, value, false) : validateInSlices(schema, value);
+  const outcome = isKnownZod4(schema) ? runWireCapped(schema, value) : validateInSlices(schema, value);
   const verdict = outcome as StandardSchemaV1.Result<T>;
   if (!verdict.issues) return { success: true, data: verdict.value };
   return { success: false, error: new z.ZodRealError(verdict.issues as z.core.$ZodIssue[]) };

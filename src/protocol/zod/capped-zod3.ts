@@ -1,76 +1,135 @@
 // Validates a large value with a Zod 3 schema. It is loaded when the first such value arrives.
 
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
-import { hasProperties, kindOf } from '../../util/record.js';
-import { asyncItemLimit, isLarge } from '../limits.js';
-import { Batches } from './batches.js';
+import { hasProperties } from '../../util/record.js';
+import { isLarge } from '../limits.js';
+import { Batches, inBatches } from './batches.js';
+import { branchPicker } from './branches.js';
+import { Budget, COST } from './budget.js';
 import type { Definition, Verdict, Zod3Schema } from './internals.js';
-import { Budget, copyParts, copyZod3, definitionOf, hasCallbacks, runZod3 } from './internals.js';
+import { copyParts, copyZod3, definitionOf, hasCallbacks, runZod3 } from './internals.js';
 
-type Zod3Input = { data: unknown; parent: { common: { issues: unknown[] } } };
+type Zod3Input = { data: unknown; path: unknown[]; parent: { path: unknown[]; common: { issues: unknown[] } } };
+type Zod3Outcome = { status: string; value?: unknown };
 type Zod3Node = Zod3Schema & { _parse(input: Zod3Input): unknown };
 
 const ZOD3_SKIPPED = { status: 'aborted' };
+const ZOD3_UNCHECKED = { status: 'valid' };
 const ZOD3_SKIPPED_ASYNC = /* @__PURE__ */ Promise.resolve(ZOD3_SKIPPED);
 const NEEDS_ASYNC = Symbol('needs async');
 
-/** As `runZod4Capped`. A value with too many parts for asynchronous mode is first tried without it. */
-export function runZod3Capped(schema: Zod3Schema, value: unknown): MaybePromise<Verdict> {
-  if (hasCallbacks(schema, true) && !isLarge(value, asyncItemLimit())) return runCappedCopy(schema, value, true);
+/** Asynchronous mode is slow, so a value with more parts is first tried without it. */
+const MOST_PARTS_AT_ONCE = 20_000;
+/** In steps, for the kinds that Zod 3 is slow at. */
+const STEPS: Record<string, number> = { ZodEffects: 10, ZodDate: 3, ZodIntersection: 4, ZodArray: 2, ZodLazy: 1 };
+/** Zod 3 copies the path to each item, which costs a step for this many levels. */
+const LEVELS_PER_STEP = 8;
+
+export function runZod3Capped(schema: Zod3Schema, value: unknown, isOwn: boolean): MaybePromise<Verdict> {
+  const run = (async: boolean): MaybePromise<Verdict> => runCappedCopy(schema, value, async, new Budget(value, isOwn));
+  if (hasCallbacks(schema, true) && !isLarge(value, MOST_PARTS_AT_ONCE)) return run(true);
   try {
-    return runCappedCopy(schema, value, false);
+    return run(false);
   } catch (thrown) {
     if (thrown !== NEEDS_ASYNC) throw thrown;
   }
-  return runCappedCopy(schema, value, true);
+  return run(true);
 }
 
-/** Each branch of a union has its own list of issues, and has failed once that holds any. */
-function runCappedCopy(schema: Zod3Schema, value: unknown, async: boolean): MaybePromise<Verdict> {
-  const budget = new Budget();
-  const copies = new Map<Zod3Schema, Zod3Schema>();
-  const copy = (node: Zod3Schema): Zod3Schema => {
-    if (copies.has(node)) return copies.get(node) as Zod3Schema;
-    const definition = definitionOf(node);
-    const parts = copyParts(definition, copy, gate);
-    if (!async && hasProperties(definition.effect)) parts.effect = refusingPromises(definition.effect);
-    const isUnion = definition.typeName === 'ZodUnion';
-    const made = isUnion ? zod3Union(node, parts.options as Zod3Schema[], budget) : copyZod3(node, parts);
-    // In asynchronous mode Zod 3 makes promises for every part of the value, also for one without a callback.
-    const makesPromises = async && !parts.schema && !parts.innerType;
-    copies.set(node, makesPromises ? counted(made, Boolean(parts.type || parts.rest)) : made);
-    return copy(node);
-  };
-  const counted = (node: Zod3Schema, isList: boolean): Zod3Schema =>
-    intercept(node, (input, issues) => {
-      const isTooLong = isList && Array.isArray(input.data) && input.data.length > asyncItemLimit();
-      budget.asyncItems += isTooLong ? Number.POSITIVE_INFINITY : 1;
-      return budget.isSpent ? zod3Failed(issues) : (node as Zod3Node)._parse(input);
-    });
-  const gate = (item: Zod3Schema): Zod3Schema => {
-    const batches = new Batches();
-    const parse = (input: Zod3Input, issues: unknown[]): unknown => {
-      const before = issues.length;
-      if (before >= (budget.isSpent ? 1 : budget.issueCap)) return ZOD3_SKIPPED;
-      const result = (item as Zod3Node)._parse(input);
-      budget.issues += issues.length - before;
-      return result;
-    };
-    if (!async) return intercept(item, parse);
-    return intercept(item, (input, issues) => {
-      if (budget.isSpent) return zod3Failed(issues);
-      const previous = batches.previous(input.parent);
-      if (!previous) return batches.add(input.parent, parse(input, issues));
-      budget.asyncItems++;
-      const resume = (): unknown => {
-        if (budget.isSpent) return zod3Failed(issues);
-        budget.asyncItems--;
-        return parse(input, issues);
-      };
-      return batches.add(input.parent, previous.then(resume));
-    });
-  };
+function runCappedCopy(schema: Zod3Schema, value: unknown, async: boolean, budget: Budget): MaybePromise<Verdict> {
+  const syncCopy = copier(budget);
+  const copy = async ? copier(budget, syncCopy) : syncCopy;
   return andThen(runZod3(copy(schema), value, async), (verdict) => budget.settle(verdict));
+}
+
+type Copy = (node: Zod3Schema) => Zod3Schema;
+
+/** Makes copies that count their work. With `syncCopy` they are for asynchronous mode, and use it for parts without callbacks. */
+function copier(budget: Budget, syncCopy?: Copy): Copy {
+  const copies = new Map<Zod3Schema, Zod3Schema>();
+  const copy: Copy = (node) => {
+    if (!copies.has(node)) copies.set(node, syncCopy && !hasCallbacks(node) ? synchronous(syncCopy(node)) : make(node));
+    return copies.get(node) as Zod3Schema;
+  };
+  const make: Copy = (node) => {
+    const definition = definitionOf(node);
+    const { typeName, effect, shape } = definition;
+    const parts = copyParts(definition, copy, (item) => gate(item, budget, syncCopy !== undefined));
+    if (!syncCopy && hasProperties(effect)) parts.effect = refusingPromises(effect);
+    if (typeName === 'ZodCatch') parts.innerType = branch(parts.innerType as Zod3Schema, budget);
+    if (syncCopy && typeName === 'ZodArray') return batched(node, copy(definition.type as Zod3Schema), budget);
+    const made =
+      typeName === 'ZodUnion' ? narrowed(node, parts.options as Zod3Schema[], budget) : copyZod3(node, parts);
+    const fields = typeof shape === 'function' ? Object.keys(shape()).length : 0;
+    const steps = (STEPS[String(typeName)] ?? fields) + (syncCopy ? fields * 2 : 0);
+    if (steps === 0 && !syncCopy) return made;
+    return intercept(made, (input, issues) => {
+      if (!budget.spend(steps)) return zod3Failed(issues);
+      const result = (made as Zod3Node)._parse(input);
+      return parts.schema ? budget.track(result, 1) : result;
+    });
+  };
+  return copy;
+}
+
+/** In asynchronous mode Zod 3 makes promises for every part of the value, also for one without a callback. */
+function synchronous(node: Zod3Schema): Zod3Schema {
+  if (/^Zod(String|Number|Boolean|Literal|Enum)$/.test(String(definitionOf(node).typeName))) return node;
+  return intercept(node, ({ data, path, parent }) => {
+    const common = { ...parent.common, async: false };
+    return (node as Zod3Node)._parse({ data, path, parent: { ...parent, common } });
+  });
+}
+
+/** A list that parses its asynchronous items in batches. */
+function batched(list: Zod3Schema, item: Zod3Schema, budget: Budget): Zod3Schema {
+  const anything = intercept(item, () => ZOD3_UNCHECKED);
+  const shell = synchronous(copyZod3(list, { type: anything })) as Zod3Node;
+  return intercept(list, (input, issues) => {
+    // This checks the type and the length.
+    let { status } = shell._parse(input) as Zod3Outcome;
+    if (status === 'aborted') return ZOD3_SKIPPED;
+    const { data, path } = input;
+    const parent = { ...input.parent, path };
+    const value: unknown[] = [];
+    const done = inBatches(data as unknown[], async (batch, start) => {
+      const mayGoOn = issues.length < budget.issueCap && budget.spend(COST.promise + batch.length * stepsPerItem(path));
+      const before = issues.length;
+      const parse = (data: unknown, index: number): unknown =>
+        (item as Zod3Node)._parse({ data, path: [...path, start + index], parent });
+      for (const outcome of (mayGoOn ? await Promise.all(batch.map(parse)) : [zod3Failed(issues)]) as Zod3Outcome[]) {
+        if (outcome.status !== 'valid' && status !== 'aborted') status = outcome.status;
+        value.push(outcome.value);
+      }
+      budget.issues += issues.length - before;
+      return mayGoOn;
+    });
+    return budget.track(
+      andThen(done, () => ({ status, value })),
+      1,
+    );
+  });
+}
+
+function stepsPerItem(path: unknown[]): number {
+  return 1 + Math.floor(path.length / LEVELS_PER_STEP);
+}
+
+/** Skips the rest of a collection that has failed. Each branch of a union has its own list of issues. */
+function gate(item: Zod3Schema, budget: Budget, async: boolean): Zod3Schema {
+  const parse = (input: Zod3Input, issues: unknown[]): unknown => {
+    const before = issues.length;
+    if (before >= budget.issueCap) return ZOD3_SKIPPED;
+    if (!budget.spend(stepsPerItem(input.parent.path))) return zod3Failed(issues);
+    const result = (item as Zod3Node)._parse(input);
+    budget.issues += issues.length - before;
+    return result;
+  };
+  if (!async) return intercept(item, parse);
+  const batches = new Batches();
+  return intercept(item, (input, issues) =>
+    budget.isSpent ? zod3Failed(issues) : batches.run(input.parent, budget, () => parse(input, issues)),
+  );
 }
 
 function zod3Failed(issues: unknown[]): unknown {
@@ -78,23 +137,24 @@ function zod3Failed(issues: unknown[]): unknown {
   return ZOD3_SKIPPED;
 }
 
-/** A failed branch is slow in Zod 3, so this union tries only the branches that can take the type of the value. */
-function zod3Union(union: Zod3Schema, options: Zod3Schema[], budget: Budget): Zod3Schema {
-  const byType: Record<string, Zod3Schema> = {};
-  const narrow = (type: string): Zod3Schema => {
-    const fitting = options.filter((option) => {
-      const { typeName, coerce } = definitionOf(option);
-      const onlyType = /^Zod(String|Number|Boolean|Null|Array|Object)$/.exec(String(typeName))?.[1];
-      return coerce || !onlyType || onlyType.toLowerCase() === type;
-    });
-    if (fitting.length === 1) return fitting[0] as Zod3Schema;
-    return copyZod3(union, { options: fitting.length > 0 ? fitting : options });
-  };
-  return intercept(union, (input, issues) => {
-    if (!budget.allowsUnion(union, input.data)) return zod3Failed(issues);
-    const type = kindOf(input.data);
-    byType[type] ??= narrow(type);
-    return (byType[type] as Zod3Node)._parse(input);
+function narrowed(union: Zod3Schema, options: Zod3Schema[], budget: Budget): Zod3Schema {
+  const pick = branchPicker(definitionOf(union).options as Zod3Schema[], (indexes) => {
+    const fitting = indexes.map((index) => options[index] as Zod3Schema);
+    if (fitting.length === 1) return fitting[0];
+    return copyZod3(union, { options: fitting.map((option) => branch(option, budget)) });
+  });
+  return intercept(union, (input, issues) =>
+    budget.isSpent ? zod3Failed(issues) : (pick(input.data) as Zod3Node)._parse(input),
+  );
+}
+
+/** A schema whose failure does not end the validation, and so has to be counted. Each issue is as slow as a branch. */
+function branch(schema: Zod3Schema, budget: Budget): Zod3Schema {
+  return intercept(schema, (input, issues) => {
+    const result = (schema as Zod3Node)._parse(input);
+    const failures = result instanceof Promise ? 1 : issues.length;
+    budget.spend(2 + 2 * COST.failedBranch * failures);
+    return result;
   });
 }
 

@@ -1,14 +1,13 @@
 // Every use of Zod's internals is in this folder. A user's schema is never changed: limits go on a private copy.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { type $ZodType, type $ZodTypes, config, type ParsePayload, util, validate, version } from 'zod/v4/core';
-import { andThen, isPromise, type MaybePromise } from '../../util/maybe-promise.js';
+import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
 import { hasProperties } from '../../util/record.js';
-import { asyncItemLimit, countValues, LIMITS, tooManyAsyncItems, tooMuchBacktracking } from '../limits.js';
-import { Batches } from './batches.js';
+import { LIMITS } from '../limits.js';
 
 export type Verdict = StandardSchemaV1.Result<unknown>;
 export type Definition = Record<PropertyKey, unknown>;
-type Run = $ZodType['_zod']['run'];
+export type Run = $ZodType['_zod']['run'];
 
 type Zod3Result = { success: true; data: unknown } | { success: false; error: { issues: StandardSchemaV1.Issue[] } };
 
@@ -110,8 +109,8 @@ export function hasCallbacks(node: unknown, openLazy = false, seen: Set<unknown>
   const definition = definitionOf(node);
   const kind = definition.typeName ?? definition.check ?? definition.type;
   // The size check ends the search in a schema whose getter makes new lazy schemas without end.
-  if (openLazy && kind === 'ZodLazy' && seen.size < 1000)
-    return hasCallbacks((definition.getter as () => unknown)(), true, seen);
+  if (openLazy && (kind === 'ZodLazy' || kind === 'lazy') && seen.size < 1000)
+    return hasCallbacks([(definition.getter as () => unknown)(), definition.checks], true, seen);
   if (CALLBACK_KINDS.test(String(kind)) || definition.transform) return true;
   return Object.keys(definition).some((key) => {
     if (key === 'defaultValue') return false; // Reading it calls the function that makes defaults.
@@ -131,16 +130,9 @@ export function runZod4(schema: $ZodType, value: unknown, context: { async: bool
   });
 }
 
-/** Running a union costs about as much as validating this many plain values. */
-const UNION_RETRY_COST = 20;
-
-/** What one validation of a large value has used. */
-export class Budget {
+/** The issues that one validation of a large value has made. */
+export class IssueBudget {
   issues = 0;
-  asyncItems = 0;
-  /** How many values unions may still validate again, and how often each union has seen each container. */
-  #retriesLeft = 1.1 * LIMITS.values;
-  readonly #seen = new Map<object, Map<object, number>>();
   /** The collection whose items are being started, and the value of the intersection around it. */
   collection = { issues: [] as unknown[], cap: 0, isCut: false };
   intersected: unknown;
@@ -148,28 +140,6 @@ export class Budget {
   /** The issues that a collection may gather. It falls to one, since nested unions would multiply it. */
   get issueCap(): number {
     return this.issues < 2000 ? 100 : 1;
-  }
-
-  get isSpent(): boolean {
-    return this.asyncItems > 0 && this.asyncItems > asyncItemLimit();
-  }
-
-  /** Whether a union may validate a value. Nested unions whose branches share a field would take exponential time. */
-  allowsUnion(union: object, value: unknown): boolean {
-    if (this.#retriesLeft >= 0 && typeof value === 'object' && value !== null) {
-      const seen = this.#seen.get(union) ?? new Map<object, number>();
-      this.#seen.set(union, seen);
-      const visits = seen.get(value) ?? 0;
-      seen.set(value, visits + 1);
-      if (visits > 0) this.#retriesLeft -= countValues(value) + visits * UNION_RETRY_COST;
-    }
-    return this.#retriesLeft >= 0;
-  }
-
-  /** A union or a fallback may have hidden that items were skipped, so this overrides the verdict. */
-  settle(verdict: Verdict): Verdict {
-    if (this.isSpent) return tooManyAsyncItems();
-    return this.#retriesLeft >= 0 ? verdict : tooMuchBacktracking();
   }
 }
 
@@ -203,39 +173,58 @@ export function copyParts<S>(definition: Definition, copy: (part: S) => S, gate:
   return parts;
 }
 
-/** Zod keeps an issue for every item that fails. Here a collection stops once it has failed, with the same verdict. */
-export function runZod4Capped(schema: $ZodType, value: unknown, async: boolean): MaybePromise<Verdict> {
-  const context = { async, budget: new Budget() };
-  return andThen(runZod4(cappedZod4(schema), value, context), (verdict) => {
-    // A recursive schema keeps a table of its last value's parts until its next run, which for a copy may never come.
-    if ('~memo' in context) cappedCopies = new WeakMap();
-    return context.budget.settle(verdict);
-  });
+export interface CappedContext {
+  async: boolean;
+  budget: IssueBudget;
 }
 
-let cappedCopies = /* @__PURE__ */ new WeakMap<$ZodType, $ZodType>();
-const budgetOf = (context: object): Budget => (context as { budget: Budget }).budget;
-
-function cappedZod4(schema: $ZodType): $ZodType {
-  let copy = cappedCopies.get(schema);
-  if (copy) return copy;
-  const definition = definitionOf(schema);
-  const parts = copyParts(definition, cappedZod4, gateZod4);
-  if (Object.keys(parts).length === 0) {
-    copy = hasCallbacks(schema) ? withRun(schema, countPromises(schema)) : schema;
-    cappedCopies.set(schema, copy);
-    return copy;
-  }
-  copy = withParts(schema, parts);
-  if (ITEM_PARTS.some((key) => key in parts)) copy._zod.run = trackIssues(copy._zod.run);
-  if (parts.left) copy._zod.run = trackIntersection(copy._zod.run);
-  if (parts.options && !definition.discriminator) copy._zod.run = limitRetries(copy._zod.run);
-  copy._zod.run = countPromises(copy);
-  cappedCopies.set(schema, copy);
-  return copy;
+/**
+ * Zod keeps an issue for every item that fails. This gives a function that runs a copy in which a collection stops once
+ * it has failed, with the same verdict. `gate` makes each item's schema, and `finish` sees each copy with its original.
+ */
+export function cappedRunner(
+  gate: (item: $ZodType) => $ZodType,
+  finish: (copy: $ZodType, original: $ZodType) => $ZodType,
+): (schema: $ZodType, value: unknown, context: CappedContext) => MaybePromise<Verdict> {
+  let copies = new WeakMap<$ZodType, $ZodType>();
+  const copy = (schema: $ZodType): $ZodType => {
+    if (copies.has(schema)) return copies.get(schema) as $ZodType;
+    const parts = copyParts(definitionOf(schema), copy, gate);
+    const made = Object.keys(parts).length > 0 ? withParts(schema, parts) : schema;
+    if (ITEM_PARTS.some((key) => key in parts)) made._zod.run = trackIssues(made._zod.run);
+    if (parts.left) made._zod.run = trackIntersection(made._zod.run);
+    copies.set(schema, finish(made, schema));
+    return copy(schema);
+  };
+  return (schema, value, context) =>
+    andThen(runZod4(copy(schema), value, context), (verdict) => {
+      // A recursive schema keeps a table of its last value's parts until its next run, which for a copy may never come.
+      if ('~memo' in context) copies = new WeakMap();
+      return verdict;
+    });
 }
 
-function withParts(schema: $ZodType, parts: Definition): $ZodType {
+const runProtocolSchema = /* @__PURE__ */ cappedRunner(
+  (item) => withRun(item, (payload, context) => (isCut(context) ? payload : item._zod.run(payload, context))),
+  (copy) => copy,
+);
+
+/** Validates a large value with one of the protocol's schemas, which are synchronous and do not nest unions. */
+export function runWireCapped(schema: $ZodType, value: unknown): Verdict {
+  return runProtocolSchema(schema, value, { async: false, budget: new IssueBudget() }) as Verdict;
+}
+
+const budgetOf = (context: object): IssueBudget => (context as CappedContext).budget;
+
+/** Whether the collection whose items are being started has failed so often that the rest are skipped. */
+export function isCut(context: object): boolean {
+  const { collection } = budgetOf(context);
+  // One place is left for the issue that says so.
+  collection.isCut ||= collection.issues.length >= Math.max(1, collection.cap - 1);
+  return collection.isCut;
+}
+
+export function withParts(schema: $ZodType, parts: Definition): $ZodType {
   // Descriptors keep a default a getter. A lazy schema's cached target is left out, since it is not a copy.
   const { _cachedInner, ...own } = Object.getOwnPropertyDescriptors(definitionOf(schema));
   const merged = Object.defineProperties({}, { ...own, ...Object.getOwnPropertyDescriptors(parts) });
@@ -262,12 +251,6 @@ export function compileParts(root: $ZodType, compile: (schema: $ZodType) => $Zod
   return copy(root);
 }
 
-/** Only a user's schema runs in asynchronous mode. The protocol's unions are not nested, and have no such limit. */
-function limitRetries(run: Run): Run {
-  return (payload, context) =>
-    !context.async || budgetOf(context).allowsUnion(run, payload.value) ? run(payload, context) : failed(payload);
-}
-
 /** An intersection forgives the keys that only one side refuses, so its sides must go on for longer. */
 const KEYS_FORGIVEN = 5000;
 
@@ -283,7 +266,7 @@ function trackIntersection(run: Run): Run {
 }
 
 /** Tells the items of a collection where its issues are. They all start before `run` returns. */
-function trackIssues(run: Run): Run {
+export function trackIssues(run: Run): Run {
   return (payload, context) => {
     const budget = budgetOf(context);
     const { issues, value: input } = payload;
@@ -297,60 +280,18 @@ function trackIssues(run: Run): Run {
     const last = issues.at(-1);
     const keptKeys = Math.max(collection.cap, LIMITS.reportedIssues);
     if (last?.code === 'unrecognized_keys' && last.keys.splice(keptKeys).length > 0) collection.isCut = true;
-    // No intersection forgives this issue, and it stops the refinements that would see skipped items.
-    if (collection.isCut) issues.push({ code: 'custom', input, message: 'The rest was not checked', continue: false });
+    if (collection.isCut) issues.push(restUnchecked(input));
     return result;
   };
 }
 
-/** Counts each part that waits, once for each of its refinements. */
-function countPromises({ _zod: internals }: $ZodType): Run {
-  const { run, def } = internals;
-  const cost = def.checks?.filter((check) => hasCallbacks(check)).length || 1;
-  return (payload, context) => {
-    const result = run.call(internals, payload, context);
-    if (isPromise(result)) budgetOf(context).asyncItems += cost;
-    return result;
-  };
+/** No intersection forgives this issue, and it stops the refinements that would see skipped items. */
+export function restUnchecked(input: unknown): ParsePayload['issues'][number] {
+  return { code: 'custom', input, message: 'The rest was not checked', continue: false };
 }
 
-/** Skips the rest of a collection that has failed. */
-function gateZod4(item: $ZodType): $ZodType {
-  const batches = new Batches();
-  return withRun(item, (payload, context) => {
-    const budget = budgetOf(context);
-    const { collection } = budget;
-    // One place is left for the issue that says so.
-    collection.isCut ||= collection.issues.length >= Math.max(1, collection.cap - 1);
-    if (collection.isCut) return payload;
-    if (budget.isSpent) return failed(payload);
-    const previous = batches.previous(collection);
-    const result = previous ? runAfter(previous, item, payload, context) : item._zod.run(payload, context);
-    return batches.add(collection, result);
-  });
-}
-
-/** An item counts while it waits for its turn. The first that is skipped fails, which stops outer refinements. */
-function runAfter(previous: Promise<unknown>, item: $ZodType, ...[payload, context]: Parameters<Run>): ReturnType<Run> {
-  const budget = budgetOf(context);
-  const { collection } = budget;
-  budget.asyncItems++;
-  return previous.then(() => {
-    if (collection.isCut) return payload;
-    collection.isCut = budget.isSpent || collection.issues.length >= collection.cap;
-    if (collection.isCut) return failed(payload);
-    budget.asyncItems--;
-    return item._zod.run(payload, context);
-  });
-}
-
-function withRun(schema: $ZodType, run: Run): $ZodType {
+export function withRun(schema: $ZodType, run: Run): $ZodType {
   return Object.create(schema, { _zod: { value: Object.create(schema._zod, { run: { value: run } }) } });
-}
-
-function failed(payload: ParsePayload): ParsePayload {
-  payload.issues.push({ code: 'custom', input: payload.value, continue: false });
-  return payload;
 }
 
 export function runZod3(schema: Zod3Schema, value: unknown, async: boolean): MaybePromise<Verdict> {

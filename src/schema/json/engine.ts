@@ -2,11 +2,11 @@ import { Compile, type Validator } from 'typebox/schema';
 import { countValues } from '../../protocol/limits.js';
 import { mustBeOneOf } from '../../protocol/messages/issues.js';
 import { LruMap } from '../../util/lru.js';
+import { findWatchdog } from '../../util/watchdog.js';
 import type { Check, Issue, JsonSchema } from '../types.js';
 import { normalise } from './normalise.js';
 import { PatternGuard } from './pattern-guard.js';
 import { hasKeyword, pointerSegments } from './walk.js';
-import { findWatchdog } from './watchdog.js';
 
 const LONGEST_SCHEMA = 1_000_000;
 const LONGEST_CACHED = 20_000;

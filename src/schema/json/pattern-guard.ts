@@ -1,6 +1,7 @@
 import { LruMap } from '../../util/lru.js';
+import { findWatchdog, type Watchdog } from '../../util/watchdog.js';
 import { type PatternCost, patternCost } from './pattern-cost.js';
-import { findWatchdog, isExplosive, isLinear, type Watchdog } from './watchdog.js';
+import { isExplosive, isLinear } from './pattern-shape.js';
 
 const LONGEST_PATTERN = 2000;
 /** The steps of matching that one value may take without the watchdog. Counting more would cost as much as it does. */

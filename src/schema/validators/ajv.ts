@@ -1,30 +1,81 @@
-import { Ajv, type ErrorObject } from 'ajv';
+import { Ajv, type ErrorObject, type FuncKeywordDefinition } from 'ajv';
 import { Ajv2019 } from 'ajv/dist/2019.js';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
 import { FEW_LEVELS, isLarge, isLargeOrDeep } from '../../protocol/limits.js';
 import { mustBeOneOf } from '../../protocol/messages/issues.js';
+import { hasProperties } from '../../util/record.js';
 import { dialectOf } from '../json/dialects.js';
 import { hasUniqueItems } from '../json/unique.js';
-import { findWatchdog } from '../json/watchdog.js';
-import type { JsonSchemaType, JsonSchemaValidator, jsonSchemaValidator } from '../types.js';
-import { toResult } from './result.js';
+import { mapSubschemas } from '../json/walk.js';
+import type { JsonSchema, JsonSchemaType, JsonSchemaValidator, jsonSchemaValidator } from '../types.js';
+import { toResult, withinTimeLimit } from './result.js';
 
 export { Ajv };
 export const addFormats: typeof formats.default = formats.default;
 
-type AjvLike = Pick<Ajv, 'compile' | 'errorsText' | 'removeSchema'>;
+type AjvLike = Pick<Ajv, 'compile' | 'errorsText' | 'removeSchema' | 'addKeyword' | 'getKeyword' | 'opts'>;
 
-const UNIQUE_ITEMS = {
-  keyword: 'uniqueItems',
-  errors: false,
-  error: { message: 'must NOT have duplicate items' },
-  validate: (isOn: boolean, list: unknown): boolean => !isOn || hasUniqueItems(list),
-};
+const UNIQUE_ITEMS = 'mcpwire:uniqueItems';
+const ENUM = 'mcpwire:enum';
+
+/** Ajv's own keywords compare every pair of items, and each value with every choice. */
+const QUICK_KEYWORDS: FuncKeywordDefinition[] = [
+  {
+    keyword: UNIQUE_ITEMS,
+    type: 'array',
+    errors: false,
+    error: { message: 'must NOT have duplicate items' },
+    compile: () => hasUniqueItems,
+  },
+  {
+    keyword: ENUM,
+    errors: false,
+    error: { message: ({ schema }) => mustBeOneOf(schema) },
+    compile(choices: unknown[]) {
+      const known = new Set(choices);
+      return (value) => known.has(value);
+    },
+  },
+];
+
+function withQuickKeywords(schema: JsonSchema): JsonSchema {
+  const copy = mapSubschemas(schema, withQuickKeywords);
+  if (copy.uniqueItems === true) {
+    copy[UNIQUE_ITEMS] = true;
+    delete copy.uniqueItems;
+  }
+  if (Array.isArray(copy.enum) && !copy.enum.some(hasProperties)) {
+    copy[ENUM] = copy.enum;
+    delete copy.enum;
+  }
+  return copy;
+}
 
 function withChoices(error: ErrorObject): ErrorObject {
   if (error.keyword !== 'enum' && error.keyword !== 'const') return error;
   return { ...error, message: mustBeOneOf(error.params.allowedValues ?? [error.params.allowedValue]) };
+}
+
+function compile<T>(ajv: AjvLike, schema: JsonSchemaType): JsonSchemaValidator<T> {
+  const validate = ajv.compile(schema);
+  ajv.removeSchema(schema); // Ajv would keep it for ever, and refuse the next schema with the same `$id`.
+  return (input) => toResult(input, validate(input) ? undefined : ajv.errorsText(validate.errors?.map(withChoices)));
+}
+
+/** For large values. It stops at the first error, whatever the instance's `allErrors` says. */
+function compileBounded<T>(ajv: AjvLike, schema: JsonSchemaType): JsonSchemaValidator<T> {
+  for (const each of QUICK_KEYWORDS) if (!ajv.getKeyword(each.keyword as string)) ajv.addKeyword(each);
+  const failFast = Object.create(ajv, { opts: { value: { ...ajv.opts, allErrors: false } } });
+  const validate = compile<T>(failFast, withQuickKeywords(schema as JsonSchema));
+  // A recursive union can take exponential time on a deep value, and another document keeps its slow keywords.
+  const text = JSON.stringify(schema);
+  const hasReferences = /"\$(ref|\w+Ref)"/.test(text);
+  const leavesDocument = /"\$ref":"[^#]/.test(text);
+  return (input) =>
+    leavesDocument || (hasReferences && isLarge(input, Infinity, FEW_LEVELS))
+      ? withinTimeLimit(validate, input)
+      : validate(input);
 }
 
 /** Validates JSON Schema with Ajv: the instance given, or else one for each schema's dialect. */
@@ -37,40 +88,21 @@ export class AjvJsonSchemaValidator implements jsonSchemaValidator {
   }
 
   getValidator<T>(schema: JsonSchemaType): JsonSchemaValidator<T> {
-    const dialect = this.#given ? '' : dialectOf(schema);
-    const compile = (allErrors: boolean): JsonSchemaValidator<T> => {
-      const ajv = this.#given ?? this.#engineFor(dialect, allErrors);
-      const validate = ajv.compile(schema);
-      ajv.removeSchema(schema); // Ajv would keep it for ever, and refuse the next schema with the same `$id`.
-      return (input) =>
-        toResult(input, validate(input) ? undefined : ajv.errorsText(validate.errors?.map(withChoices)));
-    };
-    const thorough = compile(true);
-    let failFast: JsonSchemaValidator<T> | undefined;
+    const ajv = this.#given ?? this.#engineFor(dialectOf(schema));
+    const thorough = compile<T>(ajv, schema);
+    let bounded: JsonSchemaValidator<T> | undefined;
     return (input) => {
-      if (this.#given || !isLargeOrDeep(input)) return thorough(input);
-      failFast ??= compile(false);
-      const validate = failFast;
-      // A recursive union can take exponential time on a deep value.
-      const watchdog =
-        isLarge(input, Infinity, FEW_LEVELS) && /"\$(ref|\w+Ref)"/.test(JSON.stringify(schema)) && findWatchdog();
-      try {
-        return watchdog ? watchdog(() => validate(input)) : validate(input);
-      } catch (error) {
-        return toResult(input, `The schema is too costly to check this value: ${(error as Error).message}`);
-      }
+      if (!isLargeOrDeep(input)) return thorough(input);
+      bounded ??= compileBounded(ajv, schema);
+      return bounded(input);
     };
   }
 
-  #engineFor(dialect: string, allErrors: boolean): AjvLike {
+  #engineFor(dialect: string): AjvLike {
     const Engine = dialect === '2020-12' ? Ajv2020 : dialect === '2019-09' ? Ajv2019 : Ajv;
-    const key = `${dialect} ${allErrors}`;
-    const known = this.#engines.get(key);
-    if (known) return known;
-    const engine = addFormats(new Engine({ strict: false, validateSchema: false, allErrors }));
-    // Ajv's own keyword compares every pair of items.
-    if (!allErrors) engine.removeKeyword('uniqueItems').addKeyword(UNIQUE_ITEMS);
-    this.#engines.set(key, engine);
+    const engine =
+      this.#engines.get(dialect) ?? addFormats(new Engine({ strict: false, validateSchema: false, allErrors: true }));
+    this.#engines.set(dialect, engine);
     return engine;
   }
 }

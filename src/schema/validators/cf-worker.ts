@@ -1,7 +1,11 @@
-import { Validator } from '@cfworker/json-schema';
+import { format as formats, Validator } from '@cfworker/json-schema';
+import { isLargeOrDeep } from '../../protocol/limits.js';
+import { describeIssues } from '../../protocol/messages/issues.js';
 import { dialectOf } from '../json/dialects.js';
-import type { JsonSchemaType, JsonSchemaValidator, jsonSchemaValidator } from '../types.js';
-import { toResult } from './result.js';
+import { compile } from '../json/engine.js';
+import { mapSubschemas } from '../json/walk.js';
+import type { JsonSchema, JsonSchemaType, JsonSchemaValidator, jsonSchemaValidator } from '../types.js';
+import { toResult, withinTimeLimit } from './result.js';
 
 export type CfWorkerSchemaDraft = '4' | '7' | '2019-09' | '2020-12';
 
@@ -17,10 +21,39 @@ export class CfWorkerJsonSchemaValidator implements jsonSchemaValidator {
     const { draft = dialectOf(schema), shortcircuit = true } = this.#options;
     // A copy, because the library writes on the schema that it is given.
     const validator = new Validator(structuredClone(schema), draft === '6' ? '7' : draft, shortcircuit);
-    return (input) => {
+    const validate: JsonSchemaValidator<T> = (input) => {
       const { valid, errors } = validator.validate(input);
       const causes = errors.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`);
       return toResult(input, valid ? undefined : causes.join('; '));
     };
+    let bounded: JsonSchemaValidator<T> | undefined;
+    return (input) => {
+      if (!isLargeOrDeep(input)) return validate(input);
+      bounded ??= builtIn(schema as JsonSchema, draft) ?? ((large) => withinTimeLimit(validate, large));
+      return bounded(input);
+    };
   }
+}
+
+/** The library is too slow for a large value, so the built-in engine takes that, unless it cannot read the schema. */
+function builtIn<T>(schema: JsonSchema, draft: CfWorkerSchemaDraft | '6'): JsonSchemaValidator<T> | undefined {
+  try {
+    if (draft !== dialectOf(schema)) return undefined;
+    const check = compile(asLibraryReads(schema));
+    return (input) => {
+      const { issues } = check(input);
+      return toResult(input, issues && describeIssues(issues));
+    };
+  } catch {
+    return undefined;
+  }
+}
+
+/** The library ignores `nullable`, and has formats of its own. */
+function asLibraryReads({ nullable, format, ...schema }: JsonSchema): JsonSchema {
+  const copy = mapSubschemas(schema, asLibraryReads);
+  const test = formats[String(format)];
+  if (!test) return copy;
+  const check = (value: unknown): boolean => typeof value !== 'string' || test(value);
+  return { ...copy, '~refine': [{ check, error: () => `must match format "${format}"` }] };
 }

@@ -1,6 +1,17 @@
-import type { JsonSchemaValidatorResult } from '../types.js';
+import { findWatchdog } from '../../util/watchdog.js';
+import type { JsonSchemaValidator, JsonSchemaValidatorResult } from '../types.js';
 
 export function toResult<T>(input: unknown, errorMessage: string | undefined): JsonSchemaValidatorResult<T> {
   if (errorMessage === undefined) return { valid: true, data: input as T, errorMessage };
   return { valid: false, data: undefined, errorMessage };
+}
+
+/** Validates under the time limit, where the runtime has one. */
+export function withinTimeLimit<T>(validate: JsonSchemaValidator<T>, input: unknown): JsonSchemaValidatorResult<T> {
+  const watchdog = findWatchdog();
+  try {
+    return watchdog ? watchdog(() => validate(input)) : validate(input);
+  } catch (error) {
+    return toResult(input, `The schema is too costly to check this value: ${(error as Error).message}`);
+  }
 }

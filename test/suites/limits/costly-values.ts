@@ -1,6 +1,7 @@
-import { type } from 'arktype';
+import { scope, type } from 'arktype';
 import { fromJsonSchema } from 'mcpwire/server';
-import { AjvJsonSchemaValidator } from 'mcpwire/server/validators/ajv';
+import { Ajv, AjvJsonSchemaValidator } from 'mcpwire/server/validators/ajv';
+import { CfWorkerJsonSchemaValidator } from 'mcpwire/server/validators/cf-worker';
 import * as v from 'valibot';
 import * as z from 'zod';
 import * as mini from 'zod/mini';
@@ -30,6 +31,20 @@ const chain = (lib: Json): Json => {
   return node;
 };
 const ajv = (x: Json) => fromJsonSchema(ofJson(x), new AjvJsonSchemaValidator());
+const ownAjv = (x: Json) =>
+  fromJsonSchema(ofJson(x), new AjvJsonSchemaValidator(new Ajv({ allErrors: true, strict: false })));
+const cfWorker = (x: Json) => fromJsonSchema(ofJson(x), new CfWorkerJsonSchemaValidator());
+const JSON_CHAIN = {
+  anyOf: ['a', 'b'].map((kind) => ({ properties: { next: { $ref: '#/properties/x' }, kind: { const: kind } } })),
+};
+const fields = (field: Json): Json =>
+  Object.fromEntries(Array.from({ length: 30 }, (_, index) => [`f${index}`, field]));
+/** Only the field that the branches share tells them apart, and it does so at the last level. */
+const blindChain = (lib: Json): Json => {
+  const link = () => lib.object({ next: node });
+  const node = lib.lazy(() => lib.union([link(), link()]));
+  return node;
+};
 const foreign = (schema: Json) => ({
   '~standard': { version: 1, vendor: 'other', validate: schema['~standard'].validate },
 });
@@ -74,10 +89,32 @@ export const SCHEMAS: Record<string, () => Json> = {
   'valibot chain': () => v.object({ x: chain(v) }),
   'zod3 either': () => of3(z3.array(z3.union([z3.number(), z3.boolean(), z3.string()]))),
   'ajv unique': () => ajv({ type: 'array', uniqueItems: true }),
-  'ajv chain': () =>
-    ajv({
-      anyOf: ['a', 'b'].map((kind) => ({ properties: { next: { $ref: '#/properties/x' }, kind: { const: kind } } })),
+  'ajv chain': () => ajv(JSON_CHAIN),
+  'own-ajv rows': () => ownAjv({ items: { required: Object.keys(fields(0)) } }),
+  'own-ajv unique': () => ownAjv({ type: 'array', uniqueItems: true }),
+  'cf-worker unique': () => cfWorker({ type: 'array', uniqueItems: true }),
+  'cf-worker chain': () => cfWorker(JSON_CHAIN),
+  'other chain': () => foreign(v.object({ x: chain(v) })),
+  'zod blind': () => of4(blindChain(z)),
+  'zod3 blind': () => of3(blindChain(z3)),
+  'zod3 letters': () => of3(z3.array(z3.union([...'jihgfedcba'].map((letter) => z3.literal(letter)) as Json))),
+  'zod3 wide': () => of3(z3.array(z3.object(fields(z3.number().optional())))),
+  'zod3 checked': () => of3(z3.array(z3.number().refine((n) => n >= 0))),
+  'zod3 dates': () => of3(z3.array(z3.date())),
+  'zod import': () => of4(z.array(row(z).extend({ c: z.number().refine(isPositive) }))),
+  'zod3 import': () => of3(z3.array(row(z3).refine(async () => true))),
+  'valibot import': () =>
+    v.objectAsync({
+      x: v.arrayAsync(
+        v.pipeAsync(
+          row(v),
+          v.checkAsync(async () => true),
+        ),
+      ),
     }),
+  'zod nested': () => of4(z.array(z.array(z.array(z.number().refine(isPositive))))),
+  'arktype wide': () => type({ x: type(fields('number')).array() }),
+  'arktype tree': () => type({ x: scope({ node: 'number | node[]' }).export().node }),
   'ajv rows': () => ajv({ items: { required: ['a'] } }),
   'json unique': () => ofJson({ type: 'array', uniqueItems: true }),
   'json oneOf': () => ofJson({ items: { oneOf: [{ type: 'number' }, { type: 'object', required: ['a'] }] } }),

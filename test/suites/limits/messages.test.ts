@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { initialize, type Json, legacy, modern } from '../../support/wire.js';
 import { type Capped, call, MB, startCapped, textOf, times } from './support.js';
 
@@ -51,6 +51,15 @@ describe.each(['server', 'gateway'])('a %s with 256 MB of heap', (role) => {
 });
 
 describe('a value that is costly to check', () => {
+  let server: Capped;
+  let stop: () => void;
+  beforeAll(async () => {
+    server = await startCapped('server', {}, 256, 'capped.ts', (end) => {
+      stop = end;
+    });
+  });
+  afterAll(() => stop());
+
   const million = (item: Json): Json[] => new Array(999_000).fill(item);
   // As many objects and keys as `limits.structure` and `limits.keys` let through to the check.
   const objects = (): Json[] => new Array(249_000).fill({});
@@ -70,7 +79,6 @@ describe('a value that is costly to check', () => {
       /icons\.0/,
     ],
   ])('gets a short refusal from %s', async (_, message, refusal) => {
-    const server = await startCapped();
     const told = textOf(await server.post(message()));
     expect(told).toMatch(refusal);
     expect(told.length).toBeLessThan(10_000);

@@ -1,34 +1,3 @@
-export type Watchdog = <T>(work: () => T) => T;
-
-const TIME_LIMIT_MS = 500;
-
-let watchdog: Watchdog | false | undefined;
-
-/** Runs work under a time limit that interrupts even a regular expression. False on runtimes with no `node:vm`. */
-export function findWatchdog(): Watchdog | false {
-  watchdog ??= createWatchdog();
-  return watchdog;
-}
-
-function createWatchdog(): Watchdog | false {
-  try {
-    const vm = globalThis.process.getBuiltinModule('node:vm');
-    const script = new vm.Script('work()');
-    const context = vm.createContext({ work: undefined });
-    const run: Watchdog = (work) => {
-      context.work = work;
-      try {
-        return script.runInContext(context, { timeout: TIME_LIMIT_MS });
-      } finally {
-        context.work = undefined;
-      }
-    };
-    return run(() => true) && run;
-  } catch {
-    return false;
-  }
-}
-
 /** The pattern with each escape and character class reduced to one letter, so that only its structure is left. */
 function skeletonOf(pattern: string): string {
   return pattern.replace(/\\[pPu]\{\w*=?\w*\}|\\[^1-9k]|\[(?:\\.|[^\]\\])*\]/gs, 'x').replace(/\{\d+\}/g, '=');

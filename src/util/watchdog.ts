@@ -1,0 +1,42 @@
+export type Watchdog = <T>(work: () => T) => T;
+
+const TIME_LIMIT_MS = 500;
+
+let watchdog: Watchdog | false | undefined;
+
+/** Runs work under a time limit that interrupts even a regular expression. False on runtimes with no `node:vm`. */
+export function findWatchdog(): Watchdog | false {
+  watchdog ??= createWatchdog();
+  return watchdog;
+}
+
+export function isTimeLimit(error: unknown): boolean {
+  return Object(error).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
+}
+
+function createWatchdog(): Watchdog | false {
+  try {
+    const { process } = globalThis;
+    const vm = process.getBuiltinModule('node:vm');
+    const script = new vm.Script('work()');
+    const context = vm.createContext({ work: undefined });
+    const run = <T>(work: () => T, timeout = TIME_LIMIT_MS): T => {
+      const before = process.cpuUsage();
+      context.work = work;
+      try {
+        return script.runInContext(context, { timeout });
+      } catch (error) {
+        const { user, system } = process.cpuUsage(before);
+        const share = (user + system) / 1000 / timeout;
+        // The limit is on the clock, so on a busy machine the work gets one more try, with as much time as it lost.
+        if (timeout !== TIME_LIMIT_MS || !isTimeLimit(error) || share > 0.6) throw error;
+        return run(work, Math.ceil(timeout / Math.max(share, 0.05)));
+      } finally {
+        context.work = undefined;
+      }
+    };
+    return run(() => true) && run;
+  } catch {
+    return false;
+  }
+}
