@@ -1,6 +1,6 @@
 import { isRecord, kindOf } from '../util/record.js';
 import { WANTS_DATE } from './dates.js';
-import { listOf, resolvePointer } from './json/walk.js';
+import { declares, listOf, resolvePointer, subschemaAt } from './json/walk.js';
 import type { JsonSchema } from './types.js';
 
 /** What a schema expects at one place in a value: a subschema, all of several expectations, or any of them. */
@@ -91,10 +91,6 @@ export class Guide {
     }
     return guide;
   }
-}
-
-function declares({ properties }: JsonSchema, key: string): boolean {
-  return isRecord(properties) && Object.hasOwn(properties, key);
 }
 
 /** Reads a JSON Schema as a guide through a value. */
@@ -199,14 +195,4 @@ function fitsKeys(schema: JsonSchema, value: object): boolean {
 function schemasIn(expected: Expectation): JsonSchema[] {
   if (typeof expected === 'boolean') return [];
   return 'own' in expected ? [expected.own] : expected.parts.flatMap(schemasIn);
-}
-
-function subschemaAt(schema: JsonSchema, key: string | number): unknown {
-  if (typeof key === 'number') {
-    if (Array.isArray(schema.items)) return schema.items[key] ?? schema.additionalItems;
-    return listOf(schema.prefixItems)[key] ?? schema.items;
-  }
-  if (declares(schema, key)) return (schema.properties as JsonSchema)[key];
-  // Which pattern a key matches is not worth running untrusted expressions for: such keys stay as they came.
-  return schema.patternProperties ? true : schema.additionalProperties;
 }

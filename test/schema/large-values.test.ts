@@ -26,6 +26,7 @@ describe.each([
   ['Zod 3 with a refinement', z3.object({ x: z3.array(z3.number()).refine(async () => true) })],
   ['Valibot', v.object({ x: v.array(v.number()) })],
   ['ArkType', type({ x: 'number[]' })],
+  ['JSON Schema', { properties: { x: { items: { type: 'number' } } } }],
   ['another library', foreign(v.object({ x: v.array(v.number()) }))],
 ])('a large value for %s', (_, schema) => {
   test('passes whole if it is valid', async () => {

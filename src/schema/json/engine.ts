@@ -1,12 +1,11 @@
-import { Compile, type Validator } from 'typebox/schema';
+import { Compile } from 'typebox/schema';
 import { countValues } from '../../protocol/limits.js';
-import { mustBeOneOf } from '../../protocol/messages/issues.js';
 import { LruMap } from '../../util/lru.js';
-import { findWatchdog } from '../../util/watchdog.js';
-import type { Check, Issue, JsonSchema } from '../types.js';
+import type { Check, JsonSchema } from '../types.js';
+import { explainerFor } from './explain.js';
 import { normalise } from './normalise.js';
 import { PatternGuard } from './pattern-guard.js';
-import { hasKeyword, pointerSegments } from './walk.js';
+import { hasKeyword } from './walk.js';
 
 const LONGEST_SCHEMA = 1_000_000;
 const LONGEST_CACHED = 20_000;
@@ -42,6 +41,7 @@ function build(json: JsonSchema): Check {
   const { schema, subschemas, keyPatterns } = normalise(json, spend, (pattern) => guard.matcherFor(pattern));
   for (const pattern of keyPatterns) guard.addKeyPattern(pattern);
   const validator = Compile(schema);
+  const explain = explainerFor(schema, validator);
   const check = (value: unknown): boolean => {
     visitsLeft = FREE_VISITS;
     unmeasured = { value };
@@ -51,28 +51,11 @@ function build(json: JsonSchema): Check {
   return (value) => {
     try {
       const isValid = guard.run(check, value);
-      return isValid ? { value } : { issues: explain(validator, value) };
+      return isValid ? { value } : { issues: explain(value) };
     } catch (error) {
       return { issues: [{ message: `The schema is too costly to check this value: ${(error as Error).message}` }] };
     } finally {
       unmeasured = undefined;
     }
   };
-}
-
-/** Finding the causes is far slower than finding the verdict, which stands even if that runs out of time. */
-function explain(validator: Validator, value: unknown): Issue[] {
-  const watchdog = findWatchdog();
-  try {
-    const [, errors] = watchdog ? watchdog(() => validator.Errors(value)) : validator.Errors(value);
-    return errors.map((error) => ({ message: messageOf(error), path: pointerSegments(error.instancePath) }));
-  } catch {
-    return [{ message: 'The value does not match the schema' }];
-  }
-}
-
-function messageOf(error: ReturnType<Validator['Errors']>[1][number]): string {
-  if (error.keyword === 'enum') return mustBeOneOf(error.params.allowedValues);
-  if (error.keyword === 'const') return mustBeOneOf([error.params.allowedValue]);
-  return error.keyword === 'boolean' ? 'is not allowed' : error.message;
 }

@@ -92,3 +92,18 @@ export function withPrefixItems(schema: JsonSchema): JsonSchema {
   const { items, additionalItems, ...rest } = schema;
   return { ...rest, prefixItems: items, ...(additionalItems !== undefined && { items: additionalItems }) };
 }
+
+export function declares({ properties }: JsonSchema, key: string): boolean {
+  return isRecord(properties) && Object.hasOwn(properties, key);
+}
+
+/** The subschema for one item or property of a value. */
+export function subschemaAt(schema: JsonSchema, key: string | number): unknown {
+  if (typeof key === 'number') {
+    if (Array.isArray(schema.items)) return schema.items[key] ?? schema.additionalItems;
+    return listOf(schema.prefixItems)[key] ?? schema.items;
+  }
+  if (declares(schema, key)) return (schema.properties as JsonSchema)[key];
+  // Which pattern a key matches is not worth running untrusted expressions for, so such a key may hold anything.
+  return schema.patternProperties ? true : schema.additionalProperties;
+}

@@ -1,0 +1,52 @@
+import { Compile, type Validator } from 'typebox/schema';
+import { isLarge } from '../../protocol/limits.js';
+import { mustBeOneOf } from '../../protocol/messages/issues.js';
+import { isRecord } from '../../util/record.js';
+import { findWatchdog } from '../../util/watchdog.js';
+import type { Issue, JsonSchema } from '../types.js';
+import { pointerSegments, subschemaAt } from './walk.js';
+
+/**
+ * Builds the function that finds why a normalised schema refused a value. That is far slower than finding the verdict,
+ * so a large value is explained by its first member that fails, and the verdict stands even if time runs out.
+ */
+export function explainerFor(root: JsonSchema, rootValidator: Validator): (value: unknown) => Issue[] {
+  const validators = new Map([[root, rootValidator]]);
+  const validatorOf = (schema: JsonSchema): Validator => {
+    if (!validators.has(schema))
+      validators.set(schema, Compile({ ...schema, $schema: root.$schema, $defs: root.$defs }));
+    return validators.get(schema) as Validator;
+  };
+
+  function explain(schema: JsonSchema, value: unknown, path: string[]): Issue[] {
+    if (isLarge(value)) {
+      const members = value as Record<string | number, unknown>;
+      for (const key of Array.isArray(value) ? value.keys() : Object.keys(members)) {
+        const subschema = subschemaAt(schema, key);
+        if (subschema === false) return [{ message: 'is not allowed', path: [...path, String(key)] }];
+        if (!isRecord(subschema) || validatorOf(subschema).Check(members[key])) continue;
+        return explain(subschema, members[key], [...path, String(key)]);
+      }
+    }
+    const [, errors] = validatorOf(schema).Errors(value);
+    return errors.map((error) => ({
+      message: messageOf(error),
+      path: [...path, ...pointerSegments(error.instancePath)],
+    }));
+  }
+
+  return (value) => {
+    const watchdog = findWatchdog();
+    try {
+      return watchdog ? watchdog(() => explain(root, value, [])) : explain(root, value, []);
+    } catch {
+      return [{ message: 'The value does not match the schema' }];
+    }
+  };
+}
+
+function messageOf(error: ReturnType<Validator['Errors']>[1][number]): string {
+  if (error.keyword === 'enum') return mustBeOneOf(error.params.allowedValues);
+  if (error.keyword === 'const') return mustBeOneOf([error.params.allowedValue]);
+  return error.keyword === 'boolean' ? 'is not allowed' : error.message;
+}
