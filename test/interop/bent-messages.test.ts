@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import { connected, INFO, INITIALIZED, newClient, scripted, textResult } from '../client/support.js';
 import { ERAS, gatewayOf, local, PATIENT } from '../gateway/support.js';
+import { listen } from '../support/wire.js';
 
 const UNUSED = { method: null, params: null, result: null, error: null };
 const TOOL = {
@@ -103,6 +104,49 @@ test('a client answers a bent question', async () => {
   await client.connect(server.url);
   const { content } = JSON.parse((await client.callTool({ name: 'a' })).content[0].text);
   expect(JSON.parse(content.a)).toEqual({ type: 'object', properties: { a: { type: 'string' } } });
+});
+
+describe.each(['direct', ...ERAS])('a form that pydantic has made is read by a client (%s)', (way) => {
+  const NULL = { type: 'null' };
+  const properties = {
+    age: { anyOf: [{ type: 'integer', minimum: 0 }, NULL], default: null, title: 'Age' },
+    size: { type: ['string', 'null'], enum: ['S', 'L', null] },
+    id: { type: 'string', format: 'uuid' },
+    day: { anyOf: [{ type: 'string', format: 'date' }, NULL] },
+  };
+  const question = {
+    method: 'elicitation/create',
+    params: { message: 'm', requestedSchema: { type: 'object', properties } },
+  };
+
+  test.each(ERAS)('from a %s server', async (era) => {
+    const server = await scripted(era, {
+      'tools/list': (hit) => hit.result({ tools: [{ name: 'a', inputSchema: { type: 'object' } }] }),
+      'tools/call': (hit) => {
+        if (era === 'legacy') return hit.stream().event({ id: 'q', ...question });
+        const asking = { resultType: 'input_required', inputRequests: { q: question } };
+        return hit.result(hit.body.params.inputResponses ? textResult('done') : asking);
+      },
+      POST: (hit) => {
+        hit.status(202);
+        const [call] = server.seen('tools/call');
+        call.event({ id: call.body.id, result: textResult('done') });
+      },
+    });
+    const url =
+      way === 'direct' ? server.url : (await listen(gatewayOf({ up: { url: server.url, waitMs: PATIENT } }))).url;
+    const client = newClient(way === 'legacy' ? { versionNegotiation: { mode: 'legacy' } } : {});
+    const asked = vi.fn((_request) => ({ action: 'decline' as const }));
+    client.setRequestHandler('elicitation/create', asked);
+    await client.connect(url);
+    await client.callTool({ name: 'a' });
+    expect(asked.mock.calls[0]?.[0].params.requestedSchema.properties).toEqual({
+      age: { type: 'integer', minimum: 0, title: 'Age' },
+      size: { type: 'string', enum: ['S', 'L'] },
+      id: { type: 'string' },
+      day: { type: 'string', format: 'date' },
+    });
+  });
 });
 
 test('the core schemas stay strict', () => {

@@ -51,14 +51,35 @@ describe('a refused probe', () => {
   });
 });
 
-test("a Python server's warning about the probe is hidden, and its other output is not", async () => {
-  for (const style of ['plain', 'rich']) {
-    const args = [programPath('pydantic-like.mjs'), style];
-    const transport = new StdioClientTransport({ command: process.execPath, args, stderr: 'pipe' });
+describe("a Python server's output", () => {
+  const start = (style: string) =>
+    new StdioClientTransport({
+      command: process.execPath,
+      args: [programPath('pydantic-like.mjs'), style],
+      stderr: 'pipe',
+    });
+  const SLOW = { versionNegotiation: { probe: { timeoutMs: 1 } } };
+
+  test.each([
+    ['plain', {}, []],
+    ['rich', {}, []],
+    ['plain', SLOW, []],
+    ['rich', SLOW, []],
+    ['crashing', {}, ['Démarré']],
+  ])('about the probe is hidden, and the rest is not: %s, %j', async (style, options, firstStart) => {
+    const transport = start(style);
     const output = text(transport.stderr);
-    await (await connected(transport)).close();
-    expect((await output).split(/\n\s*/)).toEqual(['Démarré', 'INFO initialize', 'INFO notifications/initialized', '']);
-  }
+    await (await connected(transport, options)).close();
+    const shown = [...firstStart, 'Démarré', 'INFO initialize', 'INFO notifications/initialized', ''];
+    expect((await output).split(/\n\s*/)).toEqual(shown);
+  });
+
+  test('about another crash is shown', async () => {
+    const transport = start('broken');
+    const output = text(transport.stderr);
+    await expect(connected(transport)).rejects.toThrow(/KeyError: API_KEY/);
+    expect((await output).match(/Traceback.*\n.*\n.*API_KEY/g)).toHaveLength(2);
+  });
 });
 
 test.each([

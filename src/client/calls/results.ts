@@ -10,8 +10,11 @@ import { keepDigits } from '../../protocol/messages/json.js';
 import { isCacheable, mayRequireInput } from '../../protocol/revisions.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type { InputRequiredResult, Result } from '../../protocol/types.js';
+import { mapValues } from '../../schema/json/walk.js';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
+import { isRecord } from '../../util/record.js';
 import { withoutTimeout } from '../connection/connection.js';
+import { withPlainFields } from '../connection/form-fields.js';
 import { answerAll, type Call, unsupportedResult } from './call.js';
 import { followTask } from './task-poller.js';
 
@@ -67,7 +70,12 @@ function withObjectContent(result: Result): Result {
 }
 
 function readInputRequired(method: string, result: Result): InputRequiredResult {
-  const asked = readWire(inputRequiredResult, result, invalidResult(method));
+  const { inputRequests: given } = result;
+  const isReadable = isRecord(given) && Object.keys(given).length <= LIMITS.batch;
+  const plain = isReadable
+    ? keepDigits({ ...result, inputRequests: mapValues(given, withPlainFields) }, result)
+    : result;
+  const asked = readWire(inputRequiredResult, plain, invalidResult(method));
   const count = Object.keys(asked.inputRequests ?? {}).length;
   if (count > LIMITS.batch) throw invalidResult(method)(`it asks more than ${LIMITS.batch} questions at once`);
   if (count === 0 && asked.requestState === undefined) throw invalidResult(method)('it requires input but names none');

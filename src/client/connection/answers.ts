@@ -5,6 +5,7 @@ import { repairWire } from '../../protocol/messages/repair.js';
 import type * as Spec from '../../protocol/types.js';
 import type { ClientRequestOptions } from '../options.js';
 import type { ClientConnection } from './connection.js';
+import { withPlainFields } from './form-fields.js';
 
 /** Runs the handler of a server's request, whether that came as a message or inside an `input_required` result. */
 export async function answer(
@@ -16,7 +17,7 @@ export async function answer(
   const { config, transport } = connection;
   const { app, capabilities } = config;
   const wire = schemasOf(received.method);
-  const request = wire ? repairWire(wire.request, received) : received;
+  const request = wire ? repairWire(wire.request, withPlainFields(received)) : received;
   const { id, method, params } = request;
   const send = app.request.bind(app);
   const notify = app.notification.bind(app);

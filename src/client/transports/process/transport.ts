@@ -81,9 +81,11 @@ export class StdioClientTransport extends TextTransport implements ClientTranspo
   }
 
   setProtocolVersion(): void {
-    if (!this.#running) return;
-    this.#running.hasNegotiated = true;
-    this.#running.probeWarning.isExpected = false;
+    const running = this.#running;
+    if (!running) return;
+    running.hasNegotiated = true;
+    // What the child wrote to stderr before its reply may be read after it, in the same turn of the event loop.
+    setImmediate(() => this.#takeStderr(running, running.probeWarning.stop()));
   }
 
   async start(): Promise<void> {
