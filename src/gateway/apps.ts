@@ -1,4 +1,5 @@
 // MCP Apps: a tool names a page by its `ui://` URI, and the page calls its server's tools by their own names.
+
 import { INVALID_PARAMS, ProtocolError } from '../protocol/errors.js';
 import {
   callerOf,
@@ -8,9 +9,9 @@ import {
   type ServerContext,
   transform,
 } from '../server/index.js';
-import { all, andThen, recover } from '../util/maybe-promise.js';
+import { all, andThen, orUndefined } from '../util/maybe-promise.js';
 import { memoize } from '../util/memo.js';
-import { type MountSite, override } from './site.js';
+import { type MountSite, override } from './generation.js';
 
 export const APP_SCHEME = 'ui://';
 
@@ -38,10 +39,7 @@ function isCallableByPage(tool: object | undefined): boolean {
 
 /** A tool whose definition throws has no page. The server reports that when it lists the tool. */
 const pageOfItem = /* @__PURE__ */ memoize((tool: ProvidedItem) =>
-  recover(
-    () => andThen(tool.definition?.(), pageOf),
-    () => undefined,
-  ),
+  orUndefined(() => andThen(tool.definition?.(), pageOf)),
 );
 
 /** The page of each tool in a list, or undefined for a tool without one. */

@@ -1,5 +1,6 @@
 import { McpServer, normalizePrefix, Server } from '../server/index.js';
 import { memoize } from '../util/memo.js';
+import { withoutUndefined } from '../util/record.js';
 import { Mount } from './mount.js';
 import type { Gateway, GatewayOptions, MountHandle, MountOptions, UpstreamSource } from './types.js';
 import { qualifierOf } from './uris.js';
@@ -39,7 +40,10 @@ export function createGateway({ mcpServers, info = INFO, waitMs, prefixes, ...op
  * mount(server, { command: 'node', args: ['weather.js'] }, { prefix: 'weather' });
  */
 export function mount(server: McpServer | Server, upstream: UpstreamSource, options: MountOptions = {}): MountHandle {
-  return attach('server' in server ? server.server : server, upstream, { ...optionsIn(upstream), ...defined(options) });
+  return attach('server' in server ? server.server : server, upstream, {
+    ...optionsIn(upstream),
+    ...withoutUndefined(options),
+  });
 }
 
 function attach(server: Server, source: UpstreamSource, options: MountOptions): MountHandle {
@@ -89,9 +93,5 @@ function refuseCycle(server: Server, source: UpstreamSource): void {
 /** An entry carries its own options. Those for its connections stay with it, and do not pass to a replacement. */
 function optionsIn(source: UpstreamSource): MountOptions {
   const { shared: _shared, maxConnections: _max, ...options } = Object(source);
-  return options.command || options.url || options.openapi ? defined(options) : {};
-}
-
-function defined(options: MountOptions): MountOptions {
-  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+  return options.command || options.url || options.openapi ? withoutUndefined(options) : {};
 }

@@ -21,10 +21,16 @@ import { andThen } from '../util/maybe-promise.js';
 import { memoize } from '../util/memo.js';
 import { withApps } from './apps.js';
 import { filterOf } from './filter.js';
-import { ALL_LISTS_CHANGED, type Generation, localGeneration } from './generation.js';
+import {
+  ALL_LISTS_CHANGED,
+  type Generation,
+  localGeneration,
+  type MountSite,
+  override,
+  type Source,
+} from './generation.js';
 import { openApiGeneration } from './openapi.js';
 import { RemoteGeneration, type RemoteShared } from './remote.js';
-import type { MountSite, Source } from './site.js';
 import type { MountOptions, OpenApiEntry, UpstreamSource, UpstreamStatus } from './types.js';
 import { withUniqueUris } from './uris.js';
 import { MovableWatches } from './watches.js';
@@ -159,7 +165,7 @@ export class Mount implements MountSite {
         this.listedTools = items;
         return items;
       });
-    return Object.assign(Object.create(tools), { list });
+    return override(tools, { list });
   }
 
   /** A provider that passes everything on to whichever generation is current. */

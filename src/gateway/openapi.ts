@@ -1,6 +1,5 @@
 import type { Provider } from '../server/index.js';
-import { type Generation, WaitLimit } from './generation.js';
-import type { MountSite, Source } from './site.js';
+import { type Generation, type MountSite, type Source, WaitLimit } from './generation.js';
 import type { OpenApiEntry, UpstreamStatus } from './types.js';
 
 /** How long a document that could not be read is not tried again. */

@@ -1,18 +1,19 @@
 import { Client } from '../client/index.js';
-import { INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, ToolError, toError } from '../protocol/errors.js';
+import { INVALID_PARAMS, isMethodNotFound, ProtocolError, ToolError, toError } from '../protocol/errors.js';
+import { parameterHeaders } from '../protocol/headers.js';
 import { methodNotFound, repairResult } from '../protocol/messages/check.js';
 import { keepDigits } from '../protocol/messages/json.js';
 import type { JSONRPCRequest, RequestMeta, Result, ServerCapabilities, Tool } from '../protocol/types.js';
 import type { ItemKind, ListedDefinition, Provider, ServerContext, ServerEvent } from '../server/index.js';
 import { callerOf, ITEM_KINDS, proxySources } from '../server/index.js';
 import { randomId } from '../util/bytes.js';
+import { orUndefined } from '../util/maybe-promise.js';
 import { startIdleTimer } from '../util/timers.js';
 import { isCycle, nextHop } from './cycles.js';
 import { attachDigits, readStoredDigits } from './exact-numbers.js';
-import { ALL_LISTS_CHANGED, type Generation, WaitLimit } from './generation.js';
+import { ALL_LISTS_CHANGED, type Generation, type MountSite, WaitLimit } from './generation.js';
 import { type FetchedList, ListCache, NO_DEFINITIONS } from './list-cache.js';
-import type { MountSite } from './site.js';
-import { parameterHeaders, relayedState, toCallerError, withoutExecution, withoutServerInfo } from './translate.js';
+import { relayedState, toCallerError, withoutExecution, withoutServerInfo } from './translate.js';
 import type { UpstreamEntry, UpstreamSource, UpstreamStatus } from './types.js';
 import { MountedClient } from './upstream/mounted-client.js';
 import { ConnectionPool } from './upstream/pool.js';
@@ -156,7 +157,7 @@ export class RemoteGeneration implements Generation {
       const result = await this.#upstream.list(kind, nextHop(ctx.mcpReq._meta, this.#shared.hopId()), ctx);
       return { ...result, items: (result[kind] as ListedDefinition[]).map(withoutExecution) };
     } catch (error) {
-      if (error instanceof ProtocolError && error.code === METHOD_NOT_FOUND) return { items: NO_DEFINITIONS };
+      if (isMethodNotFound(error)) return { items: NO_DEFINITIONS };
       this.#owesListChange = true;
       if (!reported.has(toError(error)) && !ctx.mcpReq.signal.aborted) this.#site.report(error);
       return undefined;
@@ -183,8 +184,9 @@ export class RemoteGeneration implements Generation {
       generation = remotes.find((each) => each.#id === state.generation) ?? generation;
       generation.#openRounds = Math.max(0, generation.#openRounds - 1);
     }
-    const headers =
-      method === 'tools/call' && definition ? parameterHeaders(definition as Tool, params.arguments) : undefined;
+    // Annotations that are not valid give no headers, as no client follows them.
+    const schema = method === 'tools/call' ? (definition as Tool | undefined)?.inputSchema : undefined;
+    const headers = schema && orUndefined(() => parameterHeaders(schema, params.arguments));
     const result = await generation.#send({ request: { method, params }, ctx, caller, headers });
     if (result.resultType !== 'input_required' || result.requestState === undefined) return result;
     generation.#openRounds++;
@@ -266,11 +268,8 @@ function upstreamFor({ name, options, server }: MountSite, source: UpstreamSourc
   if (command ? typeof command === 'string' : URL.canParse(url)) {
     const entry = source as UpstreamEntry;
     const { shared = entry.shared, maxConnections = entry.maxConnections, ontraffic } = options;
-    return new ConnectionPool(
-      { ...entry, shared, maxConnections, ontraffic: entry.ontraffic ?? ontraffic },
-      server.getInfo(),
-      events,
-    );
+    const withOptions = { ...entry, shared, maxConnections, ontraffic: entry.ontraffic ?? ontraffic };
+    return new ConnectionPool(withOptions, server.getInfo(), events);
   }
   throw new TypeError(`The upstream "${name}" needs a "command" or a "url", or to be a server or client of mcpwire`);
 }

@@ -2,12 +2,10 @@
 
 import { SERVER_INFO_META_KEY } from '../protocol/constants.js';
 import { ProtocolError, ProtocolErrorCode, ToolError, toError } from '../protocol/errors.js';
-import { encodeHeaderValue, type HeaderParameter, headerParameters, parameterValue } from '../protocol/headers.js';
 import { digitsOf, keepDigits } from '../protocol/messages/json.js';
-import type { Progress, Result, Tool } from '../protocol/types.js';
+import type { Progress, Result } from '../protocol/types.js';
 import { callerOf, createRequestStateCodec, type ListedDefinition, type ServerContext } from '../server/index.js';
-import { recover } from '../util/maybe-promise.js';
-import type { MountSite } from './site.js';
+import type { MountSite } from './generation.js';
 import { reported, StateLostError } from './upstream/upstream.js';
 
 /**
@@ -26,21 +24,6 @@ interface RelayedState {
 
 /** It lasts 90 days, so that the upstream decides when its own state expires. */
 export const relayedState = /* @__PURE__ */ createRequestStateCodec<RelayedState>({ ttlSeconds: 90 * 24 * 3600 });
-
-/** The `Mcp-Param-*` headers of a call. Annotations that are not valid give none, as no client follows them. */
-export function parameterHeaders(tool: Tool, args: unknown): Record<string, string> | undefined {
-  const parameters = recover(
-    () => headerParameters(tool.inputSchema),
-    () => [],
-  ) as HeaderParameter[];
-  if (parameters.length === 0) return undefined;
-  const headers: Record<string, string> = {};
-  for (const parameter of parameters) {
-    const value = parameterValue(parameter, args);
-    if (value !== undefined) headers[parameter.header] = encodeHeaderValue(String(value));
-  }
-  return headers;
-}
 
 /** A modern result names its server. The gateway's name replaces that, except for a legacy client, which gets none. */
 export function withoutServerInfo(result: Result): Result {

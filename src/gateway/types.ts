@@ -1,8 +1,7 @@
 import type { AuthProviderOption, Client } from '../client/index.js';
 import type { OpenApiOptions, OpenApiSource } from '../extensions/openapi/index.js';
 import type { DebugLog } from '../protocol/debug.js';
-import type { Implementation } from '../protocol/types.js';
-import type { AccessOptions, McpServer, McpServerOptions, Server } from '../server/index.js';
+import type { AccessOptions, Implementation, McpServer, McpServerOptions, Server } from '../server/index.js';
 
 export interface MountOptions extends Pick<AccessOptions, 'visible' | 'scopes'> {
   /** Goes in front of each name: with `'docs'`, the tool `search` becomes `docs_search`. `''` adds nothing. */

@@ -7,10 +7,10 @@ import { UriTemplate } from '../protocol/uri-template/template.js';
 import type { ItemKind, ProvidedItem, ProvidedResource, Provider, ServerContext } from '../server/index.js';
 import { ITEM_KINDS, mapItems, transform, withDefinition } from '../server/index.js';
 import { LruMap } from '../util/lru.js';
-import { andThen } from '../util/maybe-promise.js';
+import { andThen, orUndefined } from '../util/maybe-promise.js';
 import { memoize } from '../util/memo.js';
 import { APP_SCHEME, pagesOf, withPage } from './apps.js';
-import { type MountSite, override, type Source } from './site.js';
+import { type MountSite, override, type Source } from './generation.js';
 
 const MAX_LINKS = 10_000;
 /** An item's priority if it was only linked to, and if the sole upstream with resources takes it on a guess. */
@@ -33,10 +33,8 @@ export function withUniqueUris(provider: Provider, mount: MountSite): Provider {
   const exposed = transform(provider, (given, kind) => {
     const source = mapItems(given, (item) => uris.withLinks(item)) as Source;
     if (kind === 'prompts') return source;
-    return override(
-      source,
-      kind === 'tools' ? { list: (ctx) => uris.listTools(source, ctx) } : uris.sourceOver(source, kind),
-    );
+    if (kind === 'tools') return override(source, { list: (ctx) => uris.listTools(source, ctx) });
+    return override(source, uris.sourceOver(source, kind));
   });
   return {
     ...exposed,
@@ -162,12 +160,9 @@ class MountUris {
 
 /** A URI that a template matches. A template that is not valid stands for itself. */
 function exampleOf(pattern: string): string {
-  try {
-    const template = new UriTemplate(pattern);
-    return template.expand(Object.fromEntries(template.variableNames.map((name) => [name, 'x'])));
-  } catch {
-    return pattern;
-  }
+  const fill = (template: UriTemplate): string =>
+    template.expand(Object.fromEntries(template.variableNames.map((name) => [name, 'x'])));
+  return orUndefined(() => fill(new UriTemplate(pattern))) ?? pattern;
 }
 
 /** The objects in a result whose `uri` is one of the upstream's. The result has not been checked yet. */

@@ -1,9 +1,8 @@
 import { fileURLToPath } from 'node:url';
 import { type InteractiveLoginOptions, interactiveLogin } from '../adapters/node/login/index.js';
-import { Client, type ClientOptions } from '../client/index.js';
+import { Client, type ClientOptions, type Implementation } from '../client/index.js';
 import { createGateway, type Gateway, type UpstreamSource, type UpstreamStatus } from '../gateway/index.js';
 import { NEWEST_MODERN } from '../protocol/revisions.js';
-import type { Implementation } from '../protocol/types.js';
 import { mapValues } from '../schema/json/walk.js';
 import { isRecord } from '../util/record.js';
 import type { ConfigEntry } from './config/entry.js';

@@ -81,6 +81,16 @@ export function parameterValue({ path }: HeaderParameter, args: unknown): string
   return typeof value === 'object' ? undefined : (value as string | number | boolean | undefined);
 }
 
+/** The `Mcp-Param-*` headers of a call, if it has any. */
+export function parameterHeaders(inputSchema: object, args: unknown): Record<string, string> | undefined {
+  let headers: Record<string, string> | undefined;
+  for (const parameter of headerParameters(inputSchema)) {
+    const value = parameterValue(parameter, args);
+    if (value !== undefined) headers = { ...headers, [parameter.header]: encodeHeaderValue(String(value)) };
+  }
+  return headers;
+}
+
 export function isJsonContentType(header: string | null | undefined): boolean {
   return header === 'application/json' || /^\s*application\/json\s*(?:;|$)/i.test(header ?? '');
 }

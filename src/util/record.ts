@@ -20,3 +20,8 @@ export function addTo(sums: Map<string, number>, key: string, change: number): v
   if (sum > 0) sums.set(key, sum);
   else sums.delete(key);
 }
+
+/** A copy without the members that are undefined. */
+export function withoutUndefined<T extends object>(record: T): T {
+  return Object.fromEntries(Object.entries(record).filter(([, value]) => value !== undefined)) as T;
+}

@@ -4,8 +4,7 @@ import { filterOf } from '../../gateway/filter.js';
 import type { Target } from '../../host/config/target.js';
 import { omittedFrom } from '../../protocol/conventions/meta-keys.js';
 import { METHOD_NOT_FOUND } from '../../protocol/errors.js';
-import type { Prompt, Resource, ResourceTemplateType, Result, Tool } from '../../protocol/types.js';
-import type { ItemKind } from '../../server/index.js';
+import type { ItemKind, Prompt, Resource, ResourceTemplateType, Result, Tool } from '../../server/index.js';
 
 export class Offerings {
   /** What the server says that it has left out of the lists read so far. */

@@ -112,9 +112,8 @@ export function reportChanges(source: Source, projectIndex: ProjectIndex): void 
     const advice = adviceForRemovedMember(access, projectIndex);
     if (advice) source.note(access, advice);
   }
-  for (const member of source
-    .all('ClassMethod', 'ClassProperty')
-    .filter((each) => PRIVATE_METHOD.test(nameOf(each) ?? ''))) {
+  for (const member of source.all('ClassMethod', 'ClassProperty')) {
+    if (!PRIVATE_METHOD.test(nameOf(member) ?? '')) continue;
     const isOverride = projectIndex.isSdkObject(child(member.parentPath?.parentPath, 'superClass'));
     if (isOverride) source.note(member, privateMember(nameOf(member)));
   }

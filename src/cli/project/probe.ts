@@ -1,6 +1,5 @@
-import { Client, SSEClientTransport, UnauthorizedError } from '../../client/index.js';
+import { Client, SSEClientTransport, type Tool, UnauthorizedError } from '../../client/index.js';
 import type { Target } from '../../host/config/target.js';
-import type { Tool } from '../../protocol/types.js';
 import { withStderrShown } from '../child-output.js';
 import { CommandError, EXIT, identity } from '../command-line.js';
 import { dialServer } from '../dial.js';

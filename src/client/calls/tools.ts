@@ -1,5 +1,5 @@
 import { INVALID_PARAMS, INVALID_REQUEST, ProtocolError, ProtocolErrorCode, toError } from '../../protocol/errors.js';
-import { encodeHeaderValue, headerParameters, parameterValue } from '../../protocol/headers.js';
+import { parameterHeaders } from '../../protocol/headers.js';
 import { describeIssues } from '../../protocol/messages/issues.js';
 import { withDeadline } from '../../protocol/rpc/connection.js';
 import type { CallToolRequestParams, CallToolResult, Tool } from '../../protocol/types.js';
@@ -57,13 +57,7 @@ export class ToolCaller {
 
   /** The arguments that a tool wants repeated in headers, if there are any. */
   #headersFor(tool: Tool | undefined, params: CallToolRequestParams): Record<string, string> | undefined {
-    if (!tool || !this.#connection.isModernHttp) return undefined;
-    let headers: Record<string, string> | undefined;
-    for (const parameter of headerParameters(tool.inputSchema)) {
-      const value = parameterValue(parameter, params.arguments);
-      if (value !== undefined) headers = { ...headers, [parameter.header]: encodeHeaderValue(String(value)) };
-    }
-    return headers;
+    return tool && this.#connection.isModernHttp ? parameterHeaders(tool.inputSchema, params.arguments) : undefined;
   }
 
   async #compile(name: string, schema: string): Promise<Check> {

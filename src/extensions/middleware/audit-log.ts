@@ -1,6 +1,5 @@
 import { toError } from '../../protocol/errors.js';
-import type { Result } from '../../protocol/types.js';
-import type { ServerContext } from '../../server/index.js';
+import type { Result, ServerContext } from '../../server/index.js';
 import type { ToolMiddleware } from './types.js';
 
 /** One tool call. It has neither the result nor the text of an error, since either may repeat a secret. */

@@ -1,6 +1,5 @@
 import { ownerOf } from '../../protocol/auth-info.js';
-import { ToolError } from '../../protocol/errors.js';
-import { type ServerContext, storeOf } from '../../server/index.js';
+import { type ServerContext, storeOf, ToolError } from '../../server/index.js';
 import type { ToolMiddleware } from './types.js';
 
 export interface RateLimitOptions<Context extends ServerContext = ServerContext> {

@@ -1,5 +1,4 @@
-import type { CallToolRequest, Result } from '../../protocol/types.js';
-import type { ServerContext } from '../../server/index.js';
+import type { CallToolRequest, Result, ServerContext } from '../../server/index.js';
 
 /** Middleware for `server.use('tools/call', ...)`. It fits any server, whatever its `locals` are. */
 export type ToolMiddleware<Context extends ServerContext = ServerContext> = <Outcome extends Result>(

@@ -1,6 +1,4 @@
-import type { FetchLike } from '../../protocol/transport/transport.js';
-import type { ToolAnnotations } from '../../protocol/types.js';
-import type { ServerContext } from '../../server/index.js';
+import type { FetchLike, ServerContext, ToolAnnotations } from '../../server/index.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 
 /** A document as an object, as JSON or YAML text, or the path or URL of one. */

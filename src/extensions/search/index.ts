@@ -9,7 +9,7 @@ import {
   type ServerExtension,
   type ToolAlias,
 } from '../../server/index.js';
-import type { MaybePromise } from '../../util/maybe-promise.js';
+import { type MaybePromise, orUndefined } from '../../util/maybe-promise.js';
 import { isRecord } from '../../util/record.js';
 import { rankTools } from './tool-index.js';
 
@@ -166,9 +166,5 @@ function isReadOnly(tool: Tool | undefined): boolean {
 
 /** Models often send an object as JSON text. */
 function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => JSON.parse(text));
 }

@@ -1,11 +1,9 @@
-import type { CacheableRequestOptions, Client } from '../../client/index.js';
+import type { CacheableRequestOptions, CacheHint, Client, RequestOptions } from '../../client/index.js';
 import * as wire from '../../core/ext/skill-builders.js';
 import type { DirectoryResource, Skill } from '../../core/ext/skills.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { invalidResult, readWire } from '../../protocol/messages/check.js';
 import { gatherPages, type ListPage } from '../../protocol/pagination.js';
-import type { CacheHint } from '../../protocol/revisions.js';
-import type { RequestOptions } from '../../protocol/rpc/connection.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import { type FrontmatterParser, findSkillError, normalizeUri } from './format.js';
 import { locate, type SkillFile, SkillVerificationError, verify } from './verify.js';

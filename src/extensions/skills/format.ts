@@ -1,6 +1,7 @@
 import { skill as skillSchema } from '../../core/ext/skill-builders.js';
 import type { Skill } from '../../core/ext/skills.js';
 import { wireIssues } from '../../protocol/messages/check.js';
+import { orUndefined } from '../../util/maybe-promise.js';
 
 export const MANIFEST = 'SKILL.md';
 
@@ -16,11 +17,8 @@ export async function digestOf(bytes: Uint8Array): Promise<string> {
 
 /** The text that encodes to exactly these bytes, byte order mark included, if there is one. */
 export function textOf(bytes: Uint8Array): string | undefined {
-  try {
-    return bytes.includes(0) ? undefined : new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch {
-    return undefined;
-  }
+  const decoder = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
+  return bytes.includes(0) ? undefined : orUndefined(() => decoder.decode(bytes));
 }
 
 /** Splits a SKILL.md into its frontmatter, as JSON, and the Markdown after it. */
@@ -43,12 +41,8 @@ export async function parseManifest(
  * valid, or that hides a separator in a name, which could lead whoever stores the file out of its folder.
  */
 export function normalizeUri(uri: string): string | undefined {
-  try {
-    const names = new URL(uri).href.replace(/#.*/, '').split('/').map(decodeURIComponent);
-    return names.some((name) => /[/\\\0]/.test(name)) ? undefined : names.join('/');
-  } catch {
-    return undefined;
-  }
+  const names = orUndefined(() => new URL(uri).href.replace(/#.*/, '').split('/').map(decodeURIComponent));
+  return names?.some((name) => /[/\\\0]/.test(name)) ? undefined : names?.join('/');
 }
 
 export function normalizedFolderOf(skill: Skill): string {

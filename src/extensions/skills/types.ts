@@ -1,7 +1,5 @@
 import type { Skill } from '../../core/ext/skills.js';
-import type { CacheHint } from '../../protocol/revisions.js';
-import type { Resource } from '../../protocol/types.js';
-import type { ServerContext } from '../../server/index.js';
+import type { CacheHint, Resource, ServerContext } from '../../server/index.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 
 export interface SkillWarning {

@@ -1,7 +1,5 @@
-import type { Client } from '../../client/index.js';
-import { ToolError } from '../../protocol/errors.js';
-import type { RequestMeta, Result } from '../../protocol/types.js';
-import { type Caller, callerOf, type ItemKind, type ServerContext } from '../../server/index.js';
+import type { Client, RequestMeta, Result } from '../../client/index.js';
+import { type Caller, callerOf, type ItemKind, type ServerContext, ToolError } from '../../server/index.js';
 import { attachDigits } from '../exact-numbers.js';
 import { UpstreamConnection } from './connection.js';
 import { Subscriptions } from './subscriptions.js';

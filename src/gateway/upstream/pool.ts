@@ -1,8 +1,6 @@
-import type { Client } from '../../client/index.js';
-import { ToolError } from '../../protocol/errors.js';
+import type { Client, Implementation, RequestMeta, Result } from '../../client/index.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
-import type { Implementation, RequestMeta, Result } from '../../protocol/types.js';
-import { type Caller, callerOf, type ItemKind, type ServerContext } from '../../server/index.js';
+import { type Caller, callerOf, type ItemKind, type ServerContext, ToolError } from '../../server/index.js';
 import type { UpstreamEntry } from '../types.js';
 import { toDeclare } from './capabilities.js';
 import type { UpstreamConnection } from './connection.js';

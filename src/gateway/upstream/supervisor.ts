@@ -1,7 +1,6 @@
-import { Client } from '../../client/index.js';
+import { Client, type ClientCapabilities, type Implementation } from '../../client/index.js';
 import { toError } from '../../protocol/errors.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
-import type { ClientCapabilities, Implementation } from '../../protocol/types.js';
 import { Backoff, DEFAULT_RECONNECTION, STEADY_AFTER_MS } from '../../util/backoff.js';
 import { detached } from '../../util/detached.js';
 import { sleep, startIdleTimer, type Timer } from '../../util/timers.js';

@@ -1,7 +1,6 @@
 import type { Client } from '../../client/index.js';
 import type { OutgoingRequest } from '../../protocol/rpc/connection.js';
-import type { RequestMeta, Result } from '../../protocol/types.js';
-import type { Caller, ItemKind, ServerContext, ServerEvent } from '../../server/index.js';
+import type { Caller, ItemKind, RequestMeta, Result, ServerContext, ServerEvent } from '../../server/index.js';
 import type { CommandEntry, UpstreamEntry } from '../types.js';
 
 /** What decides how a connection to an upstream is opened. */

@@ -1,6 +1,7 @@
 import type { InteractiveLoginOptions } from '../../adapters/node/login/index.js';
 import type { CommandEntry, UrlEntry } from '../../gateway/types.js';
 import { isLoopbackHost } from '../../util/address.js';
+import { orUndefined } from '../../util/maybe-promise.js';
 
 export type LoginSettings = Omit<InteractiveLoginOptions, 'openBrowser'>;
 export type UrlTarget = UrlEntry & { login?: LoginSettings };
@@ -12,11 +13,7 @@ export function isUrl(word: string): boolean {
 }
 
 export function isValidHeader(name: string, value: string): boolean {
-  try {
-    return new Headers([[name, value]]).has(name);
-  } catch {
-    return false;
-  }
+  return orUndefined(() => new Headers([[name, value]]).has(name)) ?? false;
 }
 
 export function checkLogin(login: LoginSettings, fail: (cause: string) => never): LoginSettings {

@@ -5,6 +5,8 @@ import { flattenRoot } from '../../schema/publish/flatten.js';
 import { hoistReferences } from '../../schema/publish/hoist.js';
 import { portable, withPlainPatterns } from '../../schema/publish/portable.js';
 import type { JsonSchema } from '../../schema/types.js';
+import { orUndefined } from '../../util/maybe-promise.js';
+import { withoutUndefined } from '../../util/record.js';
 
 export interface ObjectSchema extends JsonSchema {
   type: 'object';
@@ -23,11 +25,7 @@ export function toCommonSchema(inputSchema: JsonSchema): ObjectSchema {
 
 /** A broken reference in one tool must not cost the others. What it pointed at may then be anything. */
 function inlined(schema: JsonSchema): JsonSchema {
-  try {
-    return inlineReferences(hoistReferences(schema));
-  } catch {
-    return withoutKeyword(schema, '$ref');
-  }
+  return orUndefined(() => inlineReferences(hoistReferences(schema))) ?? withoutKeyword(schema, '$ref');
 }
 
 /** Drops malformed keywords, such as `required: true`, and spells OpenAPI's `nullable` as a union. */
@@ -62,9 +60,7 @@ function simplify(schema: JsonSchema, $defs: unknown): JsonSchema {
   const branches = anyOf
     ? (anyOf as JsonSchema[]).map((each) => ({ ...shared, ...each }))
     : types.map((type) => ofType(shared, type));
-  const annotations = Object.entries({ title, description, default: fallback }).filter(
-    ([, value]) => value !== undefined,
-  );
+  const annotations = Object.entries(withoutUndefined({ title, description, default: fallback }));
   const simplified = branches.map((branch) => simplify(branch, $defs));
   const flat = simplified.flatMap((each) => (each.anyOf && Object.keys(each).length === 1 ? each.anyOf : each));
   return { ...Object.fromEntries(annotations), anyOf: flat };

@@ -1,11 +1,10 @@
 import type { CallToolRequestOptions, Client } from '../../client/index.js';
 import { PORTABLE_ARGUMENT_NAME, PORTABLE_TOOL_NAME } from '../../protocol/display-name.js';
 import { toError } from '../../protocol/errors.js';
-import type { CallToolResult, Tool } from '../../protocol/types.js';
 import { listOf } from '../../schema/json/walk.js';
 import { repairerFor } from '../../schema/repair.js';
 import type { JsonSchema } from '../../schema/types.js';
-import { fitName } from '../../server/index.js';
+import { type CallToolResult, fitName, type Tool } from '../../server/index.js';
 import { isRecord } from '../../util/record.js';
 import { type ObjectSchema, toCommonSchema } from './common-schema.js';
 

@@ -1,5 +1,7 @@
 // The attributes of OpenTelemetry's semantic conventions for MCP.
+
 import type { Attributes } from '@opentelemetry/api';
+import { withoutUndefined } from '../../util/record.js';
 import { PROTOCOL_VERSION_META_KEY } from '../constants.js';
 import { INVALID_PARAMS, METHOD_NOT_FOUND } from '../errors.js';
 import { schemasOf } from '../messages/check.js';
@@ -62,7 +64,7 @@ export function spanAttributes(init: OperationInit, outcome: Outcome = {}): Attr
   const { side, role, message } = init;
   const peer = init.peer();
   const isFromClient = side === 'server' && role === 'receive';
-  return defined({
+  return withoutUndefined({
     ...methodAttributes(message.method, targetOf(message)),
     ...sharedAttributes(init, peer, outcome),
     'jsonrpc.request.id': message.id?.toString(),
@@ -80,13 +82,9 @@ export function metricAttributes(init: OperationInit, outcome: Outcome): Attribu
   const isUnknown =
     id === undefined ? !Object.hasOwn(notifications, method) : code === METHOD_NOT_FOUND && !schemasOf(method);
   const target = isReceived && code === INVALID_PARAMS ? undefined : targetOf(init.message);
-  return defined({
+  return withoutUndefined({
     ...methodAttributes(isReceived && isUnknown ? '_OTHER' : method, target),
     ...sharedAttributes(init, init.peer(), outcome),
     ...(isReceived && { 'server.address': undefined, 'server.port': undefined }),
   });
-}
-
-export function defined(attributes: Attributes): Attributes {
-  return Object.fromEntries(Object.entries(attributes).filter(([, value]) => value !== undefined));
 }

@@ -1,14 +1,8 @@
 import type * as OpenTelemetry from '@opentelemetry/api';
 import { memoize } from '../../util/memo.js';
+import { withoutUndefined } from '../../util/record.js';
 import { ProtocolError } from '../errors.js';
-import {
-  connectionAttributes,
-  defined,
-  errorTypeOf,
-  metricAttributes,
-  spanAttributes,
-  targetOf,
-} from './attributes.js';
+import { connectionAttributes, errorTypeOf, metricAttributes, spanAttributes, targetOf } from './attributes.js';
 import type { Operation, OperationInit, Peer, Traceable } from './operation.js';
 
 const SCOPE = 'mcpwire';
@@ -74,7 +68,10 @@ export class Recorder {
   }
 
   recordSession(side: OperationInit['side'], peer: Peer, milliseconds: number, error: Error | undefined): void {
-    const attributes = defined({ ...connectionAttributes(side, peer), 'error.type': error && errorTypeOf(error) });
+    const attributes = withoutUndefined({
+      ...connectionAttributes(side, peer),
+      'error.type': error && errorTypeOf(error),
+    });
     histogramsOf(this.#api.metrics.getMeterProvider())[side].record(milliseconds / 1000, attributes);
   }
 

@@ -1,14 +1,12 @@
 // Instrumentation such as Sentry's replaces `server.connect`, and watches the transports that pass through it. A server
 // behind `createMcpHandler` or `serveStdio` is never connected to one, so a wrapped server is given a tap in its place.
+
 import { isMessage } from '../../protocol/messages/frames.js';
+import type { LocalServer } from '../../protocol/transport/linked.js';
 import type { MessageExtraInfo, Transport, TransportSendOptions } from '../../protocol/transport/transport.js';
 import type { JSONRPCMessage } from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 import type { RequestOrigin, Respond } from '../request/origin.js';
-
-interface Connectable {
-  connect(transport: Transport): Promise<void>;
-}
 
 /** Where a message goes once the wrapper has seen it. It travels in the second argument of `onmessage` and `send`. */
 interface Onward {
@@ -22,7 +20,7 @@ export class MessageTap implements Transport {
   readonly #connected: Promise<void>;
 
   /** Instrumentation names a transport by its class, so a tap takes that of the transport which it stands for. */
-  constructor(server: Connectable, standsFor?: Transport) {
+  constructor(server: LocalServer, standsFor?: Transport) {
     if (standsFor) this.constructor = standsFor.constructor;
     this.#connected = Promise.resolve(server.connect(this));
     // `pass` reports the failure.

@@ -1,4 +1,5 @@
 import { inputRequest } from '../../core/builders.js';
+import { QUESTIONS } from '../../protocol/capabilities.js';
 import {
   INTERNAL_ERROR,
   INVALID_PARAMS,
@@ -19,15 +20,14 @@ import { toElicitationSchema } from '../../schema/elicitation.js';
 import { compileJsonSchema } from '../../schema/json/compile.js';
 import { prepareSchema } from '../../schema/prepare.js';
 import type { Verdict } from '../../schema/types.js';
-import { recover } from '../../util/maybe-promise.js';
+import { orUndefined } from '../../util/maybe-promise.js';
 import { holdAnswer } from '../request/admission.js';
 import { type Invocation, invocationOf } from '../request/invocation.js';
 import type { InputSupport } from '../request/server-core.js';
 import { weigh } from '../runtime/memory.js';
 import { peerOf } from '../tracing.js';
 import { parkedCallOf } from './parked-call.js';
-import { askingOptions, questionFor, roundTimeout } from './question.js';
-import { withOneBlock } from './sampling.js';
+import { askingOptions, questionFor, roundTimeout, withOneBlock } from './question.js';
 
 /** `ctx.ask` */
 export const ask: InputSupport['ask'] = async (ctx, message, schema, options = {}) => {
@@ -70,7 +70,7 @@ export const sendRequest: InputSupport['sendRequest'] = async (ctx, request, sch
 };
 
 function isQuestion(request: OutgoingRequest): request is InputRequest & OutgoingRequest {
-  return ['elicitation/create', 'sampling/createMessage', 'roots/list'].includes(request.method);
+  return QUESTIONS.has(request.method);
 }
 
 function validContent(verdict: Verdict): unknown {
@@ -141,12 +141,7 @@ async function sendToLegacy(
       if (sent !== false) return sent;
       throw new ToolError(`${request.method} needs a stream to the client, and this reply can only be JSON`);
     },
-    cancel: (id, reason) => {
-      recover(
-        () => invocation.send(cancellation(id, reason)),
-        () => undefined,
-      );
-    },
+    cancel: (id, reason) => void orUndefined(() => invocation.send(cancellation(id, reason))),
   };
   const send = (message: OutgoingRequest, way: Route): Promise<Result> =>
     connection.request(message, { ...options, signal }, way);

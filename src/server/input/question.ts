@@ -1,11 +1,16 @@
 import { missingCapability } from '../../protocol/capabilities.js';
-import { MissingRequiredClientCapabilityError } from '../../protocol/errors.js';
+import { INVALID_PARAMS, MissingRequiredClientCapabilityError, ProtocolError } from '../../protocol/errors.js';
 import { keepDigits } from '../../protocol/messages/json.js';
 import { translateQuestion } from '../../protocol/translate.js';
-import type { ClientCapabilities, InputRequest } from '../../protocol/types.js';
+import type {
+  ClientCapabilities,
+  CreateMessageResultWithTools,
+  InputRequest,
+  Result,
+  SamplingMessage,
+} from '../../protocol/types.js';
 import type { ServerOptions } from '../options.js';
 import type { Invocation } from '../request/invocation.js';
-import { checkHistory } from './sampling.js';
 
 const ROUND_TIMEOUT_MS = 600_000;
 
@@ -33,4 +38,41 @@ function cannotAnswer({ method }: InputRequest, requiredCapabilities: ClientCapa
   const cause = `The client lacks a required capability: ${JSON.stringify(requiredCapabilities)}`;
   const message = `This needs ${need}, which this client does not support, so calling again will not help. ${cause}`;
   return new MissingRequiredClientCapabilityError({ requiredCapabilities }, message);
+}
+
+/** Throws unless each message with tool uses is followed by a user message that holds their results and nothing else. */
+function checkHistory(messages: SamplingMessage[]): void {
+  let awaited: string[] = [];
+  const refuse = (index: number, why: string): ProtocolError =>
+    new ProtocolError(INVALID_PARAMS, `Invalid sampling request: messages.${index} ${why}`);
+  for (const [index, { role, content }] of messages.entries()) {
+    const blocks = [content].flat();
+    const results = blocks.flatMap((block) => (block.type === 'tool_result' ? block.toolUseId : []));
+    if (results.length > 0 && (role !== 'user' || results.length < blocks.length)) {
+      throw refuse(index, 'has a tool_result, so it must be a user message with no other content');
+    }
+    const [asked, answered] = [new Set(awaited), new Set(results)];
+    const unasked = results.find((id) => !asked.has(id));
+    if (unasked !== undefined)
+      throw refuse(index, `has a tool_result for ${unasked}, but the message before it has no such tool_use`);
+    const missing = awaited.find((id) => !answered.has(id));
+    if (missing !== undefined) throw refuse(index, `lacks the tool_result for ${missing}`);
+    awaited = blocks.flatMap((block) => (block.type === 'tool_use' ? block.id : []));
+  }
+  if (awaited.length > 0)
+    throw refuse(messages.length - 1, 'has a tool_use, but no message with its tool_result follows');
+}
+
+/** The answer to a request without tools has one block. A list of one, or of texts only, is made into that. */
+export function withOneBlock(answer: Result): Result {
+  const blocks = [(answer as CreateMessageResultWithTools).content].flat();
+  const [first] = blocks;
+  if (first && blocks.length === 1 && !first.type.startsWith('tool_')) return { ...answer, content: first };
+  if (blocks.every((block) => block.type === 'text')) {
+    return { ...answer, content: { type: 'text', text: blocks.map(({ text }) => text).join('\n') } };
+  }
+  throw new ProtocolError(
+    INVALID_PARAMS,
+    'Invalid sampling result: without tools, content is one text, image or audio block',
+  );
 }

@@ -3,6 +3,7 @@
 import type { CacheHint } from '../../protocol/revisions.js';
 import type { Icon, ToolAnnotations } from '../../protocol/types.js';
 import type { UserSchema } from '../../schema/types.js';
+import { withoutUndefined } from '../../util/record.js';
 import type { AccessOptions } from '../providers/access.js';
 import type { ItemKind } from '../providers/provider.js';
 import type { AnyCallback, OptionalSchema } from './callbacks.js';
@@ -79,7 +80,7 @@ abstract class RegisteredItem<Item extends RegistryItem> {
 
 /** In `changes`, undefined keeps a field and null clears it. */
 function updated<Config extends object>(config: Config, changes: object): Config {
-  const given = Object.entries(changes).filter(([, value]) => value !== undefined);
+  const given = Object.entries(withoutUndefined(changes));
   return { ...config, ...Object.fromEntries(given.map(([name, value]) => [name, value ?? undefined])) };
 }
 

@@ -3,6 +3,7 @@
 import { BackendError } from '../../backend/backend.js';
 import { ToolError } from '../../protocol/errors.js';
 import type { JSONRPCRequest } from '../../protocol/types.js';
+import { andThen, orUndefined } from '../../util/maybe-promise.js';
 import { packAuth } from '../cluster/auth.js';
 import type { ServerContext } from '../context.js';
 import { type AccessOptions, checkAccess } from '../providers/access.js';
@@ -40,12 +41,7 @@ export async function queueUnchecked(route: Found[], request: JSONRPCRequest, ct
 }
 
 async function isValidCall(tool: LocalTool, request: JSONRPCRequest, sent: IncomingRequest): Promise<unknown> {
-  try {
-    await checkHeaders(tool, sent);
-    return await tool.task?.accepts(request);
-  } catch {
-    return false;
-  }
+  return orUndefined(() => andThen(checkHeaders(tool, sent), () => tool.task?.accepts(request)));
 }
 
 /** Whether guards say yes to the caller as a worker has it, with no token and no HTTP request. */

@@ -41,13 +41,9 @@ export function rewriteManifest(project: Project, manifest: Manifest, outputs: M
   for (const library of project.isV1(file) ? CAME_WITH_V1.filter((each) => imported.has(each)) : []) {
     const version = installedManifest(join(project.root, file), library)?.version;
     const remedy = 'Add it to the dependencies, at the version that you have been using.';
+    const advice = manual(`${library} is imported, but came only with the SDK.`, remedy);
     if (version) set(mainSection, library, `^${version}`);
-    else
-      project.note(
-        file,
-        lineOfKey(text, mainSection),
-        manual(`${library} is imported, but came only with the SDK.`, remedy),
-      );
+    else project.note(file, lineOfKey(text, mainSection), advice);
   }
   for (const [entry, libraries] of PEERS) {
     const users = inside.filter(([, output]) => entry.test(output));

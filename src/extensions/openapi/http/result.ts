@@ -1,6 +1,8 @@
 // Turns an HTTP response into a tool result. It is never checked against the document, which is often out of date.
+
 import type { CallToolResult, ContentBlock } from '../../../protocol/types.js';
 import { toBase64 } from '../../../util/bytes.js';
+import { orUndefined } from '../../../util/maybe-promise.js';
 import { isRecord } from '../../../util/record.js';
 import { JSON_TYPE, TEXT_TYPE } from '../document/inputs.js';
 import type { ApiResponse } from './send.js';
@@ -50,11 +52,7 @@ function decode(bytes: Uint8Array, type: string): string | undefined {
 }
 
 function decoderFor(charset: string | undefined): TextDecoder {
-  try {
-    return new TextDecoder(charset);
-  } catch {
-    return new TextDecoder();
-  }
+  return orUndefined(() => new TextDecoder(charset)) ?? new TextDecoder();
 }
 
 function binaryBlock({ bytes, url }: ApiResponse, type: string): ContentBlock {
@@ -66,10 +64,6 @@ function binaryBlock({ bytes, url }: ApiResponse, type: string): ContentBlock {
 }
 
 function parseObject(text: string): Record<string, unknown> | undefined {
-  try {
-    const value: unknown = LONG_INTEGER.test(text) ? undefined : JSON.parse(text);
-    return isRecord(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value: unknown = LONG_INTEGER.test(text) ? undefined : orUndefined(() => JSON.parse(text));
+  return isRecord(value) ? value : undefined;
 }
