@@ -5,7 +5,7 @@ import { settlesWithin, sleep } from '../../util/timers.js';
 import type { ServerContext } from '../context.js';
 import { invocationOf } from '../request/invocation.js';
 import { backendOf, persist, refuseForBackend } from '../runtime/backend.js';
-import { LISTS, listChanged, type ServerEvent, type ServerEventBus } from '../runtime/events.js';
+import { LISTS, listChanged, type ServerEvent, type ServerEventBus, URI_TOPIC } from '../runtime/events.js';
 import { invalidRequest } from '../runtime/refusal.js';
 import type { ClusterLink, ServerRuntime } from '../runtime/runtime.js';
 import { type ServerSource, sharedEngine } from '../source.js';
@@ -171,7 +171,10 @@ export class Cluster implements ClusterLink, Messenger {
   /** Changes may have been missed, so listeners are told that all they listen to has changed. */
   #resync(): void {
     const { deliver, listeners } = this.#runtime;
-    const uris = new Set(listeners.watchedUris().concat(this.#sessions?.watchedUris() ?? []));
+    const watched = [...listeners.topics].flatMap((topic) =>
+      topic.startsWith(URI_TOPIC) ? topic.slice(URI_TOPIC.length) : [],
+    );
+    const uris = new Set(watched.concat(this.#sessions?.watchedUris() ?? []));
     for (const list of LISTS) deliver(listChanged(list));
     for (const uri of uris) deliver({ kind: 'resource_updated', uri });
   }

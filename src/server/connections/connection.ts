@@ -9,7 +9,7 @@ import { randomId } from '../../util/bytes.js';
 import { lazyModule } from '../../util/lazy-module.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 import type { ServerContext } from '../context.js';
-import { invocationOf, standaloneContext } from '../request/invocation.js';
+import { invocationOf } from '../request/invocation.js';
 import type { ClientConnection, Handshake, Send } from '../request/origin.js';
 import { isUpdate, LISTS, listChanged, topicOf, uriTopic } from '../runtime/events.js';
 import type { Listener } from '../runtime/listeners.js';
@@ -38,11 +38,11 @@ export class ServerConnection extends Connection implements ClientConnection, Li
   tracksOwnUris = false;
   /** Checks each update against the client's latest credentials. */
   protected watcher: Watcher | undefined;
+  /** The context of the latest subscription. */
+  protected subscriber: ServerContext | undefined;
 
   #id: string | undefined;
   #authInfo: AuthInfo | undefined;
-  /** The context of the latest subscription. */
-  #subscriber: ServerContext | undefined;
   #endListeners: Set<() => void> | undefined;
 
   constructor(runtime: ServerRuntime, outlet?: Send, firstId?: number) {
@@ -118,7 +118,7 @@ export class ServerConnection extends Connection implements ClientConnection, Li
     const { authInfo } = first.origin;
     this.tracksOwnUris ||= server.handlers.get('resources/subscribe') !== undefined;
     if (this.closedBy) throw this.closedBy;
-    this.#subscriber = ctx;
+    this.subscriber = ctx;
     this.watchAs(ctx, authInfo).admitted.add(uri);
     await this.setSubscribed(uri, true, authInfo);
     return result;
@@ -129,15 +129,8 @@ export class ServerConnection extends Connection implements ClientConnection, Li
     return this.setSubscribed(uri, false);
   }
 
-  /** The client has shown these credentials, so updates are checked against them from now on. */
-  noteAuth(authInfo: AuthInfo | undefined): void {
-    if (!this.#subscriber || this.watcher?.credentials === watching().credentialsOf(authInfo)) return;
-    const { server, first } = invocationOf(this.#subscriber);
-    this.watchAs(() => standaloneContext(server, first.message, { ...first.origin, authInfo }, first.client), authInfo);
-  }
-
   /** Runs `resources/unsubscribe` for all that a closed connection has left subscribed. */
-  endSubscriptions(ctx = this.#subscriber && invocationOf(this.#subscriber).context): void {
+  endSubscriptions(ctx = this.subscriber && invocationOf(this.subscriber).context): void {
     if (!ctx) return;
     for (const uri of this.uris) watching().unsubscribeFor(ctx, uri);
     this.uris.clear();
@@ -172,7 +165,7 @@ export class ServerConnection extends Connection implements ClientConnection, Li
 
   /** What the client's subscriptions keep in memory besides their URIs. */
   protected get subscriberBytes(): number {
-    return this.#subscriber ? weigh(invocationOf(this.#subscriber).first.message) : 0;
+    return this.subscriber ? weigh(invocationOf(this.subscriber).first.message) : 0;
   }
 
   /** Whether subscriptions end when this object closes. */

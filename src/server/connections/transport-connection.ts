@@ -1,3 +1,4 @@
+import type { AuthInfo } from '../../protocol/auth-info.js';
 import { errorResponse, reportTo, toError } from '../../protocol/errors.js';
 import { keepDigits } from '../../protocol/messages/json.js';
 import type { ProtocolEra } from '../../protocol/revisions.js';
@@ -22,11 +23,13 @@ import { startsWork } from '../request/admission.js';
 import { eraOf } from '../request/client-profile.js';
 import { dispatch, dispatchMessage, respondSafely } from '../request/dispatch.js';
 import { errorForCaller } from '../request/failure.js';
+import { invocationOf, standaloneContext } from '../request/invocation.js';
 import type { RequestOrigin, Respond } from '../request/origin.js';
 import { loadTranslation } from '../request/result.js';
 import type { ServerCore } from '../request/server-core.js';
 import { unavailable } from '../runtime/refusal.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
+import { credentialsOf } from '../subscriptions/subscriber.js';
 import { peerOf } from '../tracing.js';
 import { ServerConnection } from './connection.js';
 import { drain, FollowedTasks } from './drain.js';
@@ -129,7 +132,7 @@ export class TransportConnection extends ServerConnection {
       this.runtime.parked.abandon(connectionClosed(), this);
       this.shutDown().catch(onerror);
     };
-    transport.onauthinfo = (authInfo) => this.noteAuth(authInfo);
+    transport.onauthinfo = (authInfo) => this.#noteAuth(authInfo);
     transport.setLimits?.(this.runtime.limits);
     try {
       await transport.start();
@@ -241,6 +244,13 @@ export class TransportConnection extends ServerConnection {
       return respond(reply, cause);
     });
     if (request?.open) link = this.running.add(request);
+  }
+
+  /** The client has shown these credentials, so updates are checked against them from now on. */
+  #noteAuth(authInfo: AuthInfo | undefined): void {
+    if (!this.subscriber || this.watcher?.credentials === credentialsOf(authInfo)) return;
+    const { server, first } = invocationOf(this.subscriber);
+    this.watchAs(() => standaloneContext(server, first.message, { ...first.origin, authInfo }, first.client), authInfo);
   }
 }
 

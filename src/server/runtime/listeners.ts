@@ -1,5 +1,5 @@
 import type { JSONRPCNotification } from '../../protocol/types.js';
-import { type ServerEvent, toNotification, topicOf, URI_TOPIC } from './events.js';
+import { type ServerEvent, toNotification, topicOf } from './events.js';
 import { hold, weigh } from './memory.js';
 import { Quota } from './quota.js';
 import { unavailable } from './refusal.js';
@@ -53,10 +53,8 @@ export class Listeners {
     this.#entries.delete(listener);
   }
 
-  watchedUris(): string[] {
-    return [...this.#byTopic.keys()].flatMap((topic) =>
-      topic.startsWith(URI_TOPIC) ? topic.slice(URI_TOPIC.length) : [],
-    );
+  get topics(): Iterable<string> {
+    return this.#byTopic.keys();
   }
 
   deliver(event: ServerEvent): void {

@@ -106,4 +106,4 @@ export class Watcher {
   }
 }
 
-export { credentialsOf, unsubscribeFor } from './subscriber.js';
+export { unsubscribeFor } from './subscriber.js';
