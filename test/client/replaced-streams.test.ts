@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as official from '@modelcontextprotocol/server';
 import { createMcpHandler, McpServer, memoryBackend } from 'mcpwire/server';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { gate, INFO, type Json } from '../support/wire.js';
+import { gate, INFO, type Json, listen } from '../support/wire.js';
 import { newClient } from './support.js';
 
 const capabilities = { resources: { subscribe: true }, tools: { listChanged: true }, prompts: { listChanged: true } };
@@ -23,10 +23,11 @@ const SERVERS = {
 /** A client whose streams go to each handler in turn. A test can hold back or cut what a stream carries. */
 async function start(handlers: Json[]) {
   const streams: { held?: Promise<void>; isOpen: boolean; cut?: () => void }[] = [];
+  let nextHeld: Promise<void> | undefined;
   const fetch = async (url: Json, init: Json): Promise<Response> => {
     const response = await handlers[streams.length % handlers.length].fetch(new Request(url, init));
     if (!response.headers.get('content-type')?.startsWith('text/event-stream')) return response;
-    const stream: (typeof streams)[number] = { isOpen: true };
+    const stream: (typeof streams)[number] = { isOpen: true, held: nextHeld };
     streams.push(stream);
     init.signal.addEventListener('abort', () => Object.assign(stream, { isOpen: false }));
     const delay = new TransformStream({
@@ -50,6 +51,11 @@ async function start(handlers: Json[]) {
     hold(index: number) {
       const { open, opened } = gate();
       streams[index].held = opened;
+      return open;
+    },
+    holdNext() {
+      const { open, opened } = gate();
+      nextHeld = opened;
       return open;
     },
     settled: () => soon(() => expect(streams.filter(({ isOpen }) => isOpen)).toHaveLength(1)),
@@ -122,4 +128,36 @@ it('replaced streams do not use up the streams that a server allows', async () =
   for (const uri of ['x:a', 'x:b', 'x:c']) await subscribe(uri);
   notify.resourceUpdated('x:c');
   await soon(() => expect(heard).toEqual(['x:c']));
+});
+
+it('a steady flow of updates from mcpwire comes exactly once, however often the stream is replaced', async () => {
+  const server = new McpServer(INFO, { capabilities });
+  const client = newClient();
+  const heard: number[] = [];
+  client.setNotificationHandler(
+    'notifications/resources/updated',
+    ({ params }) => void heard.push(Object(params._meta).n),
+  );
+  await client.connect((await listen(server)).url);
+  await client.subscribeResource({ uri: 'x:0' });
+  let sent = 0;
+  const flow = setInterval(() => server.sendResourceUpdated({ uri: 'x:0', _meta: { n: sent++ } }), 1);
+  for (let count = 1; count < 30; count++) await client.subscribeResource({ uri: `x:${count}` });
+  clearInterval(flow);
+  await soon(() => expect(heard.toSorted((a, b) => a - b)).toEqual(Array.from({ length: sent }, (_, n) => n)));
+});
+
+it('an update that overtakes the acknowledgement on the replaced stream is not repeated', async () => {
+  const { heard, streams, notify, subscribe, holdNext } = await start([ours()]);
+  await subscribe('x:a');
+  const release = holdNext();
+  const subscribed = subscribe('x:b');
+  await soon(() => expect(streams).toHaveLength(2));
+  notify.resourceUpdated('x:a');
+  await soon(() => expect(heard).toEqual(['x:a']));
+  release();
+  await subscribed;
+  expect(streams[0].isOpen).toBe(false);
+  for (const uri of ['x:a', 'x:b']) notify.resourceUpdated(uri);
+  await soon(() => expect(heard).toEqual(['x:a', 'x:a', 'x:b']));
 });

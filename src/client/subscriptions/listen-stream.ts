@@ -87,7 +87,10 @@ export class ListenStream extends Subscription {
     for (let ended = first; ; ongap()) {
       const failure = await ended;
       this.isConnected = false;
-      if (!this.#reopens) return this.end('remote');
+      if (!this.#reopens) {
+        if (!this.lifetime.endedBy) ongap();
+        return this.end('remote');
+      }
       const isDeliberate = !failure || codeOf(failure) === SdkErrorCode.RequestAborted;
       if (isDeliberate && !onlost) return this.end(failure ? 'remote' : 'graceful');
       const before = this.honoredFilter.resourceSubscriptions ?? [];

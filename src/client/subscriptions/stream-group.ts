@@ -17,12 +17,17 @@ const MAX_TICKS = 50;
 
 interface Member {
   readonly stream: ListenStream;
-  /** How often each notification has come on it, while the group has had several streams. */
+  /** The notifications that have come on it while the group has had several streams, and how often each has. */
+  log: string[];
   readonly copies: Map<string, number>;
-  /** The id of its latest request, and the notifications that have come for that. */
+  /** What its predecessor has carried already, and it will repeat. */
+  repeats: string[];
+  /** The id of its latest request, and the number of notifications that have come for that. */
   id?: unknown;
   received: number;
-  /** Set once it has been replaced. */
+  isReplaced?: boolean;
+  /** The number at which it is closed, if the server has given one. */
+  due?: number;
   timer?: Timer;
 }
 
@@ -47,7 +52,7 @@ export class StreamGroup {
 
   /** The replaced streams that are still open. */
   get replaced(): ListenStream[] {
-    return [...this.#members].flatMap(({ timer, stream }) => (timer ? stream : []));
+    return [...this.#members].flatMap(({ isReplaced, stream }) => (isReplaced ? stream : []));
   }
 
   /** Makes a stream that replaces the earlier ones once it has been acknowledged. */
@@ -59,9 +64,9 @@ export class StreamGroup {
       onacknowledged: (meta) => this.#takeOver(member, meta),
       intercept: (notification, deliver) => this.#receive(member, notification, deliver),
     });
-    const member: Member = { stream, copies: new Map(), received: 0 };
+    const member: Member = { stream, log: [], repeats: [], copies: new Map(), received: 0 };
     this.#members.add(member);
-    void stream.closed.then((how) => this.#remove(member, how !== 'local' && member.timer !== undefined));
+    void stream.closed.then((how) => this.#remove(member, how !== 'local' && member.isReplaced === true));
     return stream;
   }
 
@@ -73,45 +78,67 @@ export class StreamGroup {
     const { id, sent }: Partial<ReplacedStream> = Object(meta[REPLACES_META_KEY]);
     member.id = meta[SUBSCRIPTION_ID_META_KEY];
     member.received = 0;
+    member.repeats = [];
     for (const older of this.#members) {
       if (older === member) return;
-      const due = id !== undefined && id === older.id ? sent : undefined;
-      if (due === older.received || !older.stream.isConnected) this.#remove(older, false);
-      else if (!older.timer) this.#closeWhenQuiet(older, due ?? 0);
+      if (older.isReplaced) continue;
+      older.isReplaced = true;
+      older.stream.stopReopening();
+      if (!older.stream.isConnected) this.#remove(older, false);
+      else if (typeof sent === 'number' && id === older.id) this.#closeAt(sent, older, member);
+      else this.#closeWhenQuiet(older);
     }
   }
 
-  #closeWhenQuiet(member: Member, due: number): void {
+  /** Only the old stream has its first `due` notifications, and the new one has all that follow. */
+  #closeAt(due: number, older: Member, successor: Member): void {
+    older.due = due;
+    older.copies.clear();
+    if (older.received > due) successor.repeats = older.log.slice(due - older.received);
+    if (older.received >= due) this.#remove(older, false);
+  }
+
+  #closeWhenQuiet(member: Member): void {
     let [ticks, quietTicks, heard] = [0, 0, this.#heard];
     const tick = (): void => {
       quietTicks = heard === this.#heard ? quietTicks + 1 : 0;
       heard = this.#heard;
-      const isOver = quietTicks >= QUIET_TICKS || ++ticks >= MAX_TICKS;
-      if (isOver && member.received >= due) this.#remove(member, quietTicks < QUIET_TICKS);
+      if (quietTicks >= QUIET_TICKS || ++ticks >= MAX_TICKS) this.#remove(member, quietTicks < QUIET_TICKS);
       else member.timer = startTimer(tick, TICK_MS);
     };
-    member.stream.stopReopening();
     member.timer = startTimer(tick, TICK_MS);
   }
 
-  /** Notifications have no ids, so the nth of a kind is passed on from whichever stream has it first. */
-  #receive(member: Member, { method, params }: JSONRPCNotification, deliver: () => void): void {
-    member.received++;
-    this.#heard++;
-    const uri = String(params?.uri);
+  #receive(member: Member, notification: JSONRPCNotification, deliver: () => void): void {
+    const uri = String(notification.params?.uri);
     // An update may also name a part of a resource, which the filter does not.
-    const isStale = (): boolean =>
-      !this.#isWanted(uri) && member.stream.honoredFilter.resourceSubscriptions?.includes(uri) === true;
-    if (member.timer && isStale()) return;
-    if (this.#members.size > 1) {
-      const key = JSON.stringify([method, { ...params, _meta: { ...params?._meta, [SUBSCRIPTION_ID_META_KEY]: 0 } }]);
-      const count = (member.copies.get(key) ?? 0) + 1;
-      const isCopy = [...this.#members].some(({ copies }) => (copies.get(key) ?? 0) >= count);
-      member.copies.set(key, count);
-      if (isCopy) return void this.#withheld.set(key, () => isStale() || deliver());
-      this.#withheld.delete(key);
-    }
-    deliver();
+    const deliverIfWanted = (): void => {
+      const isListed = member.isReplaced && member.stream.honoredFilter.resourceSubscriptions?.includes(uri);
+      if (!isListed || this.#isWanted(uri)) deliver();
+    };
+    this.#heard++;
+    if (++member.received === member.due) this.#remove(member, false);
+    const isUnique = this.#isAlone(member) && member.repeats.length === 0;
+    if (isUnique || this.#isFirstCopy(member, keyOf(notification), deliverIfWanted)) deliverIfWanted();
+  }
+
+  /** Whether no other stream can carry what comes on this one. */
+  #isAlone(member: Member): boolean {
+    return member.due !== undefined || this.#members.size === 1;
+  }
+
+  /** Notifications have no ids, so the nth of a kind is passed on from whichever stream has it first. */
+  #isFirstCopy(member: Member, key: string, deliver: () => void): boolean {
+    const repeat = member.repeats.indexOf(key);
+    if (repeat >= 0) member.repeats.splice(repeat, 1);
+    if (this.#isAlone(member)) return repeat < 0;
+    const count = (member.copies.get(key) ?? 0) + 1;
+    const isCopy = [...this.#members].some(({ copies }) => (copies.get(key) ?? 0) >= count);
+    member.copies.set(key, count);
+    member.log.push(key);
+    if (isCopy) this.#withheld.set(key, deliver);
+    else this.#withheld.delete(key);
+    return !isCopy && repeat < 0;
   }
 
   /** A stream that ends early may not have carried what was taken for its copy, so that is passed on after all. */
@@ -121,7 +148,15 @@ export class StreamGroup {
     void member.stream.close();
     const withheld = isEarly ? [...this.#withheld.values()] : [];
     if (isEarly || this.#members.size <= 1) this.#withheld.clear();
-    if (this.#members.size === 1) for (const { copies } of this.#members) copies.clear();
+    for (const last of this.#members.size === 1 ? this.#members : []) {
+      last.log = [];
+      last.copies.clear();
+    }
     for (const deliver of withheld) deliver();
   }
+}
+
+/** Equal for the copies of one notification on two streams. */
+function keyOf({ method, params }: JSONRPCNotification): string {
+  return JSON.stringify([method, { ...params, _meta: { ...params?._meta, [SUBSCRIPTION_ID_META_KEY]: 0 } }]);
 }
