@@ -101,6 +101,8 @@ async function bundle(input: BuildOptions, output: OutputOptions): Promise<strin
     // Prefer a library's ES modules: its UMD file may hide `require` calls from the bundler.
     resolve: { mainFields: ['module', 'main'] },
     transform: { target: 'node20' },
+    // A module that is given to `lazyModule.provide` is imported both ways on purpose.
+    checks: { ineffectiveDynamicImport: false },
     onLog: (level, log, report) => report(log.code === 'UNRESOLVED_IMPORT' ? 'error' : level, log),
     output: {
       ...output,
