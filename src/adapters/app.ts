@@ -6,7 +6,7 @@ import { parsedTexts } from '../server/http/body.js';
 import { Guard, type GuardOptions, markValidated } from '../server/http/guard.js';
 import type { McpHttpHandler } from '../server/http/handler.js';
 import type { HeaderMap, HttpRequest } from '../server/http/request-response.js';
-import type { Check } from '../server/http/validation.js';
+import type { HeaderCheck } from '../server/http/validation.js';
 import type { Refusal } from '../server/runtime/refusal.js';
 import { isLoopbackHost } from '../util/address.js';
 
@@ -46,7 +46,7 @@ export async function metadataOf(
 }
 
 /** Checks `Host` and `Origin` on every route. Handlers and transports behind it accept what its lists allow. */
-export function appCheck(options: McpAppOptions, owner: string): Check {
+export function appCheck(options: McpAppOptions, owner: string): HeaderCheck {
   const { host = '127.0.0.1', allowedHosts, allowedOrigins } = options;
   const isLocal = isLoopbackHost(host);
   const guard = new Guard(options, owner);

@@ -13,7 +13,7 @@ import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../server/http/body.js'
 import type { McpHttpHandler } from '../server/http/handler.js';
 import { isAmong } from '../server/http/request-response.js';
 import { refuse } from '../server/http/status.js';
-import { type Check, headerCheck } from '../server/http/validation.js';
+import { type HeaderCheck, headerCheck } from '../server/http/validation.js';
 import { invalidRequest, type Refusal } from '../server/runtime/refusal.js';
 import { appCheck, DEFAULT_PATH, isMetadataRequest, type McpAppOptions, metadataOf, parseBody } from './app.js';
 import { toNodeHandler, writeWebResponse } from './node/handler.js';
@@ -28,7 +28,14 @@ export interface CreateMcpExpressAppOptions extends McpAppOptions {
 /** The paths of each app whose bodies a mounted handler reads. */
 const mountedPaths = new WeakMap<object, Set<string>>();
 
-/** An Express app that checks `Host` and `Origin`, and puts JSON bodies in `req.body`. */
+/**
+ * An Express app that checks `Host` and `Origin`, and puts JSON bodies in `req.body`.
+ *
+ * @example
+ * const app = createMcpExpressApp();
+ * mountMcp(app, createMcpHandler(server));
+ * app.listen(3000, '127.0.0.1');
+ */
 export function createMcpExpressApp(options: CreateMcpExpressAppOptions = {}): Express {
   const app = express();
   const mounted = new Set<string>();
@@ -36,7 +43,12 @@ export function createMcpExpressApp(options: CreateMcpExpressAppOptions = {}): E
   return app.use(toMiddleware(appCheck(options, 'createMcpExpressApp')), jsonParser(options, mounted));
 }
 
-/** Serves a handler at a path, and its OAuth metadata. It must come before any body parser of your own. */
+/**
+ * Serves a handler at a path, and its OAuth metadata. It must come before any body parser of your own.
+ *
+ * @example
+ * mountMcp(app, createMcpHandler(server), '/mcp');
+ */
 export function mountMcp(
   app: IRouter,
   handler: Pick<McpHttpHandler, 'fetch' | 'authPaths'>,
@@ -74,7 +86,7 @@ export function localhostOriginValidation(): RequestHandler {
   return toMiddleware(headerCheck('origin'));
 }
 
-function toMiddleware(check: Check): RequestHandler {
+function toMiddleware(check: HeaderCheck): RequestHandler {
   const passes = toValidation(check);
   return (req, res, next) => {
     if (passes(req, res)) next();
@@ -119,7 +131,12 @@ function headOf({ url, method, headers }: Request): RequestHead {
   return { url, method, headers: { get: (name) => headers[name]?.toString() } };
 }
 
-/** Middleware that refuses a request without a good token, and otherwise sets `req.auth`. */
+/**
+ * Middleware that refuses a request without a good token, and otherwise sets `req.auth`.
+ *
+ * @example
+ * app.use('/mcp', requireBearerAuth({ verifier, requiredScopes: ['read'] }));
+ */
 export function requireBearerAuth(options: BearerAuthMiddlewareOptions): RequestHandler {
   const check = bearerCheck(options);
   return async (req, res, next) => {

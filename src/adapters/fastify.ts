@@ -4,7 +4,7 @@ import { ProtocolError } from '../protocol/errors.js';
 import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../server/http/body.js';
 import type { McpHttpHandler } from '../server/http/handler.js';
 import { refuse } from '../server/http/status.js';
-import { type Check, headerCheck } from '../server/http/validation.js';
+import { type HeaderCheck, headerCheck } from '../server/http/validation.js';
 import {
   appCheck,
   DEFAULT_PATH,
@@ -21,7 +21,14 @@ export type CreateMcpFastifyAppOptions = McpAppOptions;
 
 type Hook = (request: FastifyRequest, reply: FastifyReply) => Promise<void>;
 
-/** A Fastify app that checks `Host` and `Origin`, and refuses a bad JSON body in JSON-RPC form. */
+/**
+ * A Fastify app that checks `Host` and `Origin`, and refuses a bad JSON body in JSON-RPC form.
+ *
+ * @example
+ * const app = createMcpFastifyApp();
+ * mountMcp(app, createMcpHandler(server));
+ * await app.listen({ port: 3000 });
+ */
 export function createMcpFastifyApp(options: CreateMcpFastifyAppOptions = {}): FastifyInstance {
   const app = fastify({ bodyLimit: options.maxRequestBodySize ?? DEFAULT_MAX_REQUEST_BODY_SIZE });
   const parseSafely = app.getDefaultJsonParser('error', 'error');
@@ -43,7 +50,12 @@ export function createMcpFastifyApp(options: CreateMcpFastifyAppOptions = {}): F
   return app;
 }
 
-/** Serves a handler at a path, and its OAuth metadata. `app.close()` drains and closes it. */
+/**
+ * Serves a handler at a path, and its OAuth metadata. `app.close()` drains and closes it.
+ *
+ * @example
+ * mountMcp(app, createMcpHandler(server), '/mcp');
+ */
 export function mountMcp(app: FastifyInstance, handler: McpHttpHandler, path: string = DEFAULT_PATH): void {
   const handle = toNodeHandler(handler);
   app.register(async (scope) => {
@@ -84,7 +96,7 @@ export function localhostOriginValidation(): Hook {
   return toHook(headerCheck('origin'));
 }
 
-function toHook(check: Check): Hook {
+function toHook(check: HeaderCheck): Hook {
   return async ({ raw }, reply) => {
     const refusal = check(new NodeRequest(raw), raw);
     if (refusal) refuse(new NodeResponse(takeOver(reply)), refusal);

@@ -6,7 +6,7 @@ import { DEFAULT_MAX_REQUEST_BODY_SIZE, tooLarge } from '../server/http/body.js'
 import type { McpHttpHandler } from '../server/http/handler.js';
 import { httpHandlerOf, ON_LOOPBACK } from '../server/http/request-response.js';
 import { refuse } from '../server/http/status.js';
-import { type Check, checkWebRequest, headerCheck } from '../server/http/validation.js';
+import { checkWebRequest, type HeaderCheck, headerCheck } from '../server/http/validation.js';
 import { toFetchHandler, WebRequest } from '../server/http/web.js';
 import { isLoopbackHost } from '../util/address.js';
 import {
@@ -25,7 +25,14 @@ export type CreateMcpHonoAppOptions = McpAppOptions;
 /** The paths of each app whose bodies a mounted handler reads. */
 const mountedPaths = new WeakMap<object, Set<string>>();
 
-/** A Hono app that checks `Host` and `Origin`, and puts JSON bodies in `c.get('parsedBody')`. */
+/**
+ * A Hono app that checks `Host` and `Origin`, and puts JSON bodies in `c.get('parsedBody')`.
+ *
+ * @example
+ * const app = createMcpHonoApp();
+ * mountMcp(app, createMcpHandler(server));
+ * export default app;
+ */
 export function createMcpHonoApp(options: CreateMcpHonoAppOptions = {}): Hono {
   const app = new Hono();
   const check = appCheck(options, 'createMcpHonoApp');
@@ -38,7 +45,12 @@ export function createMcpHonoApp(options: CreateMcpHonoAppOptions = {}): Hono {
   });
 }
 
-/** Serves a handler at a path, and its OAuth metadata. It passes `c.get('authInfo')` on as the caller's. */
+/**
+ * Serves a handler at a path, and its OAuth metadata. It passes `c.get('authInfo')` on as the caller's.
+ *
+ * @example
+ * mountMcp(app, createMcpHandler(server), '/mcp');
+ */
 export function mountMcp<E extends Env, S extends Schema, Base extends string>(
   app: Hono<E, S, Base>,
   handler: Pick<McpHttpHandler, 'fetch' | 'authPaths'>,
@@ -82,7 +94,7 @@ export function localhostOriginValidation(): MiddlewareHandler {
   return toMiddleware(headerCheck('origin'));
 }
 
-function toMiddleware(check: Check): MiddlewareHandler {
+function toMiddleware(check: HeaderCheck): MiddlewareHandler {
   return async (c, next) => checkWebRequest(check, c.req.raw) ?? next();
 }
 

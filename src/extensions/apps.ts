@@ -20,7 +20,12 @@ interface AppToolMeta extends Record<string, unknown> {
   [RESOURCE_URI_META_KEY]?: string;
 }
 
-/** Registers a tool whose result a host shows in the page at `_meta.ui.resourceUri`. */
+/**
+ * Registers a tool whose result a host shows in the page at `_meta.ui.resourceUri`.
+ *
+ * @example
+ * registerAppTool(server, 'time', { _meta: { ui: { resourceUri: 'ui://clock/page' } } }, () => new Date().toISOString());
+ */
 export function registerAppTool<
   const Input extends OptionalSchema = undefined,
   const Output extends OptionalSchema = undefined,
@@ -38,7 +43,14 @@ export function registerAppTool<
   return server.registerTool<Input, Output, Prepared>(name, { ...config, _meta }, callback);
 }
 
-/** Registers the page of an app, at a `ui://` URI. */
+/**
+ * Registers the page of an app, at a `ui://` URI.
+ *
+ * @example
+ * registerAppResource(server, 'clock', 'ui://clock/page', {}, (uri) => ({
+ *   contents: [{ uri: uri.href, mimeType: RESOURCE_MIME_TYPE, text: html }],
+ * }));
+ */
 export function registerAppResource(
   server: Pick<McpServer, 'registerResource'>,
   name: string,

@@ -15,7 +15,7 @@ import { settlesWithin } from '../util/timers.js';
 import type { MountOptions, UpstreamStatus } from './types.js';
 import type { CallerProfile } from './upstream/upstream.js';
 
-/** A mount, as its parts and the other mounts of its server see it. */
+/** The settings and state of a mount, for the transforms and upstreams that it is made of. */
 export interface MountSite {
   readonly server: Server;
   readonly name: string;

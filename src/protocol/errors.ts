@@ -89,7 +89,12 @@ function subclassFor(code: number, data: Record<string, unknown>): { prototype: 
   return lacksCapability ? MissingRequiredClientCapabilityError : undefined;
 }
 
-/** No resource is at this URI. It is sent as -32602, with the URI in `data`. */
+/**
+ * No resource is at this URI. It is sent as -32602, with the URI in `data`.
+ *
+ * @example
+ * if (!note) throw new ResourceNotFoundError(uri.href);
+ */
 export class ResourceNotFoundError extends ProtocolError {
   static override readonly brand: string = 'ResourceNotFoundError';
   declare readonly data: { uri: string };

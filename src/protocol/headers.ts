@@ -1,3 +1,5 @@
+// The `Mcp-Name` and `Mcp-Param-*` headers, which repeat parts of a request's body so that proxies can route on them.
+
 import { fromBase64, toBase64, utf8 } from '../util/bytes.js';
 import { memoize } from '../util/memo.js';
 
@@ -91,6 +93,7 @@ export function parameterHeaders(inputSchema: object, args: unknown): Record<str
   return headers;
 }
 
+/** Whether a `Content-Type` header names JSON, with any parameters. */
 export function isJsonContentType(header: string | null | undefined): boolean {
   return header === 'application/json' || /^\s*application\/json\s*(?:;|$)/i.test(header ?? '');
 }

@@ -1,3 +1,5 @@
+// The limits on messages and on what peers may hold, and the functions that measure a value against them.
+
 import { orUndefined } from '../util/maybe-promise.js';
 
 const MIB = 1024 * 1024;

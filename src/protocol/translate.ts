@@ -1,3 +1,5 @@
+// Converts results and questions for older revisions, which lack some kinds of content.
+
 import { randomId } from '../util/bytes.js';
 import { isRecord } from '../util/record.js';
 import { ToolError } from './errors.js';

@@ -22,6 +22,7 @@ export function completable<T extends StandardSchemaV1>(
   return Object.assign(copyOf(schema, mark), mark) as CompletableSchema<T>;
 }
 
+/** Whether `completable` has given a schema suggestions. */
 export function isCompletable(schema: unknown): schema is CompletableSchema<StandardSchemaV1> {
   return hasProperties(schema) && COMPLETABLE in schema;
 }

@@ -1,9 +1,9 @@
 import type { Verdict } from './types.js';
 
-const DEEPEST = 1000;
+const MAX_DEPTH = 1000;
 
 /** A part of a value that JSON cannot carry. The path is filled in while the walk unwinds. */
-class Unsendable extends Error {
+class NotJsonError extends Error {
   readonly path: (string | number)[] = [];
 }
 
@@ -15,12 +15,12 @@ export function toJsonValue(value: unknown): Verdict {
   try {
     return { value: convert(value, 0) };
   } catch (error) {
-    if (error instanceof Unsendable) return { issues: [{ message: error.message, path: error.path.reverse() }] };
+    if (error instanceof NotJsonError) return { issues: [{ message: error.message, path: error.path.reverse() }] };
     throw error;
   }
 }
 
-/** `JSON.stringify` would write a `Map` or a `Set` as `{}`. */
+/** Turns a `Map` into an object and a `Set` into an array, which `JSON.stringify` would both write as `{}`. */
 function withoutCollection(value: unknown): unknown {
   if (value instanceof Map) return Object.fromEntries(value);
   return value instanceof Set ? [...value] : value;
@@ -32,10 +32,10 @@ function convert(given: unknown, depth: number): unknown {
   const value: unknown = typeof toJSON === 'function' ? toJSON.call(given) : withoutCollection(given);
   if (typeof value === 'bigint') {
     if (Number.isSafeInteger(Number(value))) return Number(value);
-    throw new Unsendable('this BigInt would lose digits as a JSON number, so return it as a string');
+    throw new NotJsonError('this BigInt would lose digits as a JSON number, so return it as a string');
   }
   if (typeof value !== 'object' || value === null) return value;
-  if (depth > DEEPEST) throw new Unsendable('the value is circular, or nested too deeply');
+  if (depth > MAX_DEPTH) throw new NotJsonError('the value is circular, or nested too deeply');
   const members = value as Record<string | number, unknown>;
   const keys = Array.isArray(value) ? undefined : Object.keys(value);
   const { length } = keys ?? (value as unknown[]);
@@ -51,7 +51,7 @@ function convert(given: unknown, depth: number): unknown {
       copy[key] = converted;
     }
   } catch (error) {
-    if (error instanceof Unsendable) error.path.push(key);
+    if (error instanceof NotJsonError) error.path.push(key);
     throw error;
   }
   return copy ?? value;

@@ -5,7 +5,7 @@ import { findRevision, ofEra, type Revision, versionsOf } from '../protocol/revi
 import type { InitializeRequest, JSONRPCRequest, Result, SetLevelRequest } from '../protocol/types.js';
 import { all, andThen, type MaybePromise } from '../util/maybe-promise.js';
 import type { ServerContext } from './context.js';
-import { shownTo } from './providers/guards.js';
+import { visibleMembers } from './providers/guards.js';
 import type { Introduction } from './providers/provider.js';
 import type { Router } from './providers/router.js';
 import { offeredRevisions } from './request/client-profile.js';
@@ -21,7 +21,7 @@ export function introductionOf(
   const { options, capabilities } = router.server;
   const own = { instructions: options.instructions, extensions: capabilities.extensions };
   if (router.added.length === 0) return own;
-  return andThen(shownTo(router.added, ctx), async (providers) => {
+  return andThen(visibleMembers(router.added, ctx), async (providers) => {
     const added = await all(providers.flatMap((provider) => provider.introduce?.(request, ctx) ?? []));
     if (added.length === 0) return own;
     invocationOf(ctx).state.isPersonal = true;

@@ -65,7 +65,7 @@ export class Server extends OneClientServer {
       ? async (related: Spec.JSONRPCMessage): Promise<void> => void (await options.send?.(related))
       : connection?.outlet;
     if (signal?.aborted) return Promise.resolve(undefined);
-    const origin = { runtime: this.#runtime, connection, send, authInfo, remote, isGuest: true };
+    const origin = { runtime: this.#runtime, connection, send, authInfo, remote, isDirect: true };
     return new Promise((resolve) => {
       const cancel = (): void => dispatched?.cancel(abortError(signal as AbortSignal));
       let dispatched: Dispatched | undefined;

@@ -3,7 +3,7 @@ import { createMcpHandler, McpServer } from 'mcpwire/server';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { decodeHeaderValue, encodeHeaderValue } from '../../src/protocol/headers.js';
-import { excessIn, FrameError, parseFrame, refuseUnparsed } from '../../src/protocol/messages/frames.js';
+import { exceededLimit, FrameError, parseFrame, refuseUnparsed } from '../../src/protocol/messages/frames.js';
 import { runZod4Capped } from '../../src/protocol/zod/internals.js';
 import { seeded } from '../support/property.js';
 import { headersFor, INFO, type Json, legacy, user } from '../support/wire.js';
@@ -145,8 +145,8 @@ describe('a frame too large to parse unchecked', () => {
     const property = fc.property(fc.array(value, { maxLength: 3 }), fc.nat(5), fc.nat(30), (frame, levels, values) => {
       const limits = { nesting: levels + 1, values };
       const isRefused = parseFrame(JSON.stringify(frame) + PADDING, limits) instanceof FrameError;
-      if (!excessIn(frame, limits)) expect(isRefused).toBe(false);
-      if (excessIn(frame, { ...limits, values: 2 * values + 1 })) expect(isRefused).toBe(true);
+      if (!exceededLimit(frame, limits)) expect(isRefused).toBe(false);
+      if (exceededLimit(frame, { ...limits, values: 2 * values + 1 })) expect(isRefused).toBe(true);
     });
     fc.assert(property, seeded(300));
   });

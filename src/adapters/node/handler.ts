@@ -19,7 +19,12 @@ export interface ToNodeHandlerOptions {
   maxRequestBodySize?: number;
 }
 
-/** A `node:http` listener for a handler. It passes `req.auth` on as the caller's `authInfo`. */
+/**
+ * A `node:http` listener for a handler. It passes `req.auth` on as the caller's `authInfo`.
+ *
+ * @example
+ * createServer(toNodeHandler(createMcpHandler(server))).listen(3000, '127.0.0.1');
+ */
 export function toNodeHandler({ fetch }: { fetch: FetchHandler }, options: ToNodeHandlerOptions = {}): NodeHandler {
   const handle = httpHandlerOf(fetch);
   if (handle) {

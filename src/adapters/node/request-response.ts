@@ -1,3 +1,5 @@
+// The HTTP pipeline on the request and response objects of `node:http`.
+
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { setImmediate } from 'node:timers';

@@ -1,3 +1,5 @@
+// The official SDK's server transport classes for `node:http`.
+
 import type { ServerResponse } from 'node:http';
 import { HEADERLESS } from '../../protocol/revisions.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
@@ -11,7 +13,14 @@ import { invalidRequest } from '../../server/runtime/refusal.js';
 import { recover } from '../../util/maybe-promise.js';
 import { type NodeIncomingMessage, NodeRequest, NodeResponse, responseEnded } from './request-response.js';
 
-/** Streamable HTTP for `server.connect()`, on `node:http`. `createMcpHandler` needs less wiring. */
+/**
+ * Streamable HTTP for `server.connect()`, on `node:http`. `createMcpHandler` needs less wiring.
+ *
+ * @example
+ * const transport = new NodeStreamableHTTPServerTransport();
+ * await server.connect(transport);
+ * await transport.handleRequest(req, res);
+ */
 export class NodeStreamableHTTPServerTransport extends StreamableTransport {
   /** Resolves when the response has ended, so that the caller may close what it made for it. */
   async handleRequest(req: NodeIncomingMessage, res: ServerResponse, parsedBody?: unknown): Promise<void> {

@@ -1,12 +1,12 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { refuse } from '../../server/http/status.js';
-import { type Check, headerCheck } from '../../server/http/validation.js';
+import { type HeaderCheck, headerCheck } from '../../server/http/validation.js';
 import { NodeRequest, NodeResponse } from './request-response.js';
 
 /** Returns true if the request may proceed. Otherwise it has sent an error response. */
 export type NodeValidation = (req: IncomingMessage, res: ServerResponse) => boolean;
 
-export function toValidation(check: Check): NodeValidation {
+export function toValidation(check: HeaderCheck): NodeValidation {
   return (req, res) => {
     const refusal = check(new NodeRequest(req), req);
     if (refusal) refuse(new NodeResponse(res), refusal);

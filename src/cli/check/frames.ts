@@ -1,3 +1,5 @@
+// Validates the JSON-RPC messages of a log for `mcpwire check`.
+
 import { createHash } from 'node:crypto';
 import * as build from '../../core/builders.js';
 import * as tasks from '../../core/ext/task-builders.js';

@@ -38,6 +38,7 @@ function endOf({ offset, length }: Node): number {
   return offset + length;
 }
 
+/** The offset of the comma that follows a node, if one does. */
 function commaAfter(text: string, node: Node): number | undefined {
   const scanner = createScanner(text, true);
   scanner.setPosition(endOf(node));
@@ -45,6 +46,7 @@ function commaAfter(text: string, node: Node): number | undefined {
   return text[scanner.getTokenOffset()] === ',' ? scanner.getTokenOffset() : undefined;
 }
 
+/** Removes a member with its comma, and its line if that is left empty. */
 function remove(text: string, member: Node): string {
   const siblings = member.parent?.children ?? [];
   const previous = siblings[siblings.indexOf(member) - 1];

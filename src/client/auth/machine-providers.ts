@@ -126,7 +126,12 @@ export class ClientCredentialsProvider extends MachineProvider {
   }
 }
 
-/** The client credentials grant, with a JWT that is signed for each token request. */
+/**
+ * The client credentials grant, with a JWT that is signed for each token request.
+ *
+ * @example
+ * const authProvider = new PrivateKeyJwtProvider({ clientId: 'reports', privateKey, algorithm: 'ES256', expectedIssuer });
+ */
 export class PrivateKeyJwtProvider extends MachineProvider {
   constructor(options: PrivateKeyJwtProviderOptions) {
     const { clientId, algorithm: alg, jwtLifetimeSeconds: lifetimeSeconds } = options;

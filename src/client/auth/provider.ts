@@ -26,6 +26,7 @@ export interface PerServerProvider {
   forServer(serverUrl: string | URL): OAuthClientProvider;
 }
 
+/** The issuer whose registration or tokens are meant. */
 export interface OAuthClientInformationContext {
   issuer: string;
 }

@@ -84,7 +84,7 @@ export class ResponseCache {
     });
   }
 
-  /** Without a `cachePartition` nothing shows that two clients serve one user, so they share no private result. */
+  /** The key prefixes of this server and user. Clients share private results only if they have one `cachePartition`. */
   async #partitions(): Promise<Partitions> {
     const { transport, config, server: profile, revision } = this.#connection;
     const { cachePartition, responseCacheStore } = config.options;

@@ -1,3 +1,5 @@
+// Answers the server's questions with the application's request handlers.
+
 import { missingCapability, QUESTIONS } from '../../protocol/capabilities.js';
 import { errorResponse, INTERNAL_ERROR, INVALID_PARAMS, ProtocolError, toError } from '../../protocol/errors.js';
 import { schemasOf, wireIssues } from '../../protocol/messages/check.js';

@@ -1,3 +1,5 @@
+// The envelope is the part of `_meta` in which each modern request describes its client.
+
 import { TASKS_EXTENSION_ID } from '../../core/ext/task-builders.js';
 import {
   CLIENT_CAPABILITIES_META_KEY,

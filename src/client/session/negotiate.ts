@@ -55,6 +55,7 @@ export function modernProfile(revision: Revision, discover: DiscoverResult): Ser
   return { revision, capabilities, instructions, discover, info: isWire(implementation, info) ? info : undefined };
 }
 
+/** One attempt to agree on a revision. The probe is a `server/discover` request, and the handshake is `initialize`. */
 class Negotiation {
   readonly #connection: ClientConnection;
   readonly #options: SendOptions;

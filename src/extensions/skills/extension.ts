@@ -12,7 +12,12 @@ import { reportProblems, scan } from './scan.js';
 import { Snapshot } from './snapshot.js';
 import type { SkillCatalogChanges, SkillCatalogOptions, SkillFiles, SkillSourceOptions } from './types.js';
 
-/** Serves the skills of a source: `new McpServer(info, { extensions: [skills] })`. One may serve many servers. */
+/**
+ * Serves the skills of a source. One instance may serve many servers.
+ *
+ * @example
+ * const server = new McpServer(info, { extensions: [new SkillsExtension({ source })] });
+ */
 export class SkillsExtension implements ServerExtension {
   readonly id = wire.SKILLS_EXTENSION_ID;
   readonly #options: SkillSourceOptions;

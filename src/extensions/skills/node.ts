@@ -4,7 +4,12 @@ import { fileURLToPath } from 'node:url';
 import { SkillCatalog } from './extension.js';
 import type { SkillCatalogOptions, SkillFiles } from './types.js';
 
-/** The files under a folder. The folder itself may be a link; no link inside it is followed. */
+/**
+ * The files under a folder. The folder itself may be a link; no link inside it is followed.
+ *
+ * @example
+ * const catalog = await SkillsExtension.load(nodeSkillFiles('./skills'));
+ */
 export function nodeSkillFiles(root: string | URL): SkillFiles {
   const folder = resolve(root instanceof URL ? fileURLToPath(root) : root);
   async function locate(path: string): Promise<string> {

@@ -15,7 +15,8 @@ export const loadChildTransport = /* @__PURE__ */ lazyModule<ChildModule>(() => 
  * `initialize`, also one that replaces an expired session, and may throw to prevent it.
  */
 export function dial(client: Client, entry: UpstreamEntry, masked: boolean, onhandshake?: () => void): Promise<void> {
-  const connect = (transport: ClientTransport): Promise<void> => client.connect(tapped(transport, entry, onhandshake));
+  const connect = (transport: ClientTransport): Promise<void> =>
+    client.connect(withHooks(transport, entry, onhandshake));
   if (isCommand(entry)) {
     const { command, args, cwd, onstderr } = entry;
     const env = masked ? { ...entry.env, [MASK_ERRORS_VARIABLE]: '1' } : entry.env;
@@ -30,7 +31,11 @@ export function dial(client: Client, entry: UpstreamEntry, masked: boolean, onha
   return connectToUrl(type === 'ws' ? String(url).replace(/^http/i, 'ws') : url, options, connect);
 }
 
-function tapped(transport: ClientTransport, { ontraffic }: UpstreamEntry, onhandshake?: () => void): ClientTransport {
+function withHooks(
+  transport: ClientTransport,
+  { ontraffic }: UpstreamEntry,
+  onhandshake?: () => void,
+): ClientTransport {
   const send = transport.send.bind(transport);
   transport.onframe = attachDigits;
   if (ontraffic) transport.onmessage = (message) => ontraffic('in', message);

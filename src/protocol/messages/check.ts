@@ -1,3 +1,5 @@
+// Validates params, results and notifications, and turns the issues into the error that the caller gets.
+
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
 import { INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError } from '../errors.js';

@@ -1,3 +1,6 @@
+// A frame is what a transport has read, before it is known to be a JSON-RPC message. This parses a frame within the
+// limits on size, and tells whether it is a message or why not.
+
 import * as build from '../../core/builders.js';
 import { isRecord } from '../../util/record.js';
 import { INVALID_REQUEST, PARSE_ERROR, ProtocolError } from '../errors.js';
@@ -107,7 +110,7 @@ function countStructure(container: object, counts: Counts): Counts {
 }
 
 /** Names the limit that a message to a server exceeds, if any. */
-export function excessIn(message: object, limits: SizeLimits): string | undefined {
+export function exceededLimit(message: object, limits: SizeLimits): string | undefined {
   const values = limits.values - valuesLeft(message, limits.values, limits.nesting);
   if (values > HUGE_FROM_VALUES) markHuge(message);
   if (!(values <= limits.values)) return Number.isNaN(values) ? tooDeep(limits) : tooMany(limits);

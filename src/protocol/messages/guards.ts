@@ -17,13 +17,19 @@ function guardFor<T>(schema: WireSchema<unknown>): (value: unknown) => value is 
   return (value): value is T => isWire(schema, value);
 }
 
+/** Whether a value is a request. */
 export const isJSONRPCRequest = guardFor<Spec.JSONRPCRequest>(build.jsonrpcRequest);
+/** Whether a value is a notification. */
 export const isJSONRPCNotification = guardFor<Spec.JSONRPCNotification>(build.jsonrpcNotification);
+/** Whether a value is a response with a result. */
 export const isJSONRPCResultResponse = guardFor<Spec.JSONRPCResultResponse>(build.jsonrpcResultResponse);
+/** Whether a value is an error response. */
 export const isJSONRPCErrorResponse = guardFor<Spec.JSONRPCErrorResponse>(build.jsonrpcErrorResponse);
 /** True for a result and for an error. */
 export const isJSONRPCResponse = guardFor<Spec.JSONRPCResponse>(build.jsonrpcResponse);
+/** Whether a value is `notifications/initialized`. */
 export const isInitializedNotification = guardFor<Spec.InitializedNotification>(build.initializedNotification);
+/** Whether a value is the params of a request that may ask for a task of 2025-11-25. */
 export const isTaskAugmentedRequestParams = guardFor<Spec.TaskAugmentedRequestParams>(build.taskAugmentedRequestParams);
 
 /** Also true of a handshake that the server will repair, since applications route on this. */

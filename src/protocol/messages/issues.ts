@@ -1,3 +1,5 @@
+// Turns the issues of a failed validation into one line of text.
+
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { LIMITS } from '../limits.js';
 

@@ -9,7 +9,7 @@ const ORIGIN = Symbol('listed item');
 type Copy = Record<string, unknown> & { [ORIGIN]?: Origin };
 
 /** An item that has been checked, and written for one method and era. */
-export interface Template {
+export interface ListedItem {
   readonly method: string;
   readonly era: string;
   readonly json: string;
@@ -18,7 +18,7 @@ export interface Template {
 }
 
 interface Origin {
-  readonly template: Template;
+  readonly listed: ListedItem;
   /** The nested members that have been read or set. */
   touched: Map<string, unknown> | undefined;
 }
@@ -37,7 +37,7 @@ function accessorFor(key: string): PropertyDescriptor {
     get(this: Copy): unknown {
       const touched = touchedOf(this);
       if (!touched.has(key)) {
-        const member = this[ORIGIN]?.template.members?.find((each) => each.key === key);
+        const member = this[ORIGIN]?.listed.members?.find((each) => each.key === key);
         touched.set(key, parseOwnJson(member?.value as string));
       }
       return touched.get(key);
@@ -52,7 +52,12 @@ const NESTED = ['inputSchema', 'outputSchema', 'annotations', 'icons', 'argument
 const ACCESSORS = /* @__PURE__ */ new Map(NESTED.map((key) => [key, accessorFor(key)]));
 
 /** `isValid` checks the item once, in place of checking each of its copies. */
-export function templateOf(method: string, era: string, json: string, isValid: (item: unknown) => boolean): Template {
+export function toListedItem(
+  method: string,
+  era: string,
+  json: string,
+  isValid: (item: unknown) => boolean,
+): ListedItem {
   const item = parseOwnJson(json);
   const members = Object.entries(item).map(([key, value]) => {
     const accessor = typeof value === 'object' ? ACCESSORS.get(key) : undefined;
@@ -63,17 +68,17 @@ export function templateOf(method: string, era: string, json: string, isValid: (
   return { method, era, json, members: isPlain && isValid(item) ? members : undefined };
 }
 
-export function copyFrom(template: Template): unknown {
-  if (!template.members) return parseOwnJson(template.json);
+export function copyFrom(listed: ListedItem): unknown {
+  if (!listed.members) return parseOwnJson(listed.json);
   const copy: Copy = {};
-  for (const { key, value, accessor } of template.members) {
+  for (const { key, value, accessor } of listed.members) {
     if (accessor) Object.defineProperty(copy, key, accessor);
     else copy[key] = value;
   }
-  return Object.defineProperty(copy, ORIGIN, { value: { template, touched: undefined } });
+  return Object.defineProperty(copy, ORIGIN, { value: { listed, touched: undefined } });
 }
 
-function isUnchanged(copy: Copy, { template: { members = [] }, touched }: Origin): boolean {
+function isUnchanged(copy: Copy, { listed: { members = [] }, touched }: Origin): boolean {
   const keys = Object.keys(copy);
   if (keys.length !== members.length || 'toJSON' in copy) return false;
   return members.every(({ key, value, accessor }, index) => {
@@ -90,9 +95,8 @@ export function unchangedJson(method: string, era: string, list: unknown): strin
   const texts: string[] = [];
   for (const item of list) {
     const origin = isRecord(item) ? (item as Copy)[ORIGIN] : undefined;
-    if (origin?.template.method !== method || origin.template.era !== era || !isUnchanged(item, origin))
-      return undefined;
-    texts.push(origin.template.json);
+    if (origin?.listed.method !== method || origin.listed.era !== era || !isUnchanged(item, origin)) return undefined;
+    texts.push(origin.listed.json);
   }
   return joinJson(texts);
 }

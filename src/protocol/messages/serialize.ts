@@ -1,3 +1,5 @@
+// Writes messages as JSON. A list that is JSON text already, and large base64 data, bypass `JSON.stringify`.
+
 import { BASE64_PIECE, plainBase64Length } from '../../core/base64.js';
 import { randomId } from '../../util/bytes.js';
 import type { JSONRPCMessage, Result } from '../types.js';

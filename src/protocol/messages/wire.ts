@@ -1,3 +1,5 @@
+// Runs the wire schemas of `core/` on a value, in bounded memory however large the value is.
+
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import * as z from 'zod';
 import { hasProperties } from '../../util/record.js';

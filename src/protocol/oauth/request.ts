@@ -82,10 +82,10 @@ export function parseReply<T>(schema: WireSchema<T>, json: unknown, what: string
 }
 
 /** Describes the metadata document that `findDocument` looks for. */
-interface Wanted<T> {
+interface DocumentQuery<T> {
   schema: WireSchema<T>;
   /** A member that the document must have. A response without it is taken for a site's catch-all page. */
-  telltale: keyof T & string;
+  requiredMember: keyof T & string;
   check?(document: T): void;
 }
 
@@ -96,7 +96,7 @@ interface Wanted<T> {
 export async function findDocument<T>(
   urls: URL[],
   get: (url: URL) => Promise<Reply>,
-  { schema, telltale, check }: Wanted<T>,
+  { schema, requiredMember, check }: DocumentQuery<T>,
 ): Promise<T | undefined> {
   let fault: unknown;
   for (const url of urls) {
@@ -104,7 +104,7 @@ export async function findDocument<T>(
     try {
       const { ok, status, json } = await get(url);
       if (status >= 500 || status === 429) throw new OAuthClientFlowError(`${place} answered HTTP ${status}`);
-      if (!ok || !json?.[telltale]) continue;
+      if (!ok || !json?.[requiredMember]) continue;
       const document = parseReply(schema, json, `The metadata at ${place}`);
       check?.(document);
       return document;

@@ -1,3 +1,5 @@
+// The JSON-RPC bookkeeping that both sides share: request ids, pending responses, timeouts and cancellation.
+
 import { LinkedList } from '../../util/linked-list.js';
 import { LruMap } from '../../util/lru.js';
 import { type MaybePromise, recover } from '../../util/maybe-promise.js';
@@ -51,6 +53,7 @@ interface PendingCall {
   readonly watchdog: Watchdog;
 }
 
+/** The notification that cancels a request. */
 export function cancellation(requestId: Spec.RequestId, reason: Error): Spec.JSONRPCNotification {
   return { jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId, reason: reason.message } };
 }
@@ -118,7 +121,7 @@ export class Watchdog {
   }
 }
 
-/** Our ids are numbers. Some peers keep every id as text, and give it back so. */
+/** Turns an id in a response back into our number. Some peers return every id as text. */
 export function ownId<Id>(id: Id): Id | number {
   return typeof id === 'string' && /^(?:0|[1-9]\d*)$/.test(id) ? Number(id) : id;
 }

@@ -1,7 +1,9 @@
+// The types between the code that traces a message and the OpenTelemetry recorder, which loads later.
+
 import type { NetworkDetails } from '../transport/transport.js';
 import type { RequestId, Result } from '../types.js';
 
-/** A request or a notification. */
+/** A request or a notification, which is what gets a span. */
 export interface Traceable {
   id?: RequestId;
   method: string;
@@ -15,19 +17,21 @@ export interface Peer {
   network?: NetworkDetails;
 }
 
+/** The message that an operation traces, and how it travels. */
 export interface OperationInit {
   role: 'send' | 'receive';
   /** The side of the connection that this process is. */
   side: 'client' | 'server';
   message: Traceable;
-  /** Asked at the start and again at the end, since a handshake changes it. */
+  /** Called at the start and again at the end, since a handshake changes the answer. */
   peer(): Peer;
-  /** A message for many peers carries no trace context, which may be another caller's. */
+  /** Set for a message to many peers. It carries no trace context, since the active one may be another caller's. */
   isBroadcast?: boolean;
   /** The run of a task on a worker, whose request another process has counted already. */
   isTaskRun?: boolean;
 }
 
+/** How a traced message ended. */
 export interface Outcome {
   result?: Result;
   /** The error of a JSON-RPC response. */

@@ -50,7 +50,12 @@ export interface JsonSource {
   validator: jsonSchemaValidator | undefined;
 }
 
-/** Wraps JSON Schema as a Standard Schema, to give it the type `T` or an engine of its own. */
+/**
+ * Wraps JSON Schema as a Standard Schema, to give it the type `T` or an engine of its own.
+ *
+ * @example
+ * const inputSchema = fromJsonSchema<{ city: string }>({ type: 'object', properties: { city: { type: 'string' } } });
+ */
 export function fromJsonSchema<T = unknown>(
   json: JsonSchema,
   validator?: jsonSchemaValidator,

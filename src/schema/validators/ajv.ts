@@ -78,7 +78,12 @@ function compileBounded<T>(ajv: AjvLike, schema: JsonSchemaType): JsonSchemaVali
       : validate(input);
 }
 
-/** Validates JSON Schema with Ajv: the instance given, or else one for each schema's dialect. */
+/**
+ * Validates JSON Schema with Ajv: the instance given, or else one for each schema's dialect.
+ *
+ * @example
+ * const server = new McpServer(info, { jsonSchemaValidator: new AjvJsonSchemaValidator() });
+ */
 export class AjvJsonSchemaValidator implements jsonSchemaValidator {
   readonly #given: AjvLike | undefined;
   readonly #engines = new Map<string, AjvLike>();

@@ -9,7 +9,12 @@ import { toResult, withinTimeLimit } from './result.js';
 
 export type CfWorkerSchemaDraft = '4' | '7' | '2019-09' | '2020-12';
 
-/** Validates JSON Schema with `@cfworker/json-schema`, in each schema's own dialect unless `draft` is set. */
+/**
+ * Validates JSON Schema with `@cfworker/json-schema`, in each schema's own dialect unless `draft` is set.
+ *
+ * @example
+ * const server = new McpServer(info, { jsonSchemaValidator: new CfWorkerJsonSchemaValidator() });
+ */
 export class CfWorkerJsonSchemaValidator implements jsonSchemaValidator {
   readonly #options: { shortcircuit?: boolean; draft?: CfWorkerSchemaDraft };
 

@@ -10,7 +10,7 @@ import { invalidRequest } from '../runtime/refusal.js';
 import type { ClusterLink, ServerRuntime } from '../runtime/runtime.js';
 import { type ServerSource, sharedEngine } from '../source.js';
 import type { TaskWorker } from '../tasks/worker.js';
-import type { ClusterMessage, Messenger, SessionNews } from './messages.js';
+import type { ClusterMessage, Messenger, SessionUpdate } from './messages.js';
 import { Relay } from './relay.js';
 
 const BROADCAST_TOPIC = 'v1:fleet';
@@ -23,7 +23,7 @@ const STREAM_POLL_MS = 200;
 
 /** What the cluster tells this instance's legacy sessions. */
 export interface SessionListener {
-  hear(id: string, news: SessionNews): void;
+  applyUpdate(id: string, news: SessionUpdate): void;
   /** The backend is back after an outage. */
   recover(): void;
   watchedUris(): string[];
@@ -154,7 +154,7 @@ export class Cluster implements ClusterLink, Messenger {
       if (message.kind === 'event') {
         this.#received.add(message.event);
         this.#events?.publish(message.event);
-      } else if (message.kind === 'session') this.#sessions?.hear(message.id, message.news);
+      } else if (message.kind === 'session') this.#sessions?.applyUpdate(message.id, message.news);
       else if (message.kind === 'resync') this.#resync();
       else this.#relay.receive(message, message.from);
     } catch (error) {

@@ -1,7 +1,7 @@
 import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
 import { INVALID_REQUEST, reportTo } from '../../protocol/errors.js';
 import { LIMITS, type Limits } from '../../protocol/limits.js';
-import { excessIn, explainFrame, FrameError, toMessage } from '../../protocol/messages/frames.js';
+import { exceededLimit, explainFrame, FrameError, toMessage } from '../../protocol/messages/frames.js';
 import type { MessageExtraInfo, Transport, TransportSendOptions } from '../../protocol/transport/transport.js';
 import type { JSONRPCMessage } from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
@@ -67,7 +67,7 @@ export abstract class HttpTransport implements Transport {
 export function readMessage(frame: unknown, limits: Limits = LIMITS): JSONRPCMessage | FrameError {
   const message = toMessage(frame);
   if (!message) return explainFrame(frame);
-  const excess = excessIn(message, limits);
+  const excess = exceededLimit(message, limits);
   return excess ? new FrameError(INVALID_REQUEST, excess, Object(message).id, !('method' in message)) : message;
 }
 

@@ -87,7 +87,7 @@ export class OpenCalls {
   }
 }
 
-/** The messages of a subscription name it by the id of its request. */
+/** Puts the client's own id back as the subscription id of a message. */
 function unalias<Message extends JSONRPCMessage>(message: Message, part: 'params' | 'result', id: RequestId): Message {
   const body = Reflect.get(message, part) as { _meta?: Record<string, unknown> } | undefined;
   if (body?._meta?.[SUBSCRIPTION_ID_META_KEY] === undefined) return message;

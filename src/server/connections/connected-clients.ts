@@ -20,21 +20,21 @@ export class ConnectedClients {
 
   readonly #hooks: ServerHooks;
   readonly #changes: ChangeFeed;
-  readonly #onvacant: () => void;
+  readonly #onempty: () => void;
   #isShared = false;
   /** The calls that are running for clients without a transport, as those of `handleMessage` are. */
-  #guestCalls = 0;
+  #directCalls = 0;
   #closeAnnounced = false;
 
-  constructor(hooks: ServerHooks, changes: ChangeFeed, onvacant: () => void) {
+  constructor(hooks: ServerHooks, changes: ChangeFeed, onempty: () => void) {
     this.#hooks = hooks;
     this.#changes = changes;
-    this.#onvacant = onvacant;
+    this.#onempty = onempty;
   }
 
   /** True if the server cannot tell which client a call without a context is for. */
   get isAmbiguous(): boolean {
-    return this.#isShared || this.#guestCalls > 0;
+    return this.#isShared || this.#directCalls > 0;
   }
 
   get soleConnection(): ServerConnection | undefined {
@@ -42,7 +42,7 @@ export class ConnectedClients {
     return (this.madeFor?.first.origin.connection as ServerConnection) ?? this.connections.values().next().value;
   }
 
-  /** From now on, the server belongs to no one client. */
+  /** Marks the server as shared by many clients, for good. */
   share(): void {
     this.#isShared = true;
     this.madeFor = undefined;
@@ -63,16 +63,16 @@ export class ConnectedClients {
     });
   }
 
-  /** For a guest's call, it returns a function to call when the handler has returned. */
+  /** Records a call. For one of `handleMessage`, it returns a function to call when the handler has returned. */
   beginCall(invocation: Invocation): (() => void) | undefined {
     const { origin, client } = invocation.first;
-    if (origin.exclusive) this.#lendTo(invocation);
-    if (!origin.isGuest) {
+    if (origin.exclusive) this.#assignTo(invocation);
+    if (!origin.isDirect) {
       this.latestClient = client;
       return undefined;
     }
-    this.#guestCalls++;
-    return () => void this.#guestCalls--;
+    this.#directCalls++;
+    return () => void this.#directCalls--;
   }
 
   /** Ends a factory's server that was only inspected, unless the factory has also given it to a client. */
@@ -80,8 +80,9 @@ export class ConnectedClients {
     if (!this.#isShared && !this.madeFor && this.connections.size === 0) this.announceClose();
   }
 
+  /** Releases the providers, and calls `onclose` once. */
   announceClose(): void {
-    this.#onvacant();
+    this.#onempty();
     if (this.#closeAnnounced) return;
     this.#closeAnnounced = true;
     runReported(this.#hooks, () => this.#hooks.onclose?.());
@@ -93,7 +94,7 @@ export class ConnectedClients {
     if (sole?.tracksOwnUris && !sole.uris.has(event.uri)) sole.deliver(toNotification(event));
   }
 
-  #lendTo(invocation: Invocation): void {
+  #assignTo(invocation: Invocation): void {
     const { runtime, server } = invocation;
     runtime.hasFactoryProviders ||= server.hasProviders;
     this.#changes.add(runtime);

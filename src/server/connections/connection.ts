@@ -10,7 +10,7 @@ import { lazyModule } from '../../util/lazy-module.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 import type { ServerContext } from '../context.js';
 import { invocationOf } from '../request/invocation.js';
-import type { ClientConnection, Handshake, Send } from '../request/origin.js';
+import type { Handshake, OriginConnection, Send } from '../request/origin.js';
 import { isUpdate, LISTS, listChanged, topicOf, uriTopic } from '../runtime/events.js';
 import type { Listener } from '../runtime/listeners.js';
 import { weigh } from '../runtime/memory.js';
@@ -20,12 +20,12 @@ import { peerOf } from '../tracing.js';
 
 type Watching = typeof import('../subscriptions/watcher.js');
 
-/** It has been loaded by the time that a connection has a subscription. */
+/** The code that checks resource updates. `watching()` needs no wait, since a subscription has loaded it. */
 export const loadWatching = /* @__PURE__ */ lazyModule<Watching>(() => import('../subscriptions/watcher.js'));
 const watching = (): Watching => loadWatching() as Watching;
 
 /** One client of a server. A modern client keeps nothing here but its running requests. */
-export class ServerConnection extends Connection implements ClientConnection, Listener {
+export class ServerConnection extends Connection implements OriginConnection, Listener {
   readonly runtime: ServerRuntime;
   /** Sends what belongs to no request. Undefined if there is no way to. */
   readonly outlet: Send | undefined;
@@ -111,6 +111,7 @@ export class ServerConnection extends Connection implements ClientConnection, Li
     this.runtime.listeners.set(this, topics, weigh(this.handshake) + this.subscriberBytes);
   }
 
+  /** Subscribes to a URI if `admit` succeeds. Meanwhile the URI already counts against `limits.watchedUris`. */
   async addSubscription(uri: string, ctx: ServerContext, admit: () => Promise<Result>): Promise<Result> {
     await loadWatching();
     const result = await admit();

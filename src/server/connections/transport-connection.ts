@@ -47,7 +47,7 @@ export interface SendOptionsWithCause extends TransportSendOptions {
 
 type ConnectedServer = ServerCore & { readonly clients: { share(): void } };
 
-type Take = (...args: Parameters<typeof dispatchMessage>) => unknown;
+type Dispatch = (...args: Parameters<typeof dispatchMessage>) => unknown;
 
 /** A connection over a `Transport`. */
 export class TransportConnection extends ServerConnection {
@@ -188,7 +188,7 @@ export class TransportConnection extends ServerConnection {
     }
   }
 
-  #receive(take: Take, frame: JSONRPCMessage, extra: OriginExtra | undefined): void {
+  #receive(take: Dispatch, frame: JSONRPCMessage, extra: OriginExtra | undefined): void {
     const parsed = this.#frame;
     const text = this.#text;
     this.#frame = this.#text = undefined;
@@ -209,7 +209,13 @@ export class TransportConnection extends ServerConnection {
   }
 
   /** `frame` may be a repaired copy of `parsed`, or one message of that batch. */
-  #serve(take: Take, frame: JSONRPCMessage, origin: RequestOrigin, parsed: unknown, text?: string): MaybePromise<void> {
+  #serve(
+    take: Dispatch,
+    frame: JSONRPCMessage,
+    origin: RequestOrigin,
+    parsed: unknown,
+    text?: string,
+  ): MaybePromise<void> {
     const era = typeof frame === 'object' && frame && 'method' in frame ? eraOf(frame, origin) : this.era;
     return recover(
       () =>
@@ -223,7 +229,13 @@ export class TransportConnection extends ServerConnection {
     );
   }
 
-  #deliver(take: Take, server: ConnectedServer, frame: JSONRPCMessage, origin: RequestOrigin, respond: Respond): void {
+  #deliver(
+    take: Dispatch,
+    server: ConnectedServer,
+    frame: JSONRPCMessage,
+    origin: RequestOrigin,
+    respond: Respond,
+  ): void {
     if (origin.connection) take(server, frame, origin, respond);
     else this.#serveSessionless(server, frame, origin, respond);
   }

@@ -1,3 +1,5 @@
+// Reads a request's body within its size limit, and its `Accept` header.
+
 import { isJsonContentType } from '../../protocol/headers.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { FrameError, parseFrame, type SizeLimits } from '../../protocol/messages/frames.js';

@@ -72,7 +72,7 @@ export interface McpHttpHandler {
 export function createMcpHandler(source: ServerSource, options: CreateMcpHandlerOptions = {}): McpHttpHandler {
   const instance = new ServerInstance(source, { ...options, rejectsLegacy: options.legacy === 'reject' }, options.bus);
   const { server, runtime, joining, bus } = instance;
-  const endpoint = new Endpoint(instance, {
+  const strategy = new HandlerStrategy(instance, {
     ...options,
     eventStore: options.eventStore ?? options.backend?.eventStore,
   });
@@ -82,14 +82,14 @@ export function createMcpHandler(source: ServerSource, options: CreateMcpHandler
     origin: { runtime, remote: true },
     gate,
     limits: () => runtime.limits,
-    serve: (exchange) => serveStreamable(exchange, endpoint),
+    serve: (exchange) => serveStreamable(exchange, strategy),
   });
   server?.changes.add(runtime);
   return {
     fetch: toFetchHandler((request, response) =>
       joining && !instance.cluster ? joining.then(() => handle(request, response)) : handle(request, response),
     ),
-    close: (closing) => instance.close(() => endpoint.close(closing).then(gate?.close)),
+    close: (closing) => instance.close(() => strategy.close(closing).then(gate?.close)),
     authPaths: gate?.paths,
     notify: {
       toolsChanged: () => runtime.publish(listChanged('tools')),
@@ -106,7 +106,7 @@ const withRequestInfo = /* @__PURE__ */ lazyProperty('requestInfo', (request: Ht
 const loadTap = /* @__PURE__ */ lazyModule(() => import('../compat/message-tap.js'));
 
 /** Passes messages straight to the server. The code for sessions loads when the first legacy client arrives. */
-class Endpoint implements SessionStrategy<Session> {
+class HandlerStrategy implements SessionStrategy<Session> {
   readonly options: CreateMcpHandlerOptions;
   readonly #instance: ServerInstance;
   #source: ServerSource;

@@ -31,7 +31,10 @@ interface PipelineHost extends ErrorSource {
   serve(exchange: HttpExchange): MaybePromise<void>;
 }
 
-/** The handler never rejects. It resolves when the request has been handed over, which may be before it is answered. */
+/**
+ * Makes the function that checks, authenticates and reads each request, and passes it to `host.serve`. That function
+ * never rejects, and resolves once the request has been passed on, which may be before it is answered.
+ */
 export function createPipeline(options: PipelineOptions, host: PipelineHost): HttpHandler {
   const { maxRequestBodySize = DEFAULT_MAX_REQUEST_BODY_SIZE } = options;
   const { gate } = host;

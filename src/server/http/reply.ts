@@ -127,11 +127,13 @@ export class HttpReply {
     this.hangUp(texts.map((text) => toSseEvent(text)).join(''));
   }
 
+  /** Ends the response as a stream, after this last text. */
   protected hangUp(lastText?: string): void {
     if (this.streaming) this.detach()?.end(lastText);
     else this.detach()?.send(200, STREAM_HEADERS, lastText ?? '');
   }
 
+  /** Stops the timers and gives up the response, which the caller then ends. */
   protected detach(): HttpResponse | undefined {
     const { response } = this;
     this.response = undefined;

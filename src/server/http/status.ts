@@ -1,3 +1,5 @@
+// The HTTP status and headers of error responses.
+
 import {
   errorResponse,
   type ProtocolError,

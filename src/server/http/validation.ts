@@ -64,9 +64,9 @@ export function validateOriginHeader(
 }
 
 /** Gives a refusal, or notes on `raw`, the runtime's own request object, what has passed. */
-export type Check = (request: Pick<HttpRequest, 'header'>, raw: object) => Refusal | undefined;
+export type HeaderCheck = (request: Pick<HttpRequest, 'header'>, raw: object) => Refusal | undefined;
 
-export function headerCheck(name: 'host' | 'origin', allowed: string[] = localhostAllowedHostnames()): Check {
+export function headerCheck(name: 'host' | 'origin', allowed: string[] = localhostAllowedHostnames()): HeaderCheck {
   const validate = name === 'host' ? validateHostHeader : validateOriginHeader;
   return (request, raw) => {
     const verdict = validate(request.header(name), allowed);
@@ -85,7 +85,7 @@ export function originValidationResponse(request: Request, allowed: string[]): R
   return checkWebRequest(headerCheck('origin', allowed), request);
 }
 
-export function checkWebRequest(check: Check, request: Request): Response | undefined {
+export function checkWebRequest(check: HeaderCheck, request: Request): Response | undefined {
   const refusal = check(new WebRequest(request), request);
   if (!refusal) return undefined;
   const { status } = refusal;

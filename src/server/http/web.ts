@@ -1,3 +1,5 @@
+// The HTTP pipeline on web-standard `Request` and `Response` objects.
+
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { utf8 } from '../../util/bytes.js';

@@ -17,7 +17,13 @@ export type ElicitInputParams = Omit<Spec.ElicitRequestFormParams, 'requestedSch
 
 const made = /* @__PURE__ */ new WeakSet<object>();
 
-/** The result of a handler that needs input and keeps nothing in memory: it runs again with the answers. */
+/**
+ * A result that asks the client for input. The handler keeps nothing in memory, and runs again with the answers.
+ *
+ * @example
+ * const inputRequests = { who: inputRequired.elicit({ message: 'Who?', requestedSchema: form }) };
+ * if (!acceptedContent(ctx.mcpReq.inputResponses, 'who', form)) return inputRequired({ inputRequests });
+ */
 export function inputRequired({ inputRequests, requestState }: InputRequiredSpec): Spec.InputRequiredResult {
   if (Object.keys(inputRequests ?? {}).length === 0 && requestState === undefined) {
     throw new TypeError('inputRequired() needs inputRequests, a requestState, or both');
@@ -77,7 +83,12 @@ export function inputResponse(responses: Record<string, unknown> | undefined, ke
   return roots ? { kind: 'roots', roots } : { kind: 'missing' };
 }
 
-/** The content of an accepted form. Undefined if it is missing, was declined, or does not fit the schema. */
+/**
+ * The content of an accepted form. Undefined if it is missing, was declined, or does not fit the schema.
+ *
+ * @example
+ * const who = acceptedContent(ctx.mcpReq.inputResponses, 'who', z.object({ name: z.string() }));
+ */
 export function acceptedContent<T extends Record<string, unknown> = Record<string, unknown>>(
   responses: Record<string, unknown> | undefined,
   key: string,

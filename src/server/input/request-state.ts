@@ -25,7 +25,13 @@ const PREFIX = 'v1.';
 const SALT_BYTES = 24;
 const KEY_LIFETIME_MS = 10 * 365 * 24 * 3600 * 1000;
 
-/** Encrypts and signs `requestState` (AES-256-GCM), so that a client can neither read nor change it. */
+/**
+ * Encrypts and signs `requestState` (AES-256-GCM), so that a client can neither read nor change it.
+ *
+ * @example
+ * const codec = createRequestStateCodec<{ step: number }>({ key });
+ * const server = new McpServer(info, { requestState: { verify: codec.verify } });
+ */
 export function createRequestStateCodec<T = unknown>(options: RequestStateCodecOptions = {}): RequestStateCodec<T> {
   const { key, ttlSeconds = 600, bind } = options;
   const secret = typeof key === 'string' ? utf8(key) : key && Uint8Array.from(key);

@@ -1,3 +1,5 @@
+// The `visible`, `scopes` and `scopeChallenge` options, which are called an item's guards, and how each is checked.
+
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import type { JSONRPCRequest } from '../../protocol/types.js';
 import type { Variables } from '../../protocol/uri-template/parse.js';
@@ -33,7 +35,12 @@ export interface AccessOptions<Locals = unknown> {
   scopeChallenge?: ScopeChallengeHandler;
 }
 
-/** A `scopeChallenge` for fixed scopes. It refuses a caller that is not authenticated, also if it names no scope. */
+/**
+ * A `scopeChallenge` for fixed scopes. It refuses a caller that is not authenticated, also if it names no scope.
+ *
+ * @example
+ * const purge = defineTool('purge', { scopeChallenge: requireScopes('admin') }, () => cache.clear());
+ */
 export function requireScopes(...needed: readonly string[]): ScopeChallengeHandler {
   const scopes = needed as ScopeChallenge['scopes'];
   return ({ authInfo }) => (hasScopes(scopes, authInfo) ? undefined : { scopes });

@@ -28,7 +28,7 @@ export class ChangeFeed {
     for (const sink of this.#sinks) sink.publish(event);
   }
 
-  /** It also ends a pause. */
+  /** Starts passing changes to a sink, or starts again after `pause`. */
   add(sink: ChangeSink): void {
     this.#sinks.add(sink);
     if (!this.#connected.has(sink)) this.#connect(sink, this.#providers);

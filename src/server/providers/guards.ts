@@ -1,3 +1,5 @@
+// Applies guards during a request: to the item that is used, and to the items of a list.
+
 import { mayRequireInput } from '../../protocol/revisions.js';
 import type { JSONRPCRequest } from '../../protocol/types.js';
 import { bindAsyncContext } from '../../util/async-context.js';
@@ -43,7 +45,7 @@ export const recordGuards: typeof admit = ({ provider, item }, request, ctx, not
 };
 
 /** The members of a list that a caller sees. It is the same array if none of them has a guard. */
-export function shownTo<T extends AccessOptions>(
+export function visibleMembers<T extends AccessOptions>(
   members: readonly T[],
   ctx: ServerContext,
   test: (access: AccessOptions, ctx: ServerContext) => MaybePromise<boolean> = isShown,

@@ -51,7 +51,7 @@ export function routedHandler(router: Router, method: string): Handler<ServerCon
   };
 }
 
-/** Middleware and guards must see a tool by its listed name. */
+/** Replaces an alias by the call that it stands for, since middleware and guards must see a tool by its listed name. */
 function unalias(router: Router, request: JSONRPCRequest, ctx: ServerContext): MaybePromise<JSONRPCRequest> {
   const answers = router.added.map((provider) => provider.resolveAlias?.(paramsOf<CallToolRequest>(request), ctx));
   return andThen(all(answers), (aliases) => {
@@ -79,7 +79,10 @@ function repair(route: Found[], request: JSONRPCRequest, ctx: ServerContext): Ma
   return (route.at(-1)?.item as ProvidedItem | undefined)?.repair?.(request, ctx) ?? request;
 }
 
-/** A task's job holds the call as it arrived, so middleware gets a copy. It rejects if a worker takes the call over. */
+/**
+ * Makes the request that middleware sees. A task tool's is a copy, since its job stores the original. Rejects if the
+ * call is queued for a worker.
+ */
 function prepareCall(router: Router, request: JSONRPCRequest, ctx: ServerContext): MaybePromise<JSONRPCRequest> {
   const route = knownRoute(router, 'tools', String(request.params?.name));
   if (!(route.at(-1)?.item as LocalTool | undefined)?.task) return repair(route, request, ctx);

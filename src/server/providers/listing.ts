@@ -1,8 +1,10 @@
+// Answers the list methods from cached JSON, one page at a time.
+
 import { OMITTED_META_KEY } from '../../protocol/conventions/meta-keys.js';
 import { PORTABLE_TOOL_NAME } from '../../protocol/display-name.js';
 import { INVALID_PARAMS, ProtocolError, reportTo, toError } from '../../protocol/errors.js';
 import { joinJson, parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
-import { copyFrom, type Template, templateOf } from '../../protocol/messages/listed-items.js';
+import { copyFrom, type ListedItem, toListedItem } from '../../protocol/messages/listed-items.js';
 import { serializedList } from '../../protocol/messages/serialize.js';
 import type { ProtocolEra } from '../../protocol/revisions.js';
 import type { JSONRPCRequest, Result, Tool } from '../../protocol/types.js';
@@ -21,9 +23,9 @@ interface Listing {
   items: string[];
   joined?: string;
   omitted: string[];
-  /** Whether middleware has read it. Templates pay only for a list that is read again. */
+  /** Whether middleware has read it. Keeping `parsed` saves time only for a list that is read again. */
   wasRead?: boolean;
-  templates?: Template[];
+  parsed?: ListedItem[];
 }
 
 /** An item's JSON, or why it has none. An unlisted item has neither. */
@@ -112,9 +114,9 @@ function page(
   const result = serializedList(kind, json, () => {
     const { method } = ITEM_KINDS[kind];
     const isValid = (item: unknown): boolean => !resultIssues(method, { [kind]: [item] });
-    if (listing.wasRead) listing.templates ??= items.map((item) => templateOf(method, era, item, isValid));
+    if (listing.wasRead) listing.parsed ??= items.map((item) => toListedItem(method, era, item, isValid));
     listing.wasRead = true;
-    return listing.templates?.slice(start, end).map(copyFrom) ?? parseOwnJson(json);
+    return listing.parsed?.slice(start, end).map(copyFrom) ?? parseOwnJson(json);
   });
   if (start === 0 && omitted.length > 0) result._meta = { [OMITTED_META_KEY]: omitted };
   if (end < items.length) result.nextCursor = String(end);

@@ -1,3 +1,5 @@
+// Finds items by key in a provider's sources.
+
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
 import { memoize, memoizeLast } from '../../util/memo.js';
 import type { ServerContext } from '../context.js';

@@ -1,3 +1,5 @@
+// The path from a name to its item, which may lead through servers that are mounted on one another.
+
 import { INVALID_PARAMS, ProtocolError, ResourceNotFoundError } from '../../protocol/errors.js';
 import type { JSONRPCRequest } from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';

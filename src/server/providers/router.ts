@@ -7,7 +7,7 @@ import type { ServerContext } from '../context.js';
 import { invocationOf } from '../request/invocation.js';
 import type { ServerCore } from '../request/server-core.js';
 import { type AccessOptions, isVisible } from './access.js';
-import { hasGuards, shownTo } from './guards.js';
+import { hasGuards, visibleMembers } from './guards.js';
 import { itemsWithKey, listIn, resolveIn, sourceOf } from './lookup.js';
 import { ownProvider } from './own-handlers.js';
 import type { ItemKind, ProvidedItem, ProvidedItems, Provider } from './provider.js';
@@ -71,7 +71,7 @@ export class Router implements ItemFinder {
 
   /** The items that a caller sees. Where two have one name, neither is served. */
   list(kind: ItemKind, ctx: ServerContext): MaybePromise<readonly ProvidedItem[]> {
-    return andThen(shownTo(this.providers, ctx), (providers) =>
+    return andThen(visibleMembers(this.providers, ctx), (providers) =>
       andThen(all(providers.map((provider) => this.#listOf(provider, kind, ctx))), (lists) => {
         this.#joiners[kind] ??= memoizeLast((parts) => join(kind, parts));
         const { items, collisions } = this.#joiners[kind](lists);
@@ -113,7 +113,7 @@ export class Router implements ItemFinder {
     if (!source) return NO_ITEMS;
     return andThen(listIn(source, ctx), (items) => {
       if (!source.isPublic) invocationOf(ctx).state.isPersonal = true;
-      return shownTo(items, ctx);
+      return visibleMembers(items, ctx);
     });
   }
 
@@ -124,7 +124,7 @@ export class Router implements ItemFinder {
     key: string,
     ctx: ServerContext,
   ): MaybePromise<Found<Kind> | undefined> {
-    return andThen(shownTo(this.providers, ctx, isVisible), (providers) => {
+    return andThen(visibleMembers(this.providers, ctx, isVisible), (providers) => {
       const failures = new Map<number, unknown>();
       const answers = providers.map((provider, index) => {
         const source = sourceOf(provider, kind);
@@ -141,18 +141,23 @@ export class Router implements ItemFinder {
           reportTo(this.server.hooks.onerror, error);
         }
         const found = providers.flatMap((provider, index) => (items[index] ? { provider, item: items[index] } : []));
-        const best = likeliest(found as Found<Kind>[]);
+        const best = bestMatches(found as Found<Kind>[]);
         return best.length > 1 && ITEM_KINDS[kind].field === 'name' ? this.#choose(kind, key, best, ctx) : best[0];
       });
     });
   }
 
   /** Items with one name collide only if this caller sees more than one of them. */
-  async #choose<T extends Found>(kind: ItemKind, key: string, rivals: T[], ctx: ServerContext): Promise<T | undefined> {
-    if (!rivals.some(({ item }) => item.definition)) return rivals[0];
-    const lists = await all(rivals.map(({ provider }) => this.#listOf(provider, kind, ctx)));
-    const seen = rivals.filter((_rival, index) => itemsWithKey(lists[index] ?? NO_ITEMS, key).length > 0);
-    if (seen.length < 2) return seen[0] ?? rivals[0];
+  async #choose<T extends Found>(
+    kind: ItemKind,
+    key: string,
+    candidates: T[],
+    ctx: ServerContext,
+  ): Promise<T | undefined> {
+    if (!candidates.some(({ item }) => item.definition)) return candidates[0];
+    const lists = await all(candidates.map(({ provider }) => this.#listOf(provider, kind, ctx)));
+    const seen = candidates.filter((_candidate, index) => itemsWithKey(lists[index] ?? NO_ITEMS, key).length > 0);
+    if (seen.length < 2) return seen[0] ?? candidates[0];
     const owners = seen.map(({ provider }) => provider);
     this.#reportCollision(key, owners);
     throw nameCollision(kind, key);
@@ -188,9 +193,9 @@ function ownersOf(key: string, providers: readonly Provider[], lists: (readonly 
 }
 
 /** Any other item wins over a guess, and then the highest priority wins. */
-function likeliest<T extends Found>(found: T[]): T[] {
+function bestMatches<T extends Found>(found: T[]): T[] {
   const certain = found.filter(({ item }) => !item.isGuess);
-  const rivals = certain.length > 0 ? certain : found;
-  const top = Math.max(...rivals.map(({ item }) => item.priority ?? 0));
-  return rivals.filter(({ item }) => (item.priority ?? 0) === top);
+  const candidates = certain.length > 0 ? certain : found;
+  const top = Math.max(...candidates.map(({ item }) => item.priority ?? 0));
+  return candidates.filter(({ item }) => (item.priority ?? 0) === top);
 }

@@ -143,6 +143,7 @@ export function annotationsOf({ annotations, resource }: ToolConfig): ToolAnnota
   return resource === undefined ? annotations : { ...annotations, readOnlyHint: true };
 }
 
+/** Checks what a tool's callback has returned, also against its output schema, and makes it a result. */
 function toToolResult(
   name: string,
   output: PreparedSchema | undefined,

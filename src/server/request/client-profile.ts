@@ -1,3 +1,5 @@
+// Finds the revision, name and capabilities of the client that sent a message.
+
 import { requestMetaObject } from '../../core/builders.js';
 import {
   CLIENT_CAPABILITIES_META_KEY,

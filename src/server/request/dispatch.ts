@@ -1,6 +1,8 @@
+// Where every transport hands a message to the server: a request, a notification, a response or a batch.
+
 import { errorResponse, INVALID_REQUEST, type ProtocolError, toError } from '../../protocol/errors.js';
 import { methodNotFound, paramsOf, readNotification } from '../../protocol/messages/check.js';
-import { excessIn, explainFrame, FrameError, toMessage } from '../../protocol/messages/frames.js';
+import { exceededLimit, explainFrame, FrameError, toMessage } from '../../protocol/messages/frames.js';
 import { hasMethod, mayRequireInput, type Revision } from '../../protocol/revisions.js';
 import { strayResponse } from '../../protocol/rpc/connection.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
@@ -50,7 +52,7 @@ export function dispatchMessage(
   respond: Respond,
 ): IncomingRequest | undefined {
   if (origin.runtime.debug) [origin, respond] = withDebugLog(message, origin, respond);
-  const excess = excessIn(message, origin.runtime.limits);
+  const excess = exceededLimit(message, origin.runtime.limits);
   if (excess) {
     const { id } = message as { id?: Spec.RequestId };
     refuseFrame(new FrameError(INVALID_REQUEST, excess, id, !('method' in message)), origin, respond);

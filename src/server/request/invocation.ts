@@ -94,6 +94,7 @@ export class Invocation implements Responder {
     );
   }
 
+  /** Answers with the handler's result, or keeps that until the next request if the invocation is suspended. */
   succeed(value: unknown): void {
     if (this.#ended) return;
     if (this.#isSuspended) this.#deferred ??= () => this.succeed(value);
@@ -106,6 +107,7 @@ export class Invocation implements Responder {
     }
   }
 
+  /** Answers with the handler's exception, in the same way. */
   fail(thrown: unknown): void {
     const error = this.#outgoing(toError(thrown));
     if (!this.#ended) this.#whenOpen(() => this.#end(this.responseFor(error), error));
@@ -135,6 +137,7 @@ export class Invocation implements Responder {
     this.abort(error);
   }
 
+  /** Aborts the handler and sends no response, as after a cancellation. */
   abandon(reason: Error): void {
     if (this.#ended) return;
     this.#abortedBy = reason;

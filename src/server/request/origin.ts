@@ -10,7 +10,7 @@ import type { ServerRuntime } from '../runtime/runtime.js';
 /** Where a message came from, and how to reach its sender. A transport passes one to `dispatch` with each message. */
 export interface RequestOrigin {
   readonly runtime: ServerRuntime;
-  readonly connection?: ClientConnection;
+  readonly connection?: OriginConnection;
   /** Sends what precedes the response. Absent where only the response can be sent. */
   readonly send?: Send;
   readonly authInfo?: AuthInfo;
@@ -22,7 +22,7 @@ export interface RequestOrigin {
   /** A factory made the server for this one message. */
   readonly exclusive?: boolean;
   /** It came through `handleMessage`, beside any transport that the server is connected to. */
-  readonly isGuest?: boolean;
+  readonly isDirect?: boolean;
   /** Only legacy revisions are offered here. */
   readonly legacyOnly?: boolean;
   /** The task that this call runs as. No client request is waiting for it. */
@@ -39,7 +39,7 @@ export interface Handshake {
 }
 
 /** What lasts from one request of a client to the next: a socket, a stdio host or a legacy HTTP session. */
-export interface ClientConnection extends Connection {
+export interface OriginConnection extends Connection {
   /** Unique among connections, and the same on every instance for an HTTP session. */
   readonly id: string;
   readonly sessionId: string | undefined;

@@ -56,7 +56,7 @@ export class IncomingRequest implements RunningCall {
     this.keptArguments = copyOf(this.message.params?.arguments);
   }
 
-  /** Joins the running requests of its connection or runtime, where a cancellation or a drain finds it. */
+  /** Adds it to the running requests of its connection or runtime, where a cancellation or a shutdown finds it. */
   track(): void {
     const { connection, runtime } = this.origin;
     if (connection && connection.running.size >= runtime.limits.runningCalls) {

@@ -1,3 +1,5 @@
+// Checks what a handler has returned, and gives it the form and the cache fields of the caller's revision.
+
 import { result as anyResult, inputRequiredResult } from '../../core/builders.js';
 import { ToolError } from '../../protocol/errors.js';
 import { nameOf } from '../../protocol/headers.js';

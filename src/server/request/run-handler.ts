@@ -1,3 +1,5 @@
+// Runs a request's handler, with the answers and the `requestState` that a retry brings.
+
 import { describeUrlRequired } from '../../protocol/conventions/meta-keys.js';
 import type { RoundLimit } from '../../protocol/conventions/parked.js';
 import {

@@ -1,3 +1,5 @@
+// A runtime's backend, and what happens while that is down: callers get a 503, and background work retries.
+
 import { type Backend, BackendError, type Store } from '../../backend/backend.js';
 import { memoryBackend } from '../../backend/memory.js';
 import { memoize } from '../../util/memo.js';

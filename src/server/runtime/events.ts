@@ -1,3 +1,5 @@
+// Change events, and how they map to notifications and to the topics that listeners are indexed by.
+
 import { reportTo } from '../../protocol/errors.js';
 import type { JSONRPCNotification, Notification } from '../../protocol/types.js';
 

@@ -21,7 +21,7 @@ function weighText(text: string): number {
   return text.length < SCAN_FROM || BEYOND_LATIN_1.test(text) ? 2 * text.length : text.length;
 }
 
-/** Roughly the bytes that a JSON value takes. */
+/** Estimates the bytes that a JSON value takes in memory. */
 export function weigh(value: unknown): number {
   if (typeof value !== 'object' || value === null) return typeof value === 'string' ? 16 + weighText(value) : 16;
   let bytes = CONTAINER_BYTES;
@@ -34,6 +34,7 @@ const budget = /* @__PURE__ */ new Quota();
 /** Shared out by user. Callers that nothing identifies cannot be told apart, so theirs is shared out by operation. */
 const reserve = /* @__PURE__ */ new Quota();
 
+/** Whether so little is in use that the heap's size need not be looked up. */
 export function hasSpareRoom(bytes: number): boolean {
   return budget.used + bytes <= ALWAYS_FREE;
 }
@@ -51,7 +52,7 @@ export function roomFor(bytes: number, owner: string, operation: string): number
   throw unavailable('The server holds too much in memory to take this request now (--max-old-space-size)');
 }
 
-/** Counts what a running call or a listener keeps, until the returned function is first called. */
+/** Charges bytes to the memory budget, until the returned function is first called. */
 export function hold(bytes: number, owner = '', operation = 'other'): () => void {
   const isFromReserve = bytes <= SMALL_BYTES && !fitsBudget(bytes, owner);
   return isFromReserve ? reserve.take(owner || operation, bytes) : budget.take(owner, bytes);

@@ -72,7 +72,7 @@ export class ResumableReply extends HttpReply {
     });
   }
 
-  /** Only a client that has been sent an event id knows that it should poll. */
+  /** Closes the response so that the client polls. It does nothing for a revision whose clients would not know to. */
   override pause(): void {
     if (!this.revision.primesStreams || !this.canStream) return;
     this.open();

@@ -8,7 +8,7 @@ import { randomId } from '../../util/bytes.js';
 import { isPromise, type MaybePromise, recover } from '../../util/maybe-promise.js';
 import { sleep } from '../../util/timers.js';
 import type { Cluster } from '../cluster/cluster.js';
-import type { SessionNews } from '../cluster/messages.js';
+import type { SessionUpdate } from '../cluster/messages.js';
 import { ServerConnection } from '../connections/connection.js';
 import type { ServerContext } from '../context.js';
 import { sessionNotFound } from '../http/pipeline.js';
@@ -54,7 +54,7 @@ export interface SessionHost {
 /** The live state of a legacy HTTP session on this instance. What must outlast it is in a record in the store. */
 export class Session extends ServerConnection {
   readonly streams: Streams;
-  /** POSTs that are being served. */
+  /** How many of its HTTP requests are being served. */
   posts = 0;
   deleted = false;
   readonly #host: SessionHost;
@@ -204,7 +204,8 @@ export class Session extends ServerConnection {
     return super.cancel(id, reason) || this.#forward({ cancelled: reason === undefined ? [id] : [id, reason] });
   }
 
-  hear({ changes, scopes, resumed, answer, progress, cancelled, message }: SessionNews): void {
+  /** Applies what another instance reports of this session. */
+  applyUpdate({ changes, scopes, resumed, answer, progress, cancelled, message }: SessionUpdate): void {
     if (changes) this.#apply(changes);
     // The client reopens its stream, and so shows this instance the token that the new subscription needs.
     if (scopes?.some((scope) => !this.#streamAuth?.scopes.includes(scope))) this.streams.closeStandalone();
@@ -293,7 +294,7 @@ export class Session extends ServerConnection {
     return true;
   }
 
-  #apply(changes: NonNullable<SessionNews['changes']>): void {
+  #apply(changes: NonNullable<SessionUpdate['changes']>): void {
     for (const [field, value] of Object.entries(changes)) {
       if (field.startsWith(URI_FIELD)) this.uris[value ? 'add' : 'delete'](field.slice(URI_FIELD.length));
     }
@@ -314,7 +315,7 @@ export class Session extends ServerConnection {
     this.#forward({ message }, this.#streamHolder);
   }
 
-  #forward(news: SessionNews, instance?: string): false {
+  #forward(news: SessionUpdate, instance?: string): false {
     this.#cluster?.post({ kind: 'session', id: this.id, news }, instance);
     return false;
   }

@@ -7,7 +7,7 @@ import { detached } from '../../util/detached.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 import { startIdleTimer, type Timer } from '../../util/timers.js';
 import type { SessionListener } from '../cluster/cluster.js';
-import type { SessionNews } from '../cluster/messages.js';
+import type { SessionUpdate } from '../cluster/messages.js';
 import { loadWatching } from '../connections/connection.js';
 import type { ServerContext } from '../context.js';
 import type { ServerEngine } from '../engine.js';
@@ -108,9 +108,9 @@ export class Sessions implements SessionHost, SessionListener {
   }
 
   /** Applies what another instance says of a session. */
-  hear(id: string, news: SessionNews): void {
+  applyUpdate(id: string, news: SessionUpdate): void {
     const session = this.#cached.get(id);
-    session?.hear(news);
+    session?.applyUpdate(news);
     if (news.changes?.deleted) for (const listener of this.deletionListeners) listener(id);
     if (!session?.deleted) return;
     this.#drop(session, 'The session was deleted');

@@ -19,7 +19,7 @@ import type { Listener } from '../runtime/listeners.js';
 import { hold, weigh } from '../runtime/memory.js';
 import { Refusal } from '../runtime/refusal.js';
 import { checkWatchCount, type ServerRuntime } from '../runtime/runtime.js';
-import { takesTasks, tasksRequired } from '../tasks/eligibility.js';
+import { supportsTasks, tasksRequired } from '../tasks/eligibility.js';
 import { subscribe } from './subscribe.js';
 import { credentialsOf, reportUnlessRefusal, requestFor, unsubscribeFor } from './subscriber.js';
 import { Watcher } from './watcher.js';
@@ -34,7 +34,7 @@ export async function listen(router: Router, request: Spec.JSONRPCRequest, ctx: 
   }
   const asked = paramsOf<Spec.SubscriptionsListenRequest>(request).notifications;
   // Tasks are only polled here, so their ids are never acknowledged.
-  if ('taskIds' in asked && !takesTasks(invocation)) throw tasksRequired();
+  if ('taskIds' in asked && !supportsTasks(invocation)) throw tasksRequired();
 
   const { capabilities } = router.server;
   const lists = LISTS.filter((list) => asked[`${list}ListChanged`] && capabilities[list]?.listChanged);

@@ -4,7 +4,7 @@ import type { ServerContext } from '../context.js';
 import type { Found } from '../providers/route.js';
 import { callerOf } from '../request/caller.js';
 import { invocationOf } from '../request/invocation.js';
-import type { ClientConnection } from '../request/origin.js';
+import type { OriginConnection } from '../request/origin.js';
 import { Quota } from '../runtime/quota.js';
 import { unavailable } from '../runtime/refusal.js';
 import { hearProviders } from './hear-providers.js';
@@ -13,7 +13,7 @@ import { hearProviders } from './hear-providers.js';
 interface Subscriber {
   /** By URI. */
   readonly watches: Map<string, { watching: Promise<unknown>; end(): void }>;
-  readonly connection: ClientConnection | undefined;
+  readonly connection: OriginConnection | undefined;
   removeEndListener?: () => void;
   renewedAt: number;
 }

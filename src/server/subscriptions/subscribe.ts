@@ -5,7 +5,7 @@ import { memoize } from '../../util/memo.js';
 import type { ServerContext } from '../context.js';
 import type { Router } from '../providers/router.js';
 import { invocationOf } from '../request/invocation.js';
-import type { ClientConnection } from '../request/origin.js';
+import type { OriginConnection } from '../request/origin.js';
 import { checkWatchCount, ServerRuntime } from '../runtime/runtime.js';
 import { ProviderWatches } from './provider-watches.js';
 import { contextFor, unsubscribeFor } from './subscriber.js';
@@ -14,7 +14,7 @@ import { admitWatch } from './watch-access.js';
 const LONGEST_URI = 8192;
 
 /** The subscriptions that are being admitted. */
-const pendingOf = /* @__PURE__ */ memoize((_connection: ClientConnection) => new Set<{ uri: string }>());
+const pendingOf = /* @__PURE__ */ memoize((_connection: OriginConnection) => new Set<{ uri: string }>());
 
 const watchesBy = /* @__PURE__ */ memoize(
   (scope: Router | ServerRuntime) => new ProviderWatches(scope instanceof ServerRuntime),
@@ -27,7 +27,7 @@ function watchesOf(router: Router, ctx: ServerContext): ProviderWatches {
 }
 
 /** The connection that keeps a subscription. A modern one belongs to its `listen` request, and a mount's to the outer server. */
-function keeperOf({ server }: Router, request: JSONRPCRequest, ctx: ServerContext): ClientConnection | undefined {
+function keeperOf({ server }: Router, request: JSONRPCRequest, ctx: ServerContext): OriginConnection | undefined {
   if (!server.capabilities.resources) throw methodNotFound(request.method);
   const invocation = invocationOf(ctx);
   const isKept = invocation.server === server && invocation.revision.sessions;
@@ -56,7 +56,7 @@ export async function subscribe(router: Router, request: JSONRPCRequest, ctx: Se
 
 /** Adds a subscription to a connection. It holds a place under `limits.watchedUris` while `admit` runs. */
 async function keepOn(
-  connection: ClientConnection,
+  connection: OriginConnection,
   uri: string,
   ctx: ServerContext,
   admit: () => Promise<Result>,

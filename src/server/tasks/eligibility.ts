@@ -1,4 +1,4 @@
-// Whether a call can be a task.
+// The checks that decide whether a tool call may run as a task. They are loaded even if no task ever runs.
 
 import { TASKS_EXTENSION_ID } from '../../core/ext/task-builders.js';
 import { MissingRequiredClientCapabilityError } from '../../protocol/errors.js';
@@ -8,15 +8,17 @@ import type { RunningTask } from '../request/origin.js';
 
 export const TASK_METHODS: readonly string[] = ['tasks/get', 'tasks/update', 'tasks/cancel'];
 
-export function takesTasks({ current: { client } }: Invocation): boolean {
+/** Whether the client has declared the tasks extension. */
+export function supportsTasks({ current: { client } }: Invocation): boolean {
   return client.revision.tasksExtension && client.capabilities.extensions?.[TASKS_EXTENSION_ID] !== undefined;
 }
 
-/** A tool that is read as a resource runs inline. */
+/** Whether this call may be answered with a task. A tool that is read as a resource may not. */
 export function canBeTask(invocation: Invocation): boolean {
-  return takesTasks(invocation) && invocation.first.message.method === 'tools/call';
+  return supportsTasks(invocation) && invocation.first.message.method === 'tools/call';
 }
 
+/** Whether a task can be queued for a worker, which takes a backend with a job queue. */
 export function hasQueue({ runtime }: Invocation): boolean {
   return runtime.cluster !== undefined && runtime.options.backend?.jobs !== undefined;
 }
@@ -27,6 +29,7 @@ export function admittedTaskOf({ current, state }: Invocation): RunningTask['adm
   return admitted && admitted.tool === state.toolName && !state.hasBegun ? admitted : undefined;
 }
 
+/** The error for a client without tasks that asks for what needs them. */
 export function tasksRequired(): Error {
   const requiredCapabilities = { extensions: { [TASKS_EXTENSION_ID]: {} } };
   return new MissingRequiredClientCapabilityError({ requiredCapabilities });

@@ -7,7 +7,7 @@ import type { ServerContext } from '../context.js';
 import type { Found, ItemFinder } from '../providers/route.js';
 import { invocationOf } from '../request/invocation.js';
 import type { StartTaskOptions, TaskCall } from './accept.js';
-import { hasQueue, takesTasks } from './eligibility.js';
+import { hasQueue, supportsTasks } from './eligibility.js';
 
 export async function callTaskTool(call: TaskCall, ctx: ServerContext): Promise<Result> {
   return (await import('./accept.js')).acceptCall(call, ctx);
@@ -29,7 +29,7 @@ export async function serveTaskRequest(
   const invocation = invocationOf(ctx);
   // A provider may start tasks. So may another instance, which during a deploy can have tools that this one lacks.
   const mayHaveTasks = finder.server.hasProviders || invocation.runtime.cluster;
-  if (!isDeclared && !(mayHaveTasks && takesTasks(invocation))) throw methodNotFound(request.method);
+  if (!isDeclared && !(mayHaveTasks && supportsTasks(invocation))) throw methodNotFound(request.method);
   const { serveTask, refuseForBackend } = await import('./methods.js');
   return serveTask(finder, request, ctx).catch(refuseForBackend);
 }

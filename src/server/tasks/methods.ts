@@ -12,7 +12,7 @@ import type { RequestHandler } from '../providers/provider.js';
 import { type ItemFinder, mountOf } from '../providers/route.js';
 import { invocationOf } from '../request/invocation.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
-import { takesTasks, tasksRequired } from './eligibility.js';
+import { supportsTasks, tasksRequired } from './eligibility.js';
 import { failIfSuspended } from './in-process.js';
 import { FIELD, TaskRecord } from './record.js';
 
@@ -24,7 +24,7 @@ function taskNotFound(): Error {
 /** `tasks/get`, `tasks/update` and `tasks/cancel`. */
 export async function serveTask(finder: ItemFinder, request: JSONRPCRequest, ctx: ServerContext): Promise<Result> {
   const invocation = invocationOf(ctx);
-  if (!takesTasks(invocation)) throw tasksRequired();
+  if (!supportsTasks(invocation)) throw tasksRequired();
   const { taskId } = readWire(getTaskParams, request.params, invalidParams(request.method));
   const task = await TaskRecord.find(invocation.runtime, taskId);
   if (!task) throw taskNotFound();

@@ -23,6 +23,7 @@ export function outermost(path: NodePath): NodePath {
   return is(path.parentPath, ...WRAPPERS) ? outermost(parentOf(path)) : path;
 }
 
+/** The `a` of `a.b`. */
 export function objectOf(member: NodePath | undefined): NodePath | undefined {
   return is(member, ...MEMBERS) ? (child(member, 'object') ?? child(member, 'left')) : undefined;
 }
@@ -33,6 +34,7 @@ export function accessOn(path: NodePath): NodePath | undefined {
   return objectOf(parentOf(outer))?.node === outer.node ? parentOf(outer) : undefined;
 }
 
+/** The type that is written after a variable or a parameter. */
 export function annotationOf(path: NodePath | undefined): NodePath | undefined {
   return child(path, 'typeAnnotation.typeAnnotation');
 }

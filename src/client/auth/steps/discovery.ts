@@ -14,7 +14,7 @@ const issuerMetadata = /* @__PURE__ */ once(() =>
   oauthMetadata().partial({ authorization_endpoint: true, response_types_supported: true }),
 );
 
-const RESOURCE = { schema: oauthProtectedResourceMetadata, telltale: 'resource' } as const;
+const RESOURCE = { schema: oauthProtectedResourceMetadata, requiredMember: 'resource' } as const;
 
 interface LookupOptions {
   fetchFn?: FetchLike;
@@ -61,7 +61,7 @@ export async function discoverAuthorizationServerMetadata(
     if (options.skipIssuerValidation || isMetadataOf(issuer, named)) return;
     throw new IssuerMismatchError('metadata', issuer, named);
   };
-  const found = await findDocument(urls, getter(options), { schema: issuerMetadata, telltale: 'issuer', check });
+  const found = await findDocument(urls, getter(options), { schema: issuerMetadata, requiredMember: 'issuer', check });
   if (found?.issuer.includes(TENANT_PLACEHOLDER)) found.issuer = issuer;
   return found as AuthorizationServerMetadata | undefined;
 }

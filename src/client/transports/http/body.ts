@@ -1,3 +1,5 @@
+// Reads HTTP responses within a size limit, and makes the errors for those that cannot be used.
+
 import { createParser, type ParserCallbacks } from 'eventsource-parser';
 import { toError } from '../../../protocol/errors.js';
 import { CLIENT_LIMITS, LIMITS } from '../../../protocol/limits.js';

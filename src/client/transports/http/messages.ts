@@ -1,3 +1,5 @@
+// The HTTP request and response that `fetch` and `node:http` are both reduced to, and the MCP headers of a request.
+
 import { PROTOCOL_VERSION_META_KEY } from '../../../protocol/constants.js';
 import { encodeHeaderValue, nameOf } from '../../../protocol/headers.js';
 import { findRevision } from '../../../protocol/revisions.js';

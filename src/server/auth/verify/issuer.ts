@@ -82,7 +82,7 @@ export class Issuer {
     const urls = buildDiscoveryUrls(this.#url).map(({ url }) => url);
     const metadata = await findDocument(urls, (url) => this.#request(url), {
       schema: metadataSchema,
-      telltale: 'issuer',
+      requiredMember: 'issuer',
       check: ({ issuer }) => {
         if (!isMetadataOf(this.#name, issuer)) throw new Error(`it names another issuer, ${JSON.stringify(issuer)}`);
       },
