@@ -29,17 +29,20 @@ export function validateInSlices(schema: StandardSchemaV1, value: unknown): Mayb
   const slices: Slice[] = [];
   if (split(value, slices) <= TOO_MANY_ISSUES) return standard.validate(value);
   const issues: Issue[] = [];
+  let issueCount = 0;
   const remaining = slices.values();
 
   const collect = (slice: Slice, verdict: Verdict): void => {
     for (const issue of verdict.issues ?? []) {
       const path = slice.locate(Array.from(issue.path ?? [], (step) => (typeof step === 'object' ? step.key : step)));
+      if (!path) continue;
+      issueCount += countIssues(issue);
       // ArkType's `message` has the position in the slice, and its `problem` has none.
-      if (path) issues.push({ path, message: (issue as { problem?: string }).problem ?? issue.message });
+      issues.push({ path, message: (issue as { problem?: string }).problem ?? issue.message });
     }
   };
   const proceed = (): MaybePromise<Verdict> => {
-    while (issues.length < TOO_MANY_ISSUES) {
+    while (issueCount < TOO_MANY_ISSUES) {
       const slice: Slice | undefined = remaining.next().value;
       if (!slice) return standard.validate(value);
       try {
@@ -53,6 +56,13 @@ export function validateInSlices(schema: StandardSchemaV1, value: unknown): Mayb
     return { issues };
   };
   return proceed();
+}
+
+/** The issue of a union holds those of its branches, in a list or a list of lists. */
+function countIssues(issue: unknown): number {
+  if (Array.isArray(issue)) return issue.reduce((sum: number, each) => sum + countIssues(each), 0);
+  const { issues, errors } = Object(issue);
+  return 1 + countIssues([issues, errors].filter(Array.isArray));
 }
 
 /** Counts the values in `value`, and adds its slices to `slices` if it is too large to be part of one. */

@@ -94,6 +94,7 @@ export const SCHEMAS: Record<string, () => Json> = {
   'own-ajv unique': () => ownAjv({ type: 'array', uniqueItems: true }),
   'cf-worker unique': () => cfWorker({ type: 'array', uniqueItems: true }),
   'cf-worker chain': () => cfWorker(JSON_CHAIN),
+  'other tree': () => foreign(v.object({ x: tree(v) })),
   'other chain': () => foreign(v.object({ x: chain(v) })),
   'zod blind': () => of4(blindChain(z)),
   'zod3 blind': () => of3(blindChain(z3)),
