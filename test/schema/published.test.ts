@@ -302,3 +302,11 @@ test("TypeBox's patterns keep their flags, and its BigInt is not published as a 
   expect(issues).toEqual([{ path: ['word'], message: 'must match /^a$/i' }]);
   await expect(async () => prepareSchema(T.Object({ id: T.BigInt() })).toJson('input')).rejects.toThrow('Field "id"');
 });
+
+test("an exception in TypeBox's refinement is hidden like any other", async () => {
+  const word = T.Refine(T.String(), () => {
+    throw new RangeError('secret');
+  });
+  const result = await callOf({ inputSchema: T.Object({ word }) }, () => 'ran', { word: 'a' }, { exposeErrors: false });
+  expect(result.content[0].text).toMatch(/^Internal error/);
+});

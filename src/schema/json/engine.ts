@@ -2,6 +2,7 @@ import { Compile } from 'typebox/schema';
 import { countValues } from '../../protocol/limits.js';
 import { LruMap } from '../../util/lru.js';
 import type { Check, JsonSchema } from '../types.js';
+import { TooManyVisits, tooCostlyMessage } from './costly.js';
 import { explainerFor } from './explain.js';
 import { normalise } from './normalise.js';
 import { PatternGuard } from './pattern-guard.js';
@@ -33,7 +34,7 @@ function build(json: JsonSchema): Check {
   const spend = (visits: number): void => {
     visitsLeft -= visits;
     if (visitsLeft >= 0) return;
-    if (!unmeasured) throw new RangeError('its references multiply the work');
+    if (!unmeasured) throw new TooManyVisits();
     visitsLeft = 4 * subschemas * countValues(unmeasured.value);
     unmeasured = undefined;
   };
@@ -53,7 +54,7 @@ function build(json: JsonSchema): Check {
       const isValid = guard.run(check, value);
       return isValid ? { value } : { issues: explain(value) };
     } catch (error) {
-      return { issues: [{ message: `The schema is too costly to check this value: ${(error as Error).message}` }] };
+      return { issues: [{ message: tooCostlyMessage(error) }] };
     } finally {
       unmeasured = undefined;
     }

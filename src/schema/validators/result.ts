@@ -1,4 +1,5 @@
 import { findWatchdog } from '../../util/watchdog.js';
+import { tooCostlyMessage } from '../json/costly.js';
 import type { JsonSchemaValidator, JsonSchemaValidatorResult } from '../types.js';
 
 export function toResult<T>(input: unknown, errorMessage: string | undefined): JsonSchemaValidatorResult<T> {
@@ -12,6 +13,6 @@ export function withinTimeLimit<T>(validate: JsonSchemaValidator<T>, input: unkn
   try {
     return watchdog ? watchdog(() => validate(input)) : validate(input);
   } catch (error) {
-    return toResult(input, `The schema is too costly to check this value: ${(error as Error).message}`);
+    return toResult(input, tooCostlyMessage(error));
   }
 }
