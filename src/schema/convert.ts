@@ -1,9 +1,9 @@
-import { type $ZodType, globalRegistry, toJSONSchema } from 'zod/v4/core';
+import { type $ZodType, globalRegistry, type ToJSONSchemaParams, toJSONSchema } from 'zod/v4/core';
 import { definitionOf, isInstanceCheck, isZod4 } from '../protocol/zod/internals.js';
 import type { MaybePromise } from '../util/maybe-promise.js';
 import { DATE_OBJECT, DATE_TIME } from './dates.js';
-import { listOf } from './json/walk.js';
-import { INEXPRESSIBLE } from './publish/publish.js';
+import { listOf, withoutKeyword } from './json/walk.js';
+import { converting, INEXPRESSIBLE } from './publish/publish.js';
 import { annotationsOnly, withCodePointLengths, withoutFlaggedPatterns, withoutLimits } from './publish/relax.js';
 import type { JsonSchema, Side, StandardSchemaV1, StandardSchemaWithJSON } from './types.js';
 
@@ -14,7 +14,7 @@ export function zod4ToJson(schema: $ZodType, io: Side): JsonSchema {
   const metadata = Object.create(globalRegistry, {
     get: { value: (node: $ZodType & { meta?(): unknown }) => node.meta?.() ?? globalRegistry.get(node) },
   });
-  const json = toJSONSchema(schema, {
+  const options: ToJSONSchemaParams = {
     target: TARGET,
     io,
     metadata,
@@ -34,8 +34,8 @@ export function zod4ToJson(schema: $ZodType, io: Side): JsonSchema {
       if (definition.type === 'bigint' && io === 'input' && definition.coerce) return { type: ['integer', 'string'] };
       return { [INEXPRESSIBLE]: message };
     },
-  });
-  return { ...json };
+  };
+  return { ...converting(() => toJSONSchema(schema, options)) };
 }
 
 /** Leaves out what Zod writes for a schema but does not hold every value to. */
@@ -52,7 +52,7 @@ function isRule({ check }: JsonSchema): boolean {
 }
 
 interface ValibotStep {
-  valibotSchema: { type: string; items?: { type: string }[] };
+  valibotSchema: { type: string; items?: { type: string }[]; wrapped?: StandardSchemaV1 };
   valibotAction: { kind: string; type: string; requirement?: unknown };
   jsonSchema: JsonSchema;
   errors?: string[];
@@ -62,7 +62,10 @@ const OPTIONAL = /^(optional|nullish|undefinedable)$/;
 const KEEPS_VALUE = /^(brand|flavor|readonly|sort_items)$/;
 const KEEPS_TYPE = /^(trim|normalize|to_\w+_(case|value)|filter_items)/;
 
-function valibotOptions(io: Side): JsonSchema {
+/** Converts a part of a Valibot schema. */
+type Describe = (part: StandardSchemaV1) => JsonSchema;
+
+function valibotOptions(io: Side, describe?: Describe): JsonSchema {
   return {
     overrideAction({ valibotAction: { kind, type, requirement }, jsonSchema, errors }: ValibotStep) {
       if (io === 'output' && kind === 'transformation' && !KEEPS_VALUE.test(type)) {
@@ -71,13 +74,16 @@ function valibotOptions(io: Side): JsonSchema {
       // An action such as `trim` or `check` still runs; it only goes unmentioned.
       return errors && withoutFlaggedPatterns(jsonSchema, [requirement]);
     },
-    overrideSchema({ valibotSchema: { type, items }, jsonSchema, errors }: ValibotStep) {
+    overrideSchema({ valibotSchema: { type, items, wrapped }, jsonSchema, errors }: ValibotStep) {
       if (type === 'bigint' && io === 'output') return { type: 'integer' };
       if (type === 'date') return DATE_OBJECT;
       if (type === 'undefined' || type === 'void') return { not: {} };
       // The converter reports keys that are choices, but describes them correctly.
       if (type === 'record' || type === 'custom') return jsonSchema;
       if (items) return withOptionalItems(jsonSchema, items, io);
+      // `v.required` wraps each field in such a schema, which only narrows what it wraps.
+      const inner = type.startsWith('non_') && wrapped && describe?.(wrapped);
+      if (inner && !inner.$defs) return withoutKeyword(inner, '$schema');
       return errors && { [INEXPRESSIBLE]: errors[0] };
     },
   };
@@ -92,14 +98,16 @@ function withOptionalItems(tuple: JsonSchema, items: { type: string }[], io: Sid
   return { ...tuple, ...(items.length > 0 && { prefixItems }), minItems: isOptional.lastIndexOf(false) + 1 };
 }
 
-const LIBRARY_OPTIONS: Record<string, (io: Side) => JsonSchema> = {
+const LIBRARY_OPTIONS: Record<string, (io: Side, describe?: Describe) => JsonSchema> = {
   arktype: () => ({ fallback: { date: () => ({ ...DATE_OBJECT }) } }),
   valibot: valibotOptions,
 };
 
-export function standardToJson(schema: StandardSchemaV1, io: Side): MaybePromise<JsonSchema> {
+export function standardToJson(schema: StandardSchemaV1, io: Side, describe?: Describe): MaybePromise<JsonSchema> {
   const { vendor, jsonSchema } = (schema as StandardSchemaWithJSON)['~standard'];
-  const json = jsonSchema?.[io]({ target: TARGET, libraryOptions: LIBRARY_OPTIONS[vendor]?.(io) });
+  const json = converting(() =>
+    jsonSchema?.[io]({ target: TARGET, libraryOptions: LIBRARY_OPTIONS[vendor]?.(io, describe) }),
+  );
   if (json) return io === 'input' ? json : withCodePointLengths(json);
   if (vendor === 'valibot') return valibotToJson(schema, io);
   throw new TypeError(`This ${vendor} schema cannot describe itself: it has no "~standard".jsonSchema converter`);
@@ -107,7 +115,13 @@ export function standardToJson(schema: StandardSchemaV1, io: Side): MaybePromise
 
 async function valibotToJson(schema: StandardSchemaV1, io: Side): Promise<JsonSchema> {
   const { toStandardJsonSchema } = await loadValibotConverter();
-  return standardToJson(toStandardJsonSchema(schema as Parameters<typeof toStandardJsonSchema>[0]), io);
+  const describe: Describe = (part) =>
+    standardToJson(
+      toStandardJsonSchema(part as Parameters<typeof toStandardJsonSchema>[0]),
+      io,
+      describe,
+    ) as JsonSchema;
+  return describe(schema);
 }
 
 /** Bundlers accept a missing package only if its import is inside `try`. */

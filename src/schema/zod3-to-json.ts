@@ -3,18 +3,22 @@ import { ignoreOverride, zodToJsonSchema } from 'zod-to-json-schema';
 import { definitionOf, isZod3 } from '../protocol/zod/internals.js';
 import { WANTS_DATE } from './dates.js';
 import { listOf } from './json/walk.js';
+import { converting } from './publish/publish.js';
 import { withCodePointLengths, withoutFlaggedPatterns, withoutLimits } from './publish/relax.js';
 import type { JsonSchema, Side } from './types.js';
 
 /** Converts a Zod 3 schema or bare shape. This module is loaded only when a server has one. */
 export function zod3ToJson(source: object, io: Side): JsonSchema {
   const schema = isZod3(source) ? (source as ZodTypeAny) : object(source as ZodRawShape);
-  const { $schema, ...json } = zodToJsonSchema(schema, {
-    strictUnions: true,
-    pipeStrategy: io,
-    override: (definition) => (io === 'output' ? outputOfTransform(definition as JsonSchema) : ignoreOverride),
-    postProcess: (converted, definition) => converted && adjust(converted as JsonSchema, definition as JsonSchema, io),
-  }) as JsonSchema;
+  const { $schema, ...json } = converting(() =>
+    zodToJsonSchema(schema, {
+      strictUnions: true,
+      pipeStrategy: io,
+      override: (definition) => (io === 'output' ? outputOfTransform(definition as JsonSchema) : ignoreOverride),
+      postProcess: (converted, definition) =>
+        converted && adjust(converted as JsonSchema, definition as JsonSchema, io),
+    }),
+  ) as JsonSchema;
   return io === 'input' ? json : withCodePointLengths(json);
 }
 

@@ -149,3 +149,17 @@ test('a run that is aborted rejects', async () => {
     FORMATS.anthropic(peer([{ name: 't' }], new Error('Gone')), { signal: AbortSignal.abort() }),
   ).rejects.toThrow('aborted');
 });
+
+test('what an API refuses is moved to the description, or gives up strict mode', async () => {
+  const toolOf = (field) => ({ tools: [{ name: 't', inputSchema: { type: 'object', properties: { field } } }] });
+  const choices = (count, length) => ({ enum: Array.from({ length: count }, (_, n) => String(n).padEnd(length, 'x')) });
+  const declare = async (field, strict) => (await openAiTools(undefined, { ...toolOf(field), strict })).tools[0];
+  expect((await declare(choices(250, 100), true)).strict).toBe(true);
+  expect((await declare(choices(251, 100), true)).strict).toBe(false);
+  expect((await declare(choices(200, 601), true)).strict).toBe(false);
+  const { parameters } = await declare({ type: 'string', pattern: '^(?!x)' }, false);
+  expect(parameters.properties.field).toEqual({ type: 'string', description: 'Must match /^(?!x)/' });
+  const { tools } = await geminiTools(undefined, toolOf({ type: 'array', items: { type: 'string' }, maxItems: 1000 }));
+  const { field } = tools[0].functionDeclarations[0].parametersJsonSchema.properties;
+  expect(field).toEqual({ type: 'array', items: { type: 'string' }, description: '{"maxItems":1000}' });
+});

@@ -66,6 +66,7 @@ const LIBRARIES = {
       v.pipe(v.string(), v.minValue('a')),
       v.tuple([v.string(), v.number()]),
       v.tuple([v.string(), v.number(), v.optional(v.number())]),
+      v.required(v.object({ a: v.optional(v.number()) })),
       v.record(v.picklist(['a', 'b']), v.number()),
       v.custom((value) => value === '12'),
       v.strictTuple([v.string(), v.number()]),
@@ -309,4 +310,20 @@ test("an exception in TypeBox's refinement is hidden like any other", async () =
   });
   const result = await callOf({ inputSchema: T.Object({ word }) }, () => 'ran', { word: 'a' }, { exposeErrors: false });
   expect(result.content[0].text).toMatch(/^Internal error/);
+});
+
+test.each([z, z3])('an exception in a default is not told to the client that lists the tool (%#)', async (zod) => {
+  const server = new McpServer(INFO);
+  const fail = () => {
+    throw new TypeError('secret');
+  };
+  server.registerTool('tool', { inputSchema: { word: zod.string().default(fail) } }, () => '');
+  const listed = JSON.stringify(await (await clientOf(server)).listTools());
+  expect(listed).toContain('left out');
+  expect(listed).not.toContain('secret');
+});
+
+test("a BigInt in a block's metadata is sent as a number", async () => {
+  const { content } = await callOf({}, () => ({ content: [{ type: 'text', text: '', _meta: { id: 5n } }] }));
+  expect(content[0]._meta).toEqual({ id: 5 });
 });

@@ -38,10 +38,20 @@ export function stringifyJson(value: unknown, replacer?: (key: string, value: un
   try {
     const json = JSON.stringify(value, replacer);
     return exactJson.finish && json ? `${exactJson.finish(json)} ` : json;
+  } catch (error) {
+    if (replacer || !/BigInt/.test(String(error))) throw error;
+    exactJson.finish = finish;
+    return stringifyJson(value, bigIntAsNumber);
   } finally {
     exactJson.isWriting = isWriting;
     exactJson.finish = finish;
   }
+}
+
+function bigIntAsNumber(key: string, value: unknown): unknown {
+  if (typeof value !== 'bigint') return value;
+  if (Number.isSafeInteger(Number(value))) return Number(value);
+  throw new TypeError(`The BigInt in "${key}" would lose digits as a JSON number, so send it as a string`);
 }
 
 /** Parses what `stringifyJson` has written, here or on another instance. */

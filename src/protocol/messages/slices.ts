@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isPromise, type MaybePromise } from '../../util/maybe-promise.js';
+import { countValues, heapShare } from '../limits.js';
 
 type Issue = StandardSchemaV1.Issue;
 type Verdict = StandardSchemaV1.Result<unknown>;
@@ -10,6 +11,8 @@ const SLICE_VALUES = 5000;
 const TOO_MANY_ISSUES = 20_000;
 /** An object counts as this many values, since it can have an issue for each field that it lacks. */
 const CONTAINER_WEIGHT = 10;
+/** An asynchronous library may start on every value at once. One that waits takes up to twice this. */
+const PENDING_VALUE_BYTES = 300;
 /** A slice of an object also has its first few plain members, one of which may select a branch of a union. */
 const CONTEXT_MEMBERS = 32;
 
@@ -30,6 +33,7 @@ export function validateInSlices(schema: StandardSchemaV1, value: unknown): Mayb
   if (split(value, slices) <= TOO_MANY_ISSUES) return standard.validate(value);
   const issues: Issue[] = [];
   let issueCount = 0;
+  let fitsHeap: boolean | undefined;
   const remaining = slices.values();
 
   const collect = (slice: Slice, verdict: Verdict): void => {
@@ -47,13 +51,20 @@ export function validateInSlices(schema: StandardSchemaV1, value: unknown): Mayb
       if (!slice) return standard.validate(value);
       try {
         const verdict = standard.validate(slice.build());
-        if (isPromise(verdict)) return verdict.then((settled) => collect(slice, settled)).then(proceed, proceed);
+        if (isPromise(verdict)) {
+          return verdict.then((settled) => collect(slice, settled)).then(proceedIfRoom, proceedIfRoom);
+        }
         collect(slice, verdict);
       } catch {
         // A refinement may throw because it sees only a slice. A real fault throws again on the whole value.
       }
     }
     return { issues };
+  };
+  const proceedIfRoom = (): MaybePromise<Verdict> => {
+    fitsHeap ??= countValues(value) <= heapShare() / PENDING_VALUE_BYTES;
+    if (fitsHeap) return proceed();
+    return { issues: [{ message: 'The value is too costly to validate asynchronously: send fewer items' }] };
   };
   return proceed();
 }

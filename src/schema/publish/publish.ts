@@ -46,3 +46,13 @@ export function withObjectRoot(schema: JsonSchema): JsonSchema {
   if (!mayBeObject(schema)) throw new TypeError('An input schema must describe an object, with one field per argument');
   return { ...schema, type: 'object' };
 }
+
+/** Runs a library's converter. It calls the author's defaults and lazy schemas, whose errors must not reach a client. */
+export function converting<T>(convert: () => T): T {
+  try {
+    return convert();
+  } catch (cause) {
+    if (Object(cause).name === 'ToJsonSchemaError') throw cause; // ArkType's, which names the type.
+    throw new TypeError('The schema could not be converted to JSON Schema', { cause });
+  }
+}

@@ -67,7 +67,7 @@ function jsonOf(server: ServerCore, kind: ItemKind, item: Listed, era: ProtocolE
         const { onerror } = server.hooks;
         // An item with a `config` was made by this library, so the cause is about its schemas and holds no secret.
         const isExplained = 'config' in item;
-        reportTo(onerror, onerror || !isExplained ? new Error(message, { cause }) : message);
+        reportTo(onerror, onerror || !isExplained || toError(cause).cause ? new Error(message, { cause }) : message);
         return { problem: isExplained ? message : summary };
       },
     ),

@@ -124,6 +124,7 @@ it.each<[string, keyof typeof VALUES, RegExp]>([
   ['cf-worker unique', 'distinct objects', OK],
   ['cf-worker chain', 'a chain', TOO_COSTLY],
   ['other tree', 'nested words', /x: /],
+  ['other async', 'ones', TOO_COSTLY],
   ['other chain', 'a chain', TOO_COSTLY],
   ['zod blind', 'a chain', /x.*next|too costly/],
   ['zod3 blind', 'a chain', TOO_COSTLY],
