@@ -108,6 +108,16 @@ describe('a factory', () => {
       'reads a list that grows',
       { before: "const ids = ['a'];", body: tool('{ inputSchema: { id: z.enum(ids) } }'), after: 'ids.push(id);' },
     ],
+    [
+      'runs a transform',
+      { body: tool("{ title: z.string().transform(today).decode('') }"), before: 'function today() {}' },
+    ],
+    ['reads the environment', { body: tool('{ title: process.env.TITLE }') }],
+    ['has a getter', { body: tool('{ get title() { return today(); } }') }],
+    ['has a computed key', { body: tool('{ inputSchema: { [today()]: z.string() } }') }],
+    ['spreads an import', { before: "import { config } from './config.js';", body: tool('{ ...config }') }],
+    ['registers only sometimes', { body: `if (isOn) ${tool('{}')}` }],
+    ['keeps a handle', { body: `handle = ${tool('{}')}` }],
     ['has an object as a default', { body: tool('{ inputSchema: { list: z.array(z.string()).default([]) } }') }],
   ])('stays if it %s', async (_, parts) => {
     expect(await rewritten(program(parts))).toContain('createMcpHandler(build);');

@@ -18,7 +18,7 @@ const PRIVATE_METHOD =
 const SENTRY_WRAPPER = 'wrapMcpServerWithSentry';
 const SENTRY_PACKAGES = ['node', 'bun', 'deno', 'cloudflare', 'nextjs', 'nestjs', 'aws-serverless'];
 
-/** Matched against `module#name` of what a file calls, `module#name:option` of what it passes, and `.member`. */
+/** Matched against `module#name` of what a file calls, `module#name:option` of what it passes, `.member` and `mcpReq.member`. */
 export const CHANGES: [pattern: RegExp, problem: string, remedy: string, level?: typeof manual][] = [
   [
     HTTP_SERVER,
@@ -75,7 +75,7 @@ export const CHANGES: [pattern: RegExp, problem: string, remedy: string, level?:
     'To serve 2026-07-28 too, move this work into the handlers.',
   ],
   [
-    /^\.(createMessage|elicitInput|listRoots)$/,
+    /^\.(createMessage|elicitInput|listRoots)$|^mcpReq\.(elicitInput|requestSampling)$/,
     'A client that lacks the capability causes a MissingRequiredClientCapabilityError, not an SdkError or -32601.',
     'Catch `MissingRequiredClientCapabilityError`, or read `ctx.client.capabilities` first.',
   ],
@@ -108,7 +108,11 @@ export function reportChanges(source: Source, projectIndex: ProjectIndex): void 
     for (const option of options) report(call, `${module}#${name}:${nameOf(option)}`);
   }
   for (const access of source.all(...MEMBERS)) {
-    if (/server$/i.test(nameOf(objectOf(access)) ?? '')) report(access, `.${nameOf(access)}`);
+    const member = `.${nameOf(access)}`;
+    const object = objectOf(access);
+    if (nameOf(object) === 'mcpReq') report(access, `mcpReq${member}`);
+    else if (CHANGES.some(([pattern]) => pattern.test(member)) && isServer(object, member, projectIndex))
+      report(access, member);
     const advice = adviceForRemovedMember(access, projectIndex);
     if (advice) source.note(access, advice);
   }
@@ -119,6 +123,12 @@ export function reportChanges(source: Source, projectIndex: ProjectIndex): void 
   }
   reportSentry(source);
   reportMcpAgent(source);
+}
+
+/** A client has `request` too, and for v2 the index does not tell the two sides apart. */
+function isServer(object: NodePath | undefined, member: string, projectIndex: ProjectIndex): boolean {
+  if (/server$/i.test(nameOf(object) ?? '')) return true;
+  return member === '.request' ? projectIndex.kindOf(object) === 'Server' : projectIndex.isSdkObject(object);
 }
 
 function privateMember(name: string | undefined): Advice {

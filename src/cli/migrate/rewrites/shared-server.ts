@@ -11,6 +11,9 @@ const SHARED = review(
   'If the server comes to depend on its caller, pass the function again.',
 );
 
+/** The methods of Zod that run a function of the program's at once, or change what schemas share. */
+const RUNS_OTHER_CODE = /parse|(en|de)code|validate|^(spa|isOptional|isNullable|apply|call|config|register|add|lazy)$/i;
+
 export function shareServers(source: Source): void {
   for (const call of source.all('CallExpression')) {
     const argument = child(call, 'arguments.0');
@@ -96,7 +99,7 @@ function isFixed(expression: NodePath | undefined, factory: NodePath, use: NodeP
     while (objectOf(receiver)) receiver = objectOf(receiver);
     const declaration = receiver?.scope.getBinding(nameOf(receiver) ?? '')?.path.parentPath;
     const isZod = /^zod(\/|$)/.test(stringOf(child(declaration, 'source')) ?? '');
-    const isUnsafe = /parse|^(apply|config|register|lazy)$/i.test(nameOf(child(call, 'callee')) ?? 'parse');
+    const isUnsafe = RUNS_OTHER_CODE.test(nameOf(child(call, 'callee')) ?? 'parse');
     return !isUnsafe && (isZod || (is(receiver, 'CallExpression') && isFixed(receiver, factory, use)));
   }
 }
