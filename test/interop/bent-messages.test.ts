@@ -80,6 +80,34 @@ test("a client keeps users' nulls, and refuses what is really wrong", async () =
   expect((await client.request(request, CallToolResultSchema)).content).toEqual(CLEAN);
 });
 
+test.each([[[]], [{}], [{ code: 0, message: '', data: null }]])(
+  'the error %j beside a result is none',
+  async (error) => {
+    const { url } = await scripted('legacy', { 'tools/call': (hit) => hit.json({ result: textResult('ok'), error }) });
+    expect(await (await connected(url)).callTool({ name: 'a' })).toEqual(textResult('ok'));
+  },
+);
+
+test('`{}` is read as an empty list, and arguments with no type as an object', async () => {
+  const inputSchemas = [{}, [], { type: 'object', required: {} }, { properties: { a: {} } }, { type: 'string' }];
+  const { url } = await scripted('legacy', {
+    'tools/list': (hit) =>
+      hit.result({ tools: inputSchemas.map((inputSchema, n) => ({ name: `t${n}`, inputSchema })) }),
+    'prompts/list': (hit) => hit.result({ prompts: {} }),
+    'tools/call': (hit) => hit.result({ content: {} }),
+  });
+  const client = await connected(url, { logger: { warn() {} } });
+  const type = 'object';
+  expect((await client.listTools()).tools.map(({ inputSchema }) => inputSchema)).toEqual([
+    { type },
+    { type },
+    { type, required: [] },
+    { type, properties: { a: {} } },
+  ]);
+  expect(await client.listPrompts()).toEqual({ prompts: [] });
+  expect(await client.callTool({ name: 't0' })).toEqual({ content: [] });
+});
+
 test('a client answers a bent question', async () => {
   const requestedSchema = { type: 'object', properties: { a: { type: 'string', title: null } }, required: null };
   const server = await scripted('legacy', {

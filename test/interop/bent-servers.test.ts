@@ -133,6 +133,14 @@ test.each([
   expect([outcome, server.seen('initialize').length]).toEqual([handshakes === 2 ? 'ok' : 'failed', handshakes]);
 });
 
+test('a session that is gone with 410 is replaced', async () => {
+  const server = await scripted('legacy', {
+    'tools/call': (hit) =>
+      server.seen('initialize').length === 1 ? hit.status(410, {}, 'Session expired') : hit.result(textResult('ok')),
+  });
+  expect(textOf(await (await connected(server.url)).callTool({ name: 'a' }))).toBe('ok');
+});
+
 test.each([undefined, (url, init) => fetch(url, init)])('cookies go back, from that client only', async (fetch) => {
   const server = await scripted('modern', {
     'tools/call': (hit) =>

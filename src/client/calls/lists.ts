@@ -4,12 +4,14 @@ import { toError } from '../../protocol/errors.js';
 import { headerParameters } from '../../protocol/headers.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { readResult, wireIssues } from '../../protocol/messages/check.js';
+import { keepDigits } from '../../protocol/messages/json.js';
 import type { ResultTypeMap } from '../../protocol/messages/methods.js';
 import { repairWire, validOrRepaired } from '../../protocol/messages/repair.js';
 import { gatherPages, type ListPage } from '../../protocol/pagination.js';
 import { abortError, withDeadline } from '../../protocol/rpc/connection.js';
 import type { Tool } from '../../protocol/types.js';
 import { LruMap } from '../../util/lru.js';
+import { isRecord } from '../../util/record.js';
 import type { ResponseCache } from '../cache/cache.js';
 import type { ClientConnection } from '../connection/connection.js';
 import type { CacheableRequestOptions } from '../options.js';
@@ -91,8 +93,8 @@ export class Lists {
     let warnings = 0;
     const usable = items.flatMap((listed) => {
       const valid = validOrRepaired<object>(schema, listed);
-      const item = valid ?? repairWire(schema, listed);
-      const problem = valid ? this.#headerProblemOf(method, valid) : wireIssues(schema, item);
+      const item = valid ?? withInputType(repairWire(schema, listed));
+      const problem = (!valid && wireIssues(schema, item)) || this.#headerProblemOf(method, item);
       if (problem && warnings++ < LIMITS.reportedIssues) {
         const name = JSON.stringify(String(Object(item).name).slice(0, 200));
         (settings.logger ?? console).warn?.(`mcpwire: ${name} is left out of ${method}: ${problem}`);
@@ -112,4 +114,11 @@ export class Lists {
       return toError(error).message;
     }
   }
+}
+
+/** Arguments are always an object, so some servers do not say so, above all for a tool that takes none. */
+function withInputType<Item>(item: Item): Item {
+  const { inputSchema } = Object(item);
+  if (!isRecord(inputSchema) || (inputSchema.type ?? null) !== null) return item;
+  return keepDigits({ ...item, inputSchema: { ...inputSchema, type: 'object' } }, item);
 }

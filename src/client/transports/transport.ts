@@ -53,8 +53,10 @@ export function statusOf(error: unknown): number | undefined {
   return typeof candidate === 'number' && candidate >= 200 && candidate < 600 ? candidate : undefined;
 }
 
-/** Whether the server has forgotten the session. That should be a 404, but many servers say it with a 400. */
+/** Whether the server has forgotten the session. That should be a 404, but many servers say it with a 400 or 410. */
 export function isSessionLost(error: unknown): boolean {
   const status = statusOf(error);
-  return status === 404 || (status === 400 && /session|not initiali[sz]ed/i.test(Object(error).message));
+  return (
+    status === 404 || ((status === 400 || status === 410) && /session|not initiali[sz]ed/i.test(Object(error).message))
+  );
 }

@@ -2,7 +2,7 @@
 // limits on size, and tells whether it is a message or why not.
 
 import * as build from '../../core/builders.js';
-import { isRecord } from '../../util/record.js';
+import { hasProperties, isRecord } from '../../util/record.js';
 import { INVALID_REQUEST, PARSE_ERROR, ProtocolError } from '../errors.js';
 import { heapShare, LIMITS, type Limits, valuesLeft } from '../limits.js';
 import type { JSONRPCMessage, RequestId } from '../types.js';
@@ -67,6 +67,8 @@ export function repairEnvelope(frame: unknown): unknown {
   const message = { ...frame };
   for (const key of ['method', 'params', 'result', 'error']) if (message[key] === null) delete message[key];
   if (result === null && !error && !method) message.result = {};
+  // Go and PHP write an error that is not set as an empty one.
+  if (result && hasProperties(error) && !Object.values(error).some(Boolean)) delete message.error;
   if (id === null && typeof method === 'string' && method.startsWith('notifications/')) delete message.id;
   return repairWire(
     'result' in message ? build.jsonrpcResultResponse : envelopeOf(message),

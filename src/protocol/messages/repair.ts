@@ -11,8 +11,8 @@ import { HUGE_FROM_VALUES, isWire, markHuge, parseWire, type WireSchema } from '
 type Schema = z.core.$ZodType;
 
 /**
- * A peer's value without the nulls that its schema refuses, and with `{}` where `[]` stands for an object. A required
- * list or object that is null becomes an empty one. With nothing to repair, the result is `value` itself.
+ * A peer's value without the nulls that its schema refuses, and with `{}` and `[]` where each stands for the other. A
+ * required list or object that is null becomes an empty one. With nothing to repair, the result is `value` itself.
  */
 export function repairWire<T>(schema: WireSchema<unknown>, value: T): T {
   const repaired = repair(schema(), value);
@@ -38,7 +38,8 @@ function repair(schema: Schema, value: unknown): unknown {
     case 'pipe':
       return repair(def.out, value);
     case 'array':
-      return Array.isArray(value) ? repairList(def.element, value) : value;
+      if (Array.isArray(value)) return repairList(def.element, value);
+      return isRecord(value) && Object.keys(value).length === 0 ? [] : value;
     case 'object':
       return repairMembers(value, Object.keys(def.shape), (key) => def.shape[key] as Schema, replaceNull);
     case 'record':
