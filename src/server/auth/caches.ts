@@ -110,17 +110,20 @@ export function cachedVerifier(verify: Verify, lifetimeMs: number): Verify {
   // Kept apart, so that a flood of invalid tokens evicts no valid one.
   const pending = new SharedWork<AuthInfo>();
 
-  async function verifyAndKeep(token: string): Promise<AuthInfo> {
-    if (verified.get(cacheKeyOf(token))?.token === token) verified.delete(cacheKeyOf(token));
+  async function verifyAndKeep(key: string, token: string): Promise<AuthInfo> {
     const auth = await verify(token);
     const until = Math.min(Date.now() + lifetimeMs, (auth.expiresAt ?? Infinity) * 1000);
-    verified.set(cacheKeyOf(token), { token, auth, until });
+    verified.set(key, { token, auth, until });
     return auth;
   }
 
   return (token) => {
-    const known = verified.get(cacheKeyOf(token));
-    if (known?.token === token && known.until > Date.now()) return known.auth;
-    return pending.run(() => verifyAndKeep(token), token);
+    const key = cacheKeyOf(token);
+    const known = verified.get(key);
+    if (known?.token === token) {
+      if (known.until > Date.now()) return known.auth;
+      verified.delete(key);
+    }
+    return pending.run(() => verifyAndKeep(key, token), token);
   };
 }

@@ -52,6 +52,7 @@ export function isSameAudience(one: unknown, other: unknown): boolean {
 }
 
 export function checkAudience(named: unknown, accepted: readonly (string | URL)[]): void {
+  if (named === accepted[0]) return;
   if ([named].flat().some((name) => name && accepted.some((each) => isSameAudience(name, each)))) return;
   throw invalidToken(`The token was not issued for this server: its audience must be ${accepted.join(' or ')}`);
 }

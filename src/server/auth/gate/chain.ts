@@ -109,7 +109,7 @@ export class AuthChain {
   ): Promise<AuthInfo | undefined> {
     const header = request.header('authorization');
     const errors: unknown[] = [];
-    for (const checker of new Set([first, ...this.#checkers])) {
+    for (const checker of this.#checkers.length > 1 ? new Set([first, ...this.#checkers]) : this.#checkers) {
       try {
         const auth = await (checker === first ? firstResult : checker.authenticate(request));
         if (!auth) continue;

@@ -38,12 +38,17 @@ export function jwtVerifier(issuer: Issuer, expected: Expected, jwksUri: string 
   };
 }
 
+/** An issuer's tokens mostly have the same header, so the last one is kept. */
+let last: { text: string; header: JWSHeaderParameters } | undefined;
+
 function decode(
   { decodeJwt, decodeProtectedHeader }: Jose,
   token: string,
 ): { header: JWSHeaderParameters; claims: Claims } {
   try {
-    return { header: decodeProtectedHeader(token), claims: decodeJwt(token) };
+    const text = token.slice(0, token.indexOf('.'));
+    if (last?.text !== text) last = { text, header: decodeProtectedHeader(token) };
+    return { header: last.header, claims: decodeJwt(token) };
   } catch {
     throw invalidToken('The token is not a JWT, and this server is not set up for introspection');
   }

@@ -12,7 +12,7 @@ const UNKNOWN_KEY_PAUSE_MS = 10_000;
 
 export type Jose = typeof import('jose');
 
-/** `signer` is the token's issuer. Only a multi-tenant key set serves more than one. */
+/** The header's `alg` must be one of `ALGORITHMS`. `signer` is the token's issuer. Only a multi-tenant key set serves more than one. */
 export type SignatureCheck = (token: string, header: JWSHeaderParameters, signer: string) => Promise<boolean>;
 
 /** Checks signatures against the keys that an issuer publishes. */
@@ -63,7 +63,7 @@ function checkWith({ compactVerify, createLocalJWKSet, errors }: Jose, keys: JWK
     if (candidates.length > 0) chosen.set(name, candidates);
     for (const key of candidates) {
       try {
-        await compactVerify(token, key, { algorithms: ALGORITHMS });
+        await compactVerify(token, key, { algorithms: [String(header.alg)] });
         return true;
       } catch {
         // Another key may have the same id.
