@@ -26,9 +26,9 @@ const SYNONYMS = [
   'delete remove erase',
   'create add make new',
   'update edit modify change set patch',
-  'find search lookup discover list',
+  'find search lookup discover',
   'get fetch retrieve read show view info details inspect',
-  'list browse show get',
+  'list browse',
   'send post publish',
   'copy duplicate clone',
   'summary summarize',
@@ -65,6 +65,9 @@ const SYNONYMS = [
   'food meal recipe restaurant',
   'law legal',
 ].map(termSet);
+
+/** In a query these may mean "list". The reverse does not hold, so they are not in a group with it. */
+const MAY_MEAN_LIST = termSet('find search lookup show get');
 
 function termSet(words: string): Set<string> {
   return new Set(termsOf(words));
@@ -107,5 +110,7 @@ export function isGeneric(term: string): boolean {
 }
 
 export function synonymsOf(term: string): string[] {
-  return SYNONYMS.filter((group) => group.has(term)).flatMap((group) => [...group].filter((other) => other !== term));
+  const groups = SYNONYMS.filter((group) => group.has(term));
+  const synonyms = groups.flatMap((group) => [...group].filter((other) => other !== term));
+  return MAY_MEAN_LIST.has(term) ? [...synonyms, 'list'] : synonyms;
 }

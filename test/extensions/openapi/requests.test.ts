@@ -147,3 +147,11 @@ test('an argument keeps its name if others would be changed to the same, and tho
   ]);
   expect((await api.sent({ date: '1', query_date: '2' })).url).toBe('/a?date=1&date%3C=2');
 });
+
+test('a pattern that is too long to validate is left to the API', async () => {
+  const pattern = Array.from({ length: 1000 }, (_, index) => `c${index}`).join('|');
+  const api = await serve(
+    single('get', '/a', { parameters: [{ name: 'c', in: 'query', schema: { ...STRING, pattern } }] }),
+  );
+  expect((await api.sent({ c: 'c7' })).url).toBe('/a?c=c7');
+});

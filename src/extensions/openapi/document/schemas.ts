@@ -15,6 +15,7 @@ const MAX_SUBSCHEMAS = 600;
 const MAX_INLINED = 30;
 /** A schema of this size that occurs twice as the same object, as with a YAML alias, becomes a definition. */
 const SHARED_SIZE = 50;
+const LONGEST_PATTERN = 1000;
 
 interface Converted {
   json: JsonSchema;
@@ -163,10 +164,10 @@ function rename(json: JsonSchema, from: string, to: string): void {
   delete json[from];
 }
 
-/** Other languages have syntax that JavaScript lacks. */
+/** Other languages have syntax that JavaScript lacks, and the validator refuses a schema with a very long pattern. */
 function isPattern(pattern: string): boolean {
   try {
-    return Boolean(new RegExp(pattern, 'u')) && !/^\/.*\/[a-z]*$/.test(pattern);
+    return pattern.length <= LONGEST_PATTERN && Boolean(new RegExp(pattern, 'u')) && !/^\/.*\/[a-z]*$/.test(pattern);
   } catch {
     return false;
   }
