@@ -3,7 +3,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { type $ZodType, type $ZodTypes, config, type ParsePayload, util, validate, version } from 'zod/v4/core';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
 import { hasProperties } from '../../util/record.js';
-import { LIMITS } from '../limits.js';
+import { isLarge, LIMITS } from '../limits.js';
 
 export type Verdict = StandardSchemaV1.Result<unknown>;
 export type Definition = Record<PropertyKey, unknown>;
@@ -199,7 +199,8 @@ export function cappedRunner(
   return (schema, value, context) =>
     andThen(runZod4(copy(schema), value, context), (verdict) => {
       // A recursive schema keeps a table of its last value's parts until its next run, which for a copy may never come.
-      if ('~memo' in context) copies = new WeakMap();
+      // Making the copies again costs more than checking a small value, whose table is small too.
+      if ('~memo' in context && isLarge(value)) copies = new WeakMap();
       return verdict;
     });
 }
