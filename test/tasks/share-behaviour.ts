@@ -43,6 +43,16 @@ export function describeShares(newBackend: (options: { maxTaskBytes: number }) =
     expect(await store(text, 100_000)).toBeDefined();
   });
 
+  test('anonymous callers have one share between them where there are users', async () => {
+    const { store, reaches } = reports();
+    await store('x', 1, ann);
+    const kept: string[] = [];
+    const asNobody = () => store('x', 100_000, Object({}));
+    for (let taskId = await asNobody(); taskId; taskId = await asNobody()) kept.push(taskId);
+    expect(kept).toHaveLength(4);
+    await reaches(await store('y', 100_000, bob), 'completed', bob);
+  });
+
   test('fetched results make room, oldest first, and one that was not fetched stays', async () => {
     const { store, reaches, request } = reports();
     const unfetched = await store('x', 100_000, bob);
