@@ -115,12 +115,7 @@ export function standardToJson(schema: StandardSchemaV1, io: Side, describe?: De
 
 async function valibotToJson(schema: StandardSchemaV1, io: Side): Promise<JsonSchema> {
   const { toStandardJsonSchema } = await loadValibotConverter();
-  const describe: Describe = (part) =>
-    standardToJson(
-      toStandardJsonSchema(part as Parameters<typeof toStandardJsonSchema>[0]),
-      io,
-      describe,
-    ) as JsonSchema;
+  const describe: Describe = (part) => standardToJson(toStandardJsonSchema(part as never), io, describe) as JsonSchema;
   return describe(schema);
 }
 

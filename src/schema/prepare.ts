@@ -5,9 +5,8 @@ import { andThen } from '../util/maybe-promise.js';
 import { hasProperties } from '../util/record.js';
 import { fieldsOf } from './completable.js';
 import { JSON_SOURCE, type JsonSource, jsonValidator } from './json/compile.js';
-import { hasKeyword, mapSubschemas, withPrefixItems } from './json/walk.js';
+import { hasKeyword, listOf, mapSubschemas, withPrefixItems } from './json/walk.js';
 import { loadDescribing, PreparedSchema, type SchemaSource, type Validate } from './prepared.js';
-import { isTypeBox, typeBoxToJson } from './typebox.js';
 import type { JsonSchema, jsonSchemaValidator, Side, StandardSchemaV1, UserSchema } from './types.js';
 import { shapeValidator, zod3Validator, zod4Validator } from './zod.js';
 
@@ -77,6 +76,28 @@ function sourceOf(schema: unknown, validator: jsonSchemaValidator | undefined): 
 /** What `z.toJSONSchema` returns is plain JSON Schema, though it also has a hidden `~standard` property. */
 function isOtherLibrary(value: unknown): value is StandardSchemaV1 {
   return hasProperties(value) && '~standard' in value && Object(value['~standard']).vendor !== 'zod';
+}
+
+function isTypeBox(schema: object): boolean {
+  return '~kind' in schema || Symbol.for('TypeBox.Kind') in schema;
+}
+
+/** A TypeBox schema without what JSON Schema lacks: the type `undefined`, and a `RegExp` as a pattern. */
+function typeBoxToJson(schema: JsonSchema): JsonSchema {
+  const { type, pattern } = schema;
+  if (type === 'undefined' || type === 'void') return { not: {} };
+  const copy = mapSubschemas(schema, typeBoxToJson);
+  const refinements = [...listOf(schema['~refine'])];
+  if (pattern instanceof RegExp) {
+    copy.pattern = pattern.source;
+    if (/[imsv]/.test(pattern.flags)) {
+      delete copy.pattern;
+      const check = (text: unknown): boolean => typeof text !== 'string' || text.search(pattern) >= 0;
+      refinements.push({ check, error: () => `must match ${pattern}` });
+    }
+  }
+  // As in TypeBox, refinements are not enumerable, which keeps them out of what is published.
+  return refinements.length > 0 ? Object.defineProperty(copy, '~refine', { value: refinements }) : copy;
 }
 
 function typeBoxValidator(schema: JsonSchema, validator: jsonSchemaValidator | undefined): Validate {

@@ -1,7 +1,7 @@
 import { USES_BEFORE_COMPILING } from '../core/once.js';
 import { LIMITS } from '../protocol/limits.js';
 import { lazyModule } from '../util/lazy-module.js';
-import { andThen, type MaybePromise, recover } from '../util/maybe-promise.js';
+import { andThen, type MaybePromise, orUndefined } from '../util/maybe-promise.js';
 import { type CompleteCallback, completersOf } from './completable.js';
 import { hasDateText, TOO_MANY_DATES, WANTS_DATE, withDateHint } from './dates.js';
 import { hasKeyword } from './json/walk.js';
@@ -61,10 +61,7 @@ export class PreparedSchema {
       // A union or a preprocessing step may want the text after all.
       const asText = (failure?: Verdict): MaybePromise<Verdict> =>
         andThen(this.validate(value, isOwn), (verdict) => (verdict.issues && failure) || verdict);
-      const attempt = recover<Verdict | undefined>(
-        () => this.validate(revived, isOwn),
-        () => undefined,
-      );
+      const attempt = orUndefined(() => this.validate(revived, isOwn));
       return andThen(attempt, (verdict) => (verdict && !verdict.issues ? verdict : asText(verdict)));
     });
   }
@@ -179,9 +176,7 @@ export class PreparedSchema {
 
   /** A schema that cannot be converted guides no repair; `toJson` is what reports the cause. */
   #guide(): MaybePromise<JsonSchema> {
-    return recover(
-      () => this.toUnpublishedJson(),
-      () => ({}),
-    );
+    const json = orUndefined(() => this.toUnpublishedJson());
+    return andThen(json, (converted) => converted ?? {});
   }
 }

@@ -39,11 +39,8 @@ function adjust(json: JsonSchema, definition: JsonSchema, io: Side): JsonSchema 
   const isRewrite = ({ kind }: JsonSchema): boolean => /^(trim|toLowerCase|toUpperCase)$/.test(String(kind));
   const isCheckedEarly = steps.some((step, index) => isRewrite(step) && !steps.slice(0, index).every(isRewrite));
   if (io === 'output' && (isCheckedEarly || typeName === 'ZodCatch')) return withoutLimits(json);
-  if (!json.propertyNames)
-    return withoutFlaggedPatterns(
-      json,
-      steps.map(({ regex }) => regex),
-    );
+  const expressions = steps.map(({ regex }) => regex);
+  if (!json.propertyNames) return withoutFlaggedPatterns(json, expressions);
   // The converter writes the keys of a record without calling back.
   return {
     ...json,

@@ -31,3 +31,7 @@ export function referralFault(from: URL, to: URL, allowPrivate = false): string 
 export function withoutTrailingSlash(text: string): string {
   return text.endsWith('/') ? text.slice(0, -1) : text;
 }
+
+export function parseUrl(url: string | URL): URL | undefined {
+  return URL.canParse(url) ? new URL(url) : undefined;
+}

@@ -10,6 +10,12 @@ export function findWatchdog(): Watchdog | false {
   return watchdog;
 }
 
+/** Runs work under the time limit, where the runtime has one. */
+export function withWatchdog<T>(work: () => T): T {
+  const run = findWatchdog();
+  return run ? run(work) : work();
+}
+
 export function isTimeLimit(error: unknown): boolean {
   return Object(error).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
 }

@@ -1,3 +1,4 @@
+import { clip } from '../../protocol/messages/issues.js';
 import type { Tool } from '../../protocol/types.js';
 import { listOf } from '../../schema/json/walk.js';
 import { readCommandLine } from '../command-line.js';
@@ -43,9 +44,8 @@ async function printSection<Item>(title: string, items: Item[], describe: (item:
   if (items.length > 0 || title === 'Tools') await print(['bold', `\n${title} (${items.length})`]);
   for (const [name, details, description = ''] of items.map(describe)) {
     await print('  ', ['cyan', oneLine(name)], details && ` ${oneLine(details)}`);
-    const summary = oneLine(description);
-    const clipped = summary.length > LONGEST_SUMMARY ? `${summary.slice(0, LONGEST_SUMMARY)}…` : summary;
-    if (summary) await print(['dim', `      ${clipped}`]);
+    const summary = clip(oneLine(description), LONGEST_SUMMARY);
+    if (summary) await print(['dim', `      ${summary}`]);
   }
 }
 

@@ -1,4 +1,5 @@
 import { parse, stringify } from 'smol-toml';
+import { orUndefined } from '../../util/maybe-promise.js';
 import type { Entry } from './hosts.js';
 
 /** Sets or removes one server in valid TOML, and leaves all other statements and the comment lines as they are. */
@@ -24,12 +25,8 @@ function* statements(text: string): Generator<{ source: string; keys: string[] }
   let source = '';
   for (const line of text.split(/(?<=\n)/)) {
     source += line;
-    let value: unknown;
-    try {
-      value = parse(source);
-    } catch {
-      continue;
-    }
+    const value = orUndefined(() => parse(source));
+    if (!value) continue;
     yield { source, keys: keysOf(value) };
     source = '';
   }

@@ -4,6 +4,7 @@ import { writeFileSync } from 'atomically';
 import { getNodeValue } from 'jsonc-parser';
 import { ConfigError } from '../../host/config/error.js';
 import { ConfigSource, parseTomlFile, readText } from '../../host/config/source.js';
+import { orUndefined } from '../../util/maybe-promise.js';
 import { editJson } from './edit-json.js';
 import { editToml } from './edit-toml.js';
 import type { Entry } from './hosts.js';
@@ -36,12 +37,9 @@ export class HostFile {
   with(name: string, entry: Entry | undefined): string {
     const text = this.#edit(this.#text, this.#section, name, entry);
     const plain = (servers: Servers): unknown => JSON.parse(JSON.stringify(servers));
-    try {
-      if (isDeepStrictEqual(plain(this.#parse(text)), plain({ ...Object.fromEntries(this.servers), [name]: entry })))
-        return text;
-    } catch {
-      // The error would name a line of text that the user has not seen.
-    }
+    // A syntax error is not shown, since it would name a line of text that the user has not seen.
+    const edited = orUndefined(() => plain(this.#parse(text)));
+    if (isDeepStrictEqual(edited, plain({ ...Object.fromEntries(this.servers), [name]: entry }))) return text;
     throw new ConfigError(
       `${this.#path}: Cannot edit ${this.#section} as it is written. Give each server a table of its own.`,
     );

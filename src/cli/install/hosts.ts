@@ -1,7 +1,9 @@
 // Where each host keeps its servers, and how it spells an entry.
+
 import { existsSync, readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { mapValues } from '../../schema/json/walk.js';
 import { didYouMean, usageError } from '../command-line.js';
 
 /** Values may refer to environment variables as `${NAME}`. */
@@ -47,9 +49,7 @@ function claudeDesktopFile(): string {
 }
 
 function withEnvPrefix(values: Values): Values {
-  return Object.fromEntries(
-    Object.entries(values).map(([key, value]) => [key, value.replace(REFERENCE, '$${env:$1}')]),
-  );
+  return mapValues(values, (value) => String(value).replace(REFERENCE, '$${env:$1}'));
 }
 
 function literal(values: Values, host: string): Values {

@@ -1,3 +1,4 @@
+import { clip } from '../../protocol/messages/issues.js';
 import { oneLine, print } from '../terminal.js';
 import type { Item } from './items.js';
 import { type Finding, RULE_NAMES } from './rules.js';
@@ -36,14 +37,14 @@ export function tokenCost(items: Item[]): TokenCost {
 export async function printResult({ findings, errors, warnings, tokens }: LintResult): Promise<void> {
   if (tokens) {
     await print(['bold', `About ${count(tokens.total, 'token')} for ${count(tokens.tools.length, 'tool')}`]);
-    await printRows(tokens.tools.map((tool) => `${String(tool.tokens).padStart(6)}  ${clip(tool.name)}`));
+    await printRows(tokens.tools.map((tool) => `${String(tool.tokens).padStart(6)}  ${shorten(tool.name)}`));
   }
   for (const severity of ['warning', 'error']) {
     for (const rule of RULE_NAMES) {
       const group = findings.filter((finding) => finding.rule === rule && finding.severity === severity);
       if (!group[0]) continue;
       await print('\n', [severity === 'error' ? 'red' : 'yellow', severity], ' ', ['bold', rule]);
-      await printRows(group.map(({ subject, message }) => `${clip(subject)}: ${clip(message)}`));
+      await printRows(group.map(({ subject, message }) => `${shorten(subject)}: ${shorten(message)}`));
       await print(['cyan', `  Fix: ${group[0].remedy}`]);
     }
   }
@@ -55,8 +56,8 @@ async function printRows(rows: string[]): Promise<void> {
   if (rows.length > SHOWN) await print(['dim', `  and ${rows.length - SHOWN} more, which --json shows`]);
 }
 
-function clip(text: string): string {
-  return oneLine(text.length > LONGEST_LINE ? `${text.slice(0, LONGEST_LINE)}…` : text);
+function shorten(text: string): string {
+  return oneLine(clip(text, LONGEST_LINE));
 }
 
 function count(amount: number, noun: string): string {

@@ -1,7 +1,6 @@
 // Checks a tool's schemas as the server sent them. The rules are those that src/schema/publish mends in our own.
 import { toError } from '../../protocol/errors.js';
-import { type Dialect, dialectOf } from '../../schema/json/dialects.js';
-import { assertionsOf, keywordsOf } from '../../schema/json/keywords.js';
+import { assertionsOf, type Dialect, dialectOf, keywordsOf } from '../../schema/json/keywords.js';
 import { isAdvancedPattern, toUnicodePattern } from '../../schema/json/patterns.js';
 import { References } from '../../schema/json/references.js';
 import { forEachSubschema, listOf } from '../../schema/json/walk.js';

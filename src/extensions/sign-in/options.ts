@@ -1,6 +1,7 @@
 import type { Backend } from '../../backend/backend.js';
+import { secureUrl } from '../../protocol/oauth/request.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
-import { checkUrl, type SignInProvider, type SignInUser } from './providers/provider.js';
+import type { SignInProvider, SignInUser } from './providers/provider.js';
 
 const MIN_SECRET_LENGTH = 32;
 
@@ -70,7 +71,7 @@ export function checkOptions({
   const need = (holds: unknown, what: string): void => {
     if (!holds) throw new TypeError(`signIn needs ${what}`);
   };
-  need(!checkUrl(resource, 'The resource of signIn').hash, 'a resource without a fragment');
+  need(!secureUrl(resource, 'The resource of signIn').hash, 'a resource without a fragment');
   need(
     typeof secret === 'string' && secret.length >= MIN_SECRET_LENGTH,
     `a secret of at least ${MIN_SECRET_LENGTH} characters. Make one with: openssl rand -base64 32`,

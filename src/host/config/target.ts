@@ -1,6 +1,6 @@
 import type { InteractiveLoginOptions } from '../../adapters/node/login/index.js';
 import type { CommandEntry, UrlEntry } from '../../gateway/types.js';
-import { isLoopbackHost } from '../../util/address.js';
+import { isLoopbackHost, parseUrl } from '../../util/address.js';
 import { orUndefined } from '../../util/maybe-promise.js';
 
 export type LoginSettings = Omit<InteractiveLoginOptions, 'openBrowser'>;
@@ -19,7 +19,7 @@ export function isValidHeader(name: string, value: string): boolean {
 export function checkLogin(login: LoginSettings, fail: (cause: string) => never): LoginSettings {
   const { clientId, clientSecret, redirectUrl } = login;
   if (clientSecret && !clientId) fail('A client secret needs its client id');
-  const url = URL.canParse(String(redirectUrl)) ? new URL(String(redirectUrl)) : undefined;
+  const url = parseUrl(String(redirectUrl));
   if (redirectUrl && !(url?.protocol === 'http:' && isLoopbackHost(url.hostname))) {
     fail(`The redirect URL must be on this machine, such as http://127.0.0.1:8976/callback, not ${redirectUrl}`);
   }

@@ -56,6 +56,6 @@ function choicesOf({ code, path, values = [], expected }: ZodIssue): unknown[] {
   return code === 'invalid_literal' ? [expected] : values;
 }
 
-function clip(text: string, length: number): string {
+export function clip(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length)}…` : text;
 }

@@ -1,6 +1,6 @@
 // HTTP requests to an authorization server, for both the client and the server.
 
-import { isLoopbackHost } from '../../util/address.js';
+import { isLoopbackHost, parseUrl } from '../../util/address.js';
 import { orUndefined } from '../../util/maybe-promise.js';
 import { isRecord } from '../../util/record.js';
 import { BrandedError, toError } from '../errors.js';
@@ -114,4 +114,11 @@ export async function findDocument<T>(
   }
   if (fault) throw fault;
   return undefined;
+}
+
+/** Parses a URL that will be trusted with keys or tokens. Throws a `TypeError` that calls it `name` if that is not safe. */
+export function secureUrl(value: unknown, name: string): URL {
+  const url = parseUrl(String(value));
+  if (url && isSecureUrl(url)) return url;
+  throw new TypeError(`${name} must be an https URL, or http on loopback, not ${JSON.stringify(value)}`);
 }

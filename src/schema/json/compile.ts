@@ -1,20 +1,11 @@
+import { lazyModule } from '../../util/lazy-module.js';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
 import type { Validate } from '../prepared.js';
 import type { Check, JsonSchema, jsonSchemaValidator, StandardSchemaWithJSON, Verdict } from '../types.js';
 
 export type { Check };
 
-type Engine = typeof import('./engine.js');
-
-let engine: MaybePromise<Engine> | undefined;
-
-function loadEngine(): MaybePromise<Engine> {
-  engine ??= import('./engine.js').then((loaded) => {
-    engine = loaded;
-    return loaded;
-  });
-  return engine;
-}
+const loadEngine = /* @__PURE__ */ lazyModule(() => import('./engine.js'));
 
 /** Loads the built-in JSON Schema engine ahead of need. From then on, validating against JSON Schema is synchronous. */
 export function preloadJsonSchema(): MaybePromise<void> {

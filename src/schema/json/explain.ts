@@ -1,8 +1,9 @@
 import { Compile, type Validator } from 'typebox/schema';
 import { isLarge } from '../../protocol/limits.js';
 import { mustBeOneOf } from '../../protocol/messages/issues.js';
+import { orUndefined } from '../../util/maybe-promise.js';
 import { isRecord } from '../../util/record.js';
-import { findWatchdog } from '../../util/watchdog.js';
+import { withWatchdog } from '../../util/watchdog.js';
 import type { Issue, JsonSchema } from '../types.js';
 import { pointerSegments, subschemaAt } from './walk.js';
 
@@ -36,12 +37,8 @@ export function explainerFor(root: JsonSchema, rootValidator: Validator): (value
   }
 
   return (value) => {
-    const watchdog = findWatchdog();
-    try {
-      return watchdog ? watchdog(() => explain(root, value, [])) : explain(root, value, []);
-    } catch {
-      return [{ message: 'The value does not match the schema' }];
-    }
+    const issues = orUndefined(() => withWatchdog(() => explain(root, value, [])));
+    return issues ?? [{ message: 'The value does not match the schema' }];
   };
 }
 

@@ -1,6 +1,5 @@
 import type { JsonSchema } from '../types.js';
-import { type Dialect, DRAFT_2020_12, dialectOf } from './dialects.js';
-import { assertionsOf, keywordsOf } from './keywords.js';
+import { assertionsOf, type Dialect, DRAFT_2020_12, dialectOf, keywordsOf } from './keywords.js';
 import { toUnicodePattern } from './patterns.js';
 import { References } from './references.js';
 import { hasUniqueItems } from './unique.js';

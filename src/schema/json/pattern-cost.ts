@@ -1,3 +1,4 @@
+import { orUndefined } from '../../util/maybe-promise.js';
 import { patternGraph, type Step } from './pattern-graph.js';
 
 /** All paths that are alive after some text. A step is listed once for each path that has reached it. */
@@ -17,11 +18,7 @@ export type PatternCost = (text: string, limit: number) => number;
 
 /** Follows all paths through a pattern at once, so it takes linear time even where matching would not. */
 export function patternCost(pattern: string): PatternCost {
-  try {
-    return costInGraph(patternGraph(pattern));
-  } catch {
-    return () => Infinity;
-  }
+  return orUndefined(() => costInGraph(patternGraph(pattern))) ?? (() => Infinity);
 }
 
 function costInGraph(graph: Step): PatternCost {

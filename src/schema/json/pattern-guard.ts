@@ -1,7 +1,6 @@
 import { LruMap } from '../../util/lru.js';
 import { findWatchdog, type Watchdog } from '../../util/watchdog.js';
 import { type PatternCost, patternCost } from './pattern-cost.js';
-import { isExplosive, isLinear } from './pattern-shape.js';
 
 const LONGEST_PATTERN = 2000;
 /** The steps of matching that one value may take without the watchdog. Counting more would cost as much as it does. */
@@ -98,4 +97,25 @@ export class PatternGuard {
     if (isExplosive(pattern)) throw new RangeError(`The JSON Schema pattern ${pattern} can take exponential time`);
     return false;
   }
+}
+
+/** The pattern with each escape and character class reduced to one letter, so that only its structure is left. */
+function skeletonOf(pattern: string): string {
+  return pattern.replace(/\\[pPu]\{\w*=?\w*\}|\\[^1-9k]|\[(?:\\.|[^\]\\])*\]/gs, 'x').replace(/\{\d+\}/g, '=');
+}
+
+/**
+ * Whether matching surely takes time in proportion to the text: no repeated group or back-reference, few forks, and at
+ * most one open-ended repeat, tried from one starting place.
+ */
+function isLinear(pattern: string): boolean {
+  const skeleton = skeletonOf(pattern).replaceAll('(?:', '(');
+  const count = (tokens: RegExp): number => skeleton.match(tokens)?.length ?? 0;
+  const isAnchored = skeleton.startsWith('^') && !skeleton.includes('|');
+  return count(/\)[*+{=]|\\/g) === 0 && count(/[|?]/g) <= 4 && count(/[*+{]/g) <= (isAnchored ? 1 : 0);
+}
+
+/** The classic exponential form, `(a+)+` or `(\w+\s?)*`: a repeated group with a repeat in it and no fixed part. */
+function isExplosive(pattern: string): boolean {
+  return /\((?:\?:)?(?:[^()][*?])*[^()][*+](?:[^()][*+?])*\)[*+{]/.test(skeletonOf(pattern));
 }

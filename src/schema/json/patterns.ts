@@ -1,13 +1,12 @@
+import { orUndefined } from '../../util/maybe-promise.js';
+
 /** An escape, or a character class. */
 const ESCAPE_OR_CLASS = /\\.|\[(?:\\.|[^\]\\])*\]/gs;
 const NEEDLESS_ESCAPE = /^\\[^a-z\d^$\\.*+?()[\]{}|/]$/i;
 
-function compiles(pattern: string): boolean {
-  try {
-    return Boolean(new RegExp(pattern, 'u'));
-  } catch {
-    return false;
-  }
+/** Whether a pattern is valid in Unicode mode. */
+export function compiles(pattern: string): boolean {
+  return orUndefined(() => new RegExp(pattern, 'u')) !== undefined;
 }
 
 /**

@@ -1,3 +1,4 @@
+import { orUndefined } from '../../util/maybe-promise.js';
 import { isRecord } from '../../util/record.js';
 import type { JsonSchema } from '../types.js';
 
@@ -68,11 +69,7 @@ export function pointerSegments(pointer: string): string[] {
 
 /** Escapes that are not UTF-8 stay as they are. */
 function decodeEscapes(escapes: string): string {
-  try {
-    return decodeURIComponent(escapes);
-  } catch {
-    return escapes;
-  }
+  return orUndefined(() => decodeURIComponent(escapes)) ?? escapes;
 }
 
 /** What a reference such as `#/$defs/Colour` points at; undefined for a dangling one or any other form. */

@@ -1,7 +1,7 @@
 import { describesObject } from '../../protocol/translate.js';
 import { WANTS_DATE } from '../dates.js';
-import { DRAFT_2020_12 } from '../json/dialects.js';
 import { inlineReferences } from '../json/inline.js';
+import { DRAFT_2020_12 } from '../json/keywords.js';
 import { forEachSubschema, withoutKeyword } from '../json/walk.js';
 import type { JsonSchema, Side } from '../types.js';
 import { flattenRoot, mayBeObject } from './flatten.js';

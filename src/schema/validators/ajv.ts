@@ -5,7 +5,7 @@ import formats from 'ajv-formats';
 import { FEW_LEVELS, isLarge, isLargeOrDeep } from '../../protocol/limits.js';
 import { mustBeOneOf } from '../../protocol/messages/issues.js';
 import { hasProperties } from '../../util/record.js';
-import { dialectOf } from '../json/dialects.js';
+import { dialectOf } from '../json/keywords.js';
 import { hasUniqueItems } from '../json/unique.js';
 import { mapSubschemas } from '../json/walk.js';
 import type { JsonSchema, JsonSchemaType, JsonSchemaValidator, jsonSchemaValidator } from '../types.js';

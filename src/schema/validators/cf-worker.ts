@@ -1,8 +1,8 @@
 import { format as formats, Validator } from '@cfworker/json-schema';
 import { isLargeOrDeep } from '../../protocol/limits.js';
 import { describeIssues } from '../../protocol/messages/issues.js';
-import { dialectOf } from '../json/dialects.js';
 import { compile } from '../json/engine.js';
+import { dialectOf } from '../json/keywords.js';
 import { mapSubschemas } from '../json/walk.js';
 import type { JsonSchema, JsonSchemaType, JsonSchemaValidator, jsonSchemaValidator } from '../types.js';
 import { toResult, withinTimeLimit } from './result.js';

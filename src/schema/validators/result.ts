@@ -1,4 +1,4 @@
-import { findWatchdog } from '../../util/watchdog.js';
+import { withWatchdog } from '../../util/watchdog.js';
 import { tooCostlyMessage } from '../json/costly.js';
 import type { JsonSchemaValidator, JsonSchemaValidatorResult } from '../types.js';
 
@@ -9,9 +9,8 @@ export function toResult<T>(input: unknown, errorMessage: string | undefined): J
 
 /** Validates under the time limit, where the runtime has one. */
 export function withinTimeLimit<T>(validate: JsonSchemaValidator<T>, input: unknown): JsonSchemaValidatorResult<T> {
-  const watchdog = findWatchdog();
   try {
-    return watchdog ? watchdog(() => validate(input)) : validate(input);
+    return withWatchdog(() => validate(input));
   } catch (error) {
     return toResult(input, tooCostlyMessage(error));
   }

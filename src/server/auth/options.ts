@@ -1,6 +1,6 @@
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import { MULTI_TENANT_PATH } from '../../protocol/oauth/oauth.js';
-import { isSecureUrl } from '../../protocol/oauth/request.js';
+import { secureUrl } from '../../protocol/oauth/request.js';
 import type { FetchLike } from '../../protocol/transport/transport.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 import { GUID } from './verify/entra.js';
@@ -54,13 +54,6 @@ export interface AuthOptions {
   dpop?: DpopOptions;
   /** Reaches the issuer. */
   fetch?: FetchLike;
-}
-
-/** Throws unless an address is safe to trust with keys or tokens. */
-export function secureUrl(value: unknown, name: string): URL {
-  const url = URL.canParse(String(value)) ? new URL(String(value)) : undefined;
-  if (url && isSecureUrl(url)) return url;
-  throw new TypeError(`${name} must be an https URL, or http on loopback, not ${JSON.stringify(value)}`);
 }
 
 export function checkIssuer(issuer: unknown, name: string): void {

@@ -6,13 +6,7 @@ import { findRevision, type Revision, selectRevisions } from '../../protocol/rev
 import { cancellation } from '../../protocol/rpc/connection.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type { TransportSendOptions } from '../../protocol/transport/transport.js';
-import type {
-  JSONRPCMessage,
-  JSONRPCNotification,
-  JSONRPCRequest,
-  JSONRPCResponse,
-  RequestId,
-} from '../../protocol/types.js';
+import type * as Spec from '../../protocol/types.js';
 import { andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
 import { lazyProperty } from '../../util/short-lived.js';
 import type { OriginExtra, SendOptionsWithCause } from '../connections/transport-connection.js';
@@ -50,7 +44,7 @@ export abstract class StreamableTransport extends HttpTransport {
   #offered: readonly Revision[];
   readonly #strategy: SessionStrategy<HttpSession>;
   #session: HttpSession | undefined;
-  #handshakeId: RequestId | undefined;
+  #handshakeId: Spec.RequestId | undefined;
 
   constructor(options: StreamableHTTPServerTransportOptions = {}) {
     super(options);
@@ -71,7 +65,7 @@ export abstract class StreamableTransport extends HttpTransport {
     this.#offered = selectRevisions(this.#options.supportedProtocolVersions ?? versions);
   }
 
-  async send(message: JSONRPCMessage, options?: TransportSendOptions): Promise<void> {
+  async send(message: Spec.JSONRPCMessage, options?: TransportSendOptions): Promise<void> {
     if (!('method' in message)) {
       const revision =
         'result' in message && message.id === this.#handshakeId && findRevision(message.result.protocolVersion);
@@ -95,7 +89,7 @@ export abstract class StreamableTransport extends HttpTransport {
   }
 
   /** Closes the response to a request, so that the client comes back for the rest. It needs an `eventStore`. */
-  closeSSEStream(requestId: RequestId): void {
+  closeSSEStream(requestId: Spec.RequestId): void {
     this.#calls.replyTo(requestId)?.pause?.();
   }
 
@@ -172,18 +166,18 @@ export abstract class StreamableTransport extends HttpTransport {
     return { open: post.waiting.size > 0, cancel: (reason) => this.#cancel(post, reason) };
   }
 
-  #pass(message: JSONRPCMessage, extra: OriginExtra): MaybePromise<void> {
-    const { method, params } = message as JSONRPCNotification;
+  #pass(message: Spec.JSONRPCMessage, extra: OriginExtra): MaybePromise<void> {
+    const { method, params } = message as Spec.JSONRPCNotification;
     if (method !== 'notifications/cancelled' || 'id' in message) return this.onmessage?.(message, extra);
     // With no session there is no telling whose request is meant.
     if (!this.#session || params?.requestId === undefined) return;
-    for (const requestId of this.#calls.keys(params.requestId as RequestId)) {
+    for (const requestId of this.#calls.keys(params.requestId as Spec.RequestId)) {
       void this.#calls.cancel(requestId, connectionClosed('The request was cancelled'));
       this.onmessage?.({ ...message, params: { ...params, requestId } }, extra);
     }
   }
 
-  #fail(message: JSONRPCMessage, error: unknown): MaybePromise<void> {
+  #fail(message: Spec.JSONRPCMessage, error: unknown): MaybePromise<void> {
     if (!isRequest(message)) return this.report(error);
     return this.send(errorResponse(message.id, errorForCaller(this.errorSource, toError(error))));
   }
@@ -196,7 +190,7 @@ export abstract class StreamableTransport extends HttpTransport {
   }
 }
 
-type PostedMessages = { valid: JSONRPCMessage[]; batch?: JSONRPCResponse[] };
+type PostedMessages = { valid: Spec.JSONRPCMessage[]; batch?: Spec.JSONRPCResponse[] };
 
 /** The valid messages of a POST. For a batch, `batch` holds the error responses to the others, as `dispatch` gives them. */
 function readMessages(frame: unknown, revision: Revision, limits: Limits): PostedMessages {
@@ -210,7 +204,7 @@ function readMessages(frame: unknown, revision: Revision, limits: Limits): Poste
   };
 }
 
-function isRequest(message: JSONRPCMessage): message is JSONRPCRequest {
+function isRequest(message: Spec.JSONRPCMessage): message is Spec.JSONRPCRequest {
   return 'method' in message && 'id' in message;
 }
 

@@ -1,4 +1,4 @@
-import { isLoopbackHost } from '../../util/address.js';
+import { isLoopbackHost, parseUrl } from '../../util/address.js';
 import { type AuthSetting, resourceOf } from '../auth/gate/authenticator.js';
 import { invalidRequest, type Refusal } from '../runtime/refusal.js';
 import type { HttpRequest, HttpResponse, Validated } from './request-response.js';
@@ -19,10 +19,6 @@ export function validatedOf(raw: object): Validated | undefined {
 
 export function markValidated(raw: object, found: Validated): void {
   Object.assign(raw, { [VALIDATED]: { ...validatedOf(raw), ...found } });
-}
-
-export function parseUrl(url: string): URL | undefined {
-  return URL.canParse(url) ? new URL(url) : undefined;
 }
 
 /** The name in a `Host` header. Undefined if the header holds anything but a name and a port. */

@@ -2,8 +2,9 @@
 // handler has, they give loopback no pass.
 
 import { errorResponse } from '../../protocol/errors.js';
+import { parseUrl } from '../../util/address.js';
 import { invalidRequest, type Refusal } from '../runtime/refusal.js';
-import { hostnameOf, markValidated, namesOrigin, parseUrl } from './guard.js';
+import { hostnameOf, markValidated, namesOrigin } from './guard.js';
 import type { HttpRequest } from './request-response.js';
 import { headersOf } from './status.js';
 import { WebRequest } from './web.js';

@@ -2,13 +2,7 @@ import { missingCapability } from '../../protocol/capabilities.js';
 import { INVALID_PARAMS, MissingRequiredClientCapabilityError, ProtocolError } from '../../protocol/errors.js';
 import { keepDigits } from '../../protocol/messages/json.js';
 import { translateQuestion } from '../../protocol/translate.js';
-import type {
-  ClientCapabilities,
-  CreateMessageResultWithTools,
-  InputRequest,
-  Result,
-  SamplingMessage,
-} from '../../protocol/types.js';
+import type * as Spec from '../../protocol/types.js';
 import type { ServerOptions } from '../options.js';
 import type { Invocation } from '../request/invocation.js';
 
@@ -25,7 +19,7 @@ export function roundTimeout(invocation: Invocation): number {
 }
 
 /** A question in the caller's revision. Throws if the caller lacks the capability to answer it. */
-export function questionFor({ current: { client } }: Invocation, question: InputRequest): InputRequest {
+export function questionFor({ current: { client } }: Invocation, question: Spec.InputRequest): Spec.InputRequest {
   const requiredCapabilities = missingCapability(question, client.capabilities);
   if (requiredCapabilities) throw cannotAnswer(question, requiredCapabilities);
   if (question.method === 'sampling/createMessage') checkHistory(question.params.messages);
@@ -33,7 +27,7 @@ export function questionFor({ current: { client } }: Invocation, question: Input
 }
 
 /** A model may read the message, so it begins in plain words. */
-function cannotAnswer({ method }: InputRequest, requiredCapabilities: ClientCapabilities): Error {
+function cannotAnswer({ method }: Spec.InputRequest, requiredCapabilities: Spec.ClientCapabilities): Error {
   const need = method === 'elicitation/create' ? 'to ask the user a question' : method;
   const cause = `The client lacks a required capability: ${JSON.stringify(requiredCapabilities)}`;
   const message = `This needs ${need}, which this client does not support, so calling again will not help. ${cause}`;
@@ -41,7 +35,7 @@ function cannotAnswer({ method }: InputRequest, requiredCapabilities: ClientCapa
 }
 
 /** Throws unless each message with tool uses is followed by a user message that holds their results and nothing else. */
-function checkHistory(messages: SamplingMessage[]): void {
+function checkHistory(messages: Spec.SamplingMessage[]): void {
   let awaited: string[] = [];
   const refuse = (index: number, why: string): ProtocolError =>
     new ProtocolError(INVALID_PARAMS, `Invalid sampling request: messages.${index} ${why}`);
@@ -64,8 +58,8 @@ function checkHistory(messages: SamplingMessage[]): void {
 }
 
 /** The answer to a request without tools has one block. A list of one, or of texts only, is made into that. */
-export function withOneBlock(answer: Result): Result {
-  const blocks = [(answer as CreateMessageResultWithTools).content].flat();
+export function withOneBlock(answer: Spec.Result): Spec.Result {
+  const blocks = [(answer as Spec.CreateMessageResultWithTools).content].flat();
   const [first] = blocks;
   if (first && blocks.length === 1 && !first.type.startsWith('tool_')) return { ...answer, content: first };
   if (blocks.every((block) => block.type === 'text')) {

@@ -1,5 +1,6 @@
 import { memoize } from '../../util/memo.js';
 import type { ServerEvent } from '../runtime/events.js';
+import type { ServerRuntime } from '../runtime/runtime.js';
 import type { Provider } from './provider.js';
 
 /** What takes a server's changes to clients: a runtime, or a server that mounts it. */
@@ -84,4 +85,15 @@ function disconnect(provider: Provider, sink: ChangeSink): void {
   if (!subscription || --subscription.users > 0) return;
   subscription.end?.();
   subscriptions.get(provider)?.delete(sink);
+}
+
+/**
+ * A factory's server stops listening to its providers when its request ends, but a legacy session outlasts that.
+ * This passes their changes to the runtime until the returned function is called.
+ */
+export function forwardProviderChanges(providers: readonly Provider[], runtime: ServerRuntime): () => void {
+  const feed = new ChangeFeed();
+  feed.setProviders(providers);
+  feed.add(runtime);
+  return () => feed.delete(runtime);
 }

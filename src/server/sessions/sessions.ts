@@ -15,13 +15,13 @@ import { sessionNotFound } from '../http/pipeline.js';
 import type { HttpReply } from '../http/reply.js';
 import type { HttpExchange, HttpResponse } from '../http/request-response.js';
 import type { ServerInstance } from '../instance.js';
+import { forwardProviderChanges } from '../providers/change-feed.js';
 import { standaloneContext } from '../request/invocation.js';
 import type { RequestOrigin, Respond } from '../request/origin.js';
 import { loadTranslation } from '../request/result.js';
 import { backendOf, refuseForBackend } from '../runtime/backend.js';
 import { Refusal } from '../runtime/refusal.js';
 import { engineOf } from '../source.js';
-import { hearProviders } from '../subscriptions/hear-providers.js';
 import * as watching from '../subscriptions/watcher.js';
 import type { ResumptionOptions } from './resumable-reply.js';
 import { RECORD_LIFETIME_MS, Session, type SessionHost, subscriptionsLost } from './session.js';
@@ -152,7 +152,7 @@ export class Sessions implements SessionHost, SessionListener {
     // After a restart, a GET may be the first request.
     if (shared || !(runtime.hasFactoryProviders || session.uris.size > 0)) return undefined;
     const server = await this.#serverFor(session, exchange);
-    const stop = hearProviders(server.router.added, runtime);
+    const stop = forwardProviderChanges(server.router.added, runtime);
     return () => {
       stop();
       server.clients.closeIfUnused();

@@ -1,13 +1,13 @@
 import { ownerOf } from '../../protocol/auth-info.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { ServerContext } from '../context.js';
+import { forwardProviderChanges } from '../providers/change-feed.js';
 import type { Found } from '../providers/route.js';
 import { callerOf } from '../request/caller.js';
 import { invocationOf } from '../request/invocation.js';
 import type { OriginConnection } from '../request/origin.js';
 import { Quota } from '../runtime/quota.js';
 import { unavailable } from '../runtime/refusal.js';
-import { hearProviders } from './hear-providers.js';
 
 /** What one legacy client, or one `subscriptions/listen` request, watches at providers. */
 interface Subscriber {
@@ -52,11 +52,11 @@ export class ProviderWatches {
 
     if (earlier) return earlier.watching.then(() => false);
     const release = this.#quota.take(owner);
-    const stopHearing = this.#isForFactory ? hearProviders([provider], runtime) : undefined;
+    const stopForwarding = this.#isForFactory ? forwardProviderChanges([provider], runtime) : undefined;
     const watching = (async () => item.watch?.(ctx))();
     const end = (): void => {
       release();
-      stopHearing?.();
+      stopForwarding?.();
       watching.then((endWatch) => endWatch?.()).catch(() => undefined);
     };
     subscriber.watches.set(uri, { watching, end });

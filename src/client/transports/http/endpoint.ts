@@ -3,6 +3,7 @@ import { Watchdog } from '../../../protocol/rpc/connection.js';
 import { connectionClosed, SdkErrorCode, SdkHttpError } from '../../../protocol/sdk-errors.js';
 import type { FetchLike } from '../../../protocol/transport/transport.js';
 import type { RequestId } from '../../../protocol/types.js';
+import { parseUrl } from '../../../util/address.js';
 import { Backoff, DEFAULT_RECONNECTION, type ReconnectionOptions } from '../../../util/backoff.js';
 import { type Authorizer, type ChallengeOptions, challengeError, createAuthorizer } from '../../auth/authorizer.js';
 import { createFetchWithInit } from '../../auth/middleware.js';
@@ -48,7 +49,7 @@ export class Endpoint {
 
   constructor(url: URL | string, options: HttpOptions) {
     const { authProvider, requestInit, fetch: ownFetch } = options;
-    this.url = parseUrl(url);
+    this.url = serverUrl(url);
     this.reconnection = { ...DEFAULT_RECONNECTION, ...options.reconnectionOptions };
     this.listenerReconnection = { ...LISTENER_RECONNECTION, ...options.reconnectionOptions };
     this.maxMessageSize = options.maxBufferSize ?? LIMITS.messageBytes;
@@ -202,8 +203,8 @@ function hasCredentials(headers: ExchangeOptions['headers'] = {}): boolean {
   return Object.keys(headers).some((name) => /auth|cookie|key|token/i.test(name) && !/^mcp-param-/i.test(name));
 }
 
-function parseUrl(given: URL | string): URL {
-  const url = URL.canParse(given) ? new URL(given) : undefined;
+function serverUrl(given: URL | string): URL {
+  const url = parseUrl(given);
   const isHttp = url?.protocol === 'http:' || url?.protocol === 'https:';
   if (!isHttp) throw new TypeError("A server's URL must start with http:// or https://");
   if (url.username || url.password) throw new TypeError('Put credentials in requestInit.headers, not in the URL');

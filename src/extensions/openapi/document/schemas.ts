@@ -1,7 +1,9 @@
 // Turns a document's schemas into JSON Schema 2020-12 that stands alone and is small enough for a model.
+
 import { inlineReferences } from '../../../schema/json/inline.js';
 import { keywordsOf } from '../../../schema/json/keywords.js';
-import { listOf, mapSubschemas } from '../../../schema/json/walk.js';
+import { compiles } from '../../../schema/json/patterns.js';
+import { listOf, mapSubschemas, mapValues } from '../../../schema/json/walk.js';
 import type { JsonSchema } from '../../../schema/types.js';
 import { hasProperties, isRecord, kindOf } from '../../../util/record.js';
 import { portableName, uniqueName } from '../names.js';
@@ -130,9 +132,7 @@ function keywordsIn(schema: DocumentNode): JsonSchema {
     if (KEYWORDS.get(key)?.(value)) json[key] = value;
   }
   if (isRecord(schema.properties) && !json.properties) {
-    json.properties = Object.fromEntries(
-      Object.entries(schema.properties).map(([name, each]) => [name, recordOf(each)]),
-    );
+    json.properties = mapValues(schema.properties, recordOf);
   }
   if (schema.exclusiveMinimum === true) rename(json, 'minimum', 'exclusiveMinimum');
   if (schema.exclusiveMaximum === true) rename(json, 'maximum', 'exclusiveMaximum');
@@ -166,11 +166,7 @@ function rename(json: JsonSchema, from: string, to: string): void {
 
 /** Other languages have syntax that JavaScript lacks, and the validator refuses a schema with a very long pattern. */
 function isPattern(pattern: string): boolean {
-  try {
-    return pattern.length <= LONGEST_PATTERN && Boolean(new RegExp(pattern, 'u')) && !/^\/.*\/[a-z]*$/.test(pattern);
-  } catch {
-    return false;
-  }
+  return pattern.length <= LONGEST_PATTERN && compiles(pattern) && !/^\/.*\/[a-z]*$/.test(pattern);
 }
 
 /** The values that the type allows. YAML reads an unquoted `1` or `true` in a list of strings as another type. */

@@ -1,10 +1,9 @@
 import { OAuthError } from '../../../protocol/oauth/oauth.js';
-import { request } from '../../../protocol/oauth/request.js';
+import { request, secureUrl } from '../../../protocol/oauth/request.js';
 import { withoutTrailingSlash } from '../../../util/address.js';
 import type { MaybePromise } from '../../../util/maybe-promise.js';
 import {
   checkApp,
-  checkUrl,
   type ProviderApp,
   type ProviderEndpoints,
   type ProviderTokens,
@@ -31,8 +30,8 @@ export interface OAuth2Options
  */
 export function oauth2(options: OAuth2Options): SignInProvider {
   checkApp(options, 'oauth2');
-  const { host } = checkUrl(options.authorizationEndpoint, 'authorizationEndpoint');
-  checkUrl(options.tokenEndpoint, 'tokenEndpoint');
+  const { host } = secureUrl(options.authorizationEndpoint, 'authorizationEndpoint');
+  secureUrl(options.tokenEndpoint, 'tokenEndpoint');
   if (typeof options.user !== 'function') throw new TypeError('oauth2 needs a user function, which gives { subject }');
   return { ...options, name: options.name ?? host, endpoints: () => options };
 }
@@ -50,7 +49,7 @@ export interface GitHubOptions extends ProviderApp {
  */
 export function github(options: GitHubOptions): SignInProvider {
   checkApp(options, 'github');
-  const site = withoutTrailingSlash(checkUrl(options.baseUrl ?? 'https://github.com', 'baseUrl').href);
+  const site = withoutTrailingSlash(secureUrl(options.baseUrl ?? 'https://github.com', 'baseUrl').href);
   const isHosted = /^https:\/\/(?:github|[^./]+\.ghe)\.com$/.test(site);
   const profile = new URL(isHosted ? `${site.replace('//', '//api.')}/user` : `${site}/api/v3/user`);
   return oauth2({

@@ -1,9 +1,8 @@
 import { isSameIssuer } from '../../../protocol/oauth/oauth.js';
-import { request } from '../../../protocol/oauth/request.js';
+import { request, secureUrl } from '../../../protocol/oauth/request.js';
 import { withoutTrailingSlash } from '../../../util/address.js';
 import {
   checkApp,
-  checkUrl,
   type ProviderApp,
   type ProviderEndpoints,
   type SignInProvider,
@@ -75,7 +74,7 @@ export function entra(options: EntraOptions): SignInProvider {
   checkApp(options, 'entra');
   const { tenant, authority = 'https://login.microsoftonline.com', scopes = [] } = options;
   if (!/^[\w.-]+$/.test(tenant ?? '')) throw new TypeError("entra needs a tenant: the directory's id or domain");
-  const issuer = new URL(`/${tenant}/v2.0`, checkUrl(authority, 'authority'));
+  const issuer = new URL(`/${tenant}/v2.0`, secureUrl(authority, 'authority'));
   return openIdProvider(
     { ...options, name: 'Microsoft', issuer, scopes: ['offline_access', ...scopes] },
     {
@@ -87,7 +86,7 @@ export function entra(options: EntraOptions): SignInProvider {
 }
 
 function openIdProvider(options: OidcOptions, dialect: Dialect): SignInProvider {
-  const { host } = checkUrl(options.issuer, 'issuer');
+  const { host } = secureUrl(options.issuer, 'issuer');
   let cached: { metadata: Metadata; at: number } | undefined;
 
   async function endpoints(): Promise<Metadata> {
@@ -142,7 +141,7 @@ async function discover({ issuer, fetch }: OidcOptions, { hasAliases }: Dialect)
   if (!ok || typeof json?.issuer !== 'string') throw new Error(`${url} answered HTTP ${status}, with no metadata`);
   if (!hasAliases && !isSameIssuer(json.issuer, String(issuer)))
     throw new Error(`${url} names another issuer, ${json.issuer}`);
-  const endpoint = (name: string): URL => checkUrl(json[name], `The ${name} of ${url}`);
+  const endpoint = (name: string): URL => secureUrl(json[name], `The ${name} of ${url}`);
   const methods: unknown[] = [json.token_endpoint_auth_methods_supported].flat();
   return {
     issuer: json.issuer,

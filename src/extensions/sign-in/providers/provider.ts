@@ -1,5 +1,5 @@
 import { OAuthError } from '../../../protocol/oauth/oauth.js';
-import { basicAuthorization, isSecureUrl, request } from '../../../protocol/oauth/request.js';
+import { basicAuthorization, request } from '../../../protocol/oauth/request.js';
 import type { FetchLike } from '../../../protocol/transport/transport.js';
 import type { MaybePromise } from '../../../util/maybe-promise.js';
 
@@ -76,12 +76,6 @@ export function checkApp(app: ProviderApp, maker: string): void {
     if (typeof app?.[name] !== 'string' || !app[name]) throw new TypeError(`${maker} needs the app's ${name}`);
   }
   if (!Array.isArray(app.scopes ?? [])) throw new TypeError(`The scopes of ${maker} must be an array`);
-}
-
-export function checkUrl(value: unknown, name: string): URL {
-  const url = URL.canParse(String(value)) && new URL(String(value));
-  if (url && isSecureUrl(url)) return url;
-  throw new TypeError(`${name} must be an https URL, or http on loopback, not ${JSON.stringify(value)}`);
 }
 
 export function isDeadGrant(error: unknown): boolean {

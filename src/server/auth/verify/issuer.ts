@@ -8,10 +8,9 @@ import {
   OAuthError,
   TENANT_PLACEHOLDER,
 } from '../../../protocol/oauth/oauth.js';
-import { findDocument, type Reply, request } from '../../../protocol/oauth/request.js';
+import { findDocument, type Reply, request, secureUrl } from '../../../protocol/oauth/request.js';
 import type { FetchLike } from '../../../protocol/transport/transport.js';
 import { RemoteValue } from '../caches.js';
-import { secureUrl } from '../options.js';
 import { cannotCheck } from '../token.js';
 import { tenantOf, v1Issuer } from './entra.js';
 
