@@ -41,8 +41,8 @@ export function zod4ToJson(schema: $ZodType, io: Side): JsonSchema {
 /** Leaves out what Zod writes for a schema but does not hold every value to. */
 function withoutFalseRules(schema: $ZodType, json: JsonSchema, io: Side): JsonSchema {
   const checks = [schema, ...listOf(definitionOf(schema).checks)].filter(isZod4).map(definitionOf);
-  const isCheckedEarly = checks.slice(checks.findIndex(isRule)).some(({ check }) => check === 'overwrite');
-  if (io === 'output' && checks.some(isRule) && isCheckedEarly) return withoutLimits(json);
+  const changesAfterCheck = checks.slice(checks.findIndex(isRule)).some(({ check }) => check === 'overwrite');
+  if (io === 'output' && checks.some(isRule) && changesAfterCheck) return withoutLimits(json);
   const patterns = checks.map(({ pattern }) => pattern);
   return withoutFlaggedPatterns(json, patterns);
 }

@@ -24,7 +24,7 @@ export class Guide {
   readonly #narrowed = new Map<string, Guide>();
   readonly #members = new Map<string | number | undefined, Guide>();
 
-  /** A recursive schema has guides without end, so the function makes a new root for each value. */
+  /** Returns a function that makes a root guide. Each value gets its own, since a recursive schema has endless guides. */
   static of(schema: JsonSchema): () => Guide {
     const { root, descend } = expectationsOf(schema);
     return () => new Guide(root, descend, new Map());

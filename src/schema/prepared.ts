@@ -32,7 +32,7 @@ export class PreparedSchema {
   #repair?: MaybePromise<Repair>;
   /** True until the JSON Schema, which is costly to make, has been needed for something else. */
   #mayRemoveNulls = true;
-  /** Likewise. Plain JSON Schema never wants a `Date`. */
+  /** Also true until then, except for plain JSON Schema, which never wants a `Date`. */
   #mayWantDates: boolean;
   #convertedInput?: MaybePromise<JsonSchema>;
   #published?: Partial<Record<Side, MaybePromise<JsonSchema>>>;

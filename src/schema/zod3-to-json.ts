@@ -16,7 +16,7 @@ export function zod3ToJson(source: object, io: Side): JsonSchema {
       pipeStrategy: io,
       override: (definition) => (io === 'output' ? outputOfTransform(definition as JsonSchema) : ignoreOverride),
       postProcess: (converted, definition) =>
-        converted && adjust(converted as JsonSchema, definition as JsonSchema, io),
+        converted && correctNode(converted as JsonSchema, definition as JsonSchema, io),
     }),
   ) as JsonSchema;
   return io === 'input' ? json : withCodePointLengths(json);
@@ -27,7 +27,8 @@ function outputOfTransform({ effect, description }: JsonSchema): JsonSchema | ty
   return description === undefined ? {} : { description };
 }
 
-function adjust(json: JsonSchema, definition: JsonSchema, io: Side): JsonSchema {
+/** Corrects one node of the converter's output, where it would refuse a value that the Zod schema takes or gives. */
+function correctNode(json: JsonSchema, definition: JsonSchema, io: Side): JsonSchema {
   const { typeName, coerce, checks, keyType, unknownKeys, value } = definition;
   if (typeName === 'ZodLiteral' && value === null) return { ...json, type: 'null' };
   if (io === 'input' && unknownKeys === 'strip' && json.additionalProperties === false) {
@@ -36,14 +37,14 @@ function adjust(json: JsonSchema, definition: JsonSchema, io: Side): JsonSchema 
   }
   if (typeName === 'ZodDate' && !coerce) return { ...json, [WANTS_DATE]: true };
   const steps = listOf(checks) as JsonSchema[];
-  const isRewrite = ({ kind }: JsonSchema): boolean => /^(trim|toLowerCase|toUpperCase)$/.test(String(kind));
-  const isCheckedEarly = steps.some((step, index) => isRewrite(step) && !steps.slice(0, index).every(isRewrite));
-  if (io === 'output' && (isCheckedEarly || typeName === 'ZodCatch')) return withoutLimits(json);
+  const changesText = ({ kind }: JsonSchema): boolean => /^(trim|toLowerCase|toUpperCase)$/.test(String(kind));
+  const changesAfterCheck = steps.some((step, index) => changesText(step) && !steps.slice(0, index).every(changesText));
+  if (io === 'output' && (changesAfterCheck || typeName === 'ZodCatch')) return withoutLimits(json);
   const expressions = steps.map(({ regex }) => regex);
   if (!json.propertyNames) return withoutFlaggedPatterns(json, expressions);
   // The converter writes the keys of a record without calling back.
   return {
     ...json,
-    propertyNames: adjust(json.propertyNames as JsonSchema, isZod3(keyType) ? definitionOf(keyType) : {}, io),
+    propertyNames: correctNode(json.propertyNames as JsonSchema, isZod3(keyType) ? definitionOf(keyType) : {}, io),
   };
 }

@@ -7,7 +7,10 @@ export interface LazyModule<Module> {
   provide(module: Module): void;
 }
 
-/** Each caller that finds it missing awaits an import of its own, since Cloudflare Workers cannot share a pending promise. */
+/**
+ * Wraps a dynamic import, so that the module is at hand synchronously once it has loaded. Until then each caller awaits
+ * an import of its own, since Cloudflare Workers cannot share a pending promise between requests.
+ */
 export function lazyModule<Module>(load: () => Promise<Module>): LazyModule<Module> {
   let loaded: Module | undefined;
   const provide = (module: Module): Module => {

@@ -11,7 +11,7 @@ export interface Services {
   store: Store;
   logins: Logins;
   tokens: AccessTokens;
-  /** The scopes that the server's items name. */
+  /** The scopes that the server's tools, prompts and resources require. */
   scopes(): Promise<string[]>;
   report(error: unknown): void;
 }

@@ -52,6 +52,7 @@ export class SkillsClient {
     return wire.skillsCapabilityOf(this.#client.getServerCapabilities()) !== undefined;
   }
 
+  /** Whether the server supports `readDirectory`. */
   get directoryRead(): boolean {
     return wire.skillsCapabilityOf(this.#client.getServerCapabilities())?.directoryRead === true;
   }
@@ -96,7 +97,7 @@ export class SkillsClient {
     });
   }
 
-  /** What a folder holds now. A file that is not in the entry that the host holds still cannot be read. */
+  /** Lists a folder as it is now. To `read` a file that was added since, `get` the skill again first. */
   async readDirectory(uri: string, options?: RequestOptions): Promise<CacheHint & { resources: DirectoryResource[] }> {
     const method = wire.RESOURCES_DIRECTORY_READ_METHOD;
     this.#require(this.directoryRead, method);
@@ -123,7 +124,7 @@ export class SkillsClient {
   }
 }
 
-/** Of two entries for one URI neither is taken, since there is no telling which is meant. */
+/** Splits a listing into valid and invalid entries. Two with one URI are both invalid, since either may be meant. */
 function partitionEntries(entries: unknown[]): Pick<SkillListing, 'skills' | 'invalid'> {
   const uris = entries.map((entry) => (typeof Object(entry).uri === 'string' ? Object(entry).uri : undefined));
   const counts = new Map<string | undefined, number>();

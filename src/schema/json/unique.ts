@@ -1,6 +1,6 @@
 import { isRecord } from '../../util/record.js';
 
-/** `uniqueItems`. It stops at the first repeat, and is many times faster than TypeBox's hash of each byte. */
+/** Checks `uniqueItems`. It stops at the first repeat, and is many times faster than TypeBox's hash of each byte. */
 export function hasUniqueItems(value: unknown): boolean {
   if (!Array.isArray(value)) return true;
   const plain = new Set<unknown>();

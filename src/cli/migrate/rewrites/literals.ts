@@ -1,4 +1,5 @@
-/** v1 let a low-level handler return any object. Now results are typed, so `type: 'text'` must not widen to string. */
+// Adds `as const` to literals such as `type: 'text'`, which TypeScript would otherwise widen to `string`.
+// v1 let a low-level handler return any object, but mcpwire's results are typed.
 
 import type { NodePath } from '@babel/traverse';
 import { annotationOf } from '../analysis/expressions.js';
