@@ -1,9 +1,11 @@
+import * as listedItems from '../protocol/messages/listed-items.js';
 import * as translation from '../protocol/translate.js';
 import { loadDescribing } from '../schema/prepared.js';
 import * as describing from '../schema/publish/describing.js';
 import * as transports from './connections/connect.js';
 import * as factoryWatch from './http/factory-watch.js';
 import { loadFactoryWatch } from './http/handler.js';
+import { loadListedItems } from './providers/listing.js';
 import { loadTranslation } from './request/result.js';
 import { loadTransports } from './server.js';
 
@@ -58,3 +60,4 @@ loadDescribing.provide(describing);
 loadTransports.provide(transports);
 loadTranslation.provide(translation);
 loadFactoryWatch.provide(factoryWatch);
+loadListedItems.provide(listedItems);

@@ -3,10 +3,9 @@
 
 import { isRecord } from '../../util/record.js';
 import { joinJson, parseOwnJson, stringifyJson } from './json.js';
+import { ORIGIN } from './serialize.js';
 
-const ORIGIN = Symbol('listed item');
-
-type Copy = Record<string, unknown> & { [ORIGIN]?: Origin };
+export type ListedCopy = Record<string, unknown> & { [ORIGIN]?: Origin };
 
 /** An item that has been checked, and written for one method and era. */
 export interface ListedItem {
@@ -18,12 +17,14 @@ export interface ListedItem {
 }
 
 interface Origin {
+  /** It comes with the copies, so that a server which makes none need not load this file. */
+  readonly unchangedJson: typeof unchangedJson;
   readonly listed: ListedItem;
   /** The nested members that have been read or set. */
   touched: Map<string, unknown> | undefined;
 }
 
-function touchedOf(copy: Copy): Map<string, unknown> {
+function touchedOf(copy: ListedCopy): Map<string, unknown> {
   const origin = copy[ORIGIN] as Origin;
   origin.touched ??= new Map();
   return origin.touched;
@@ -34,7 +35,7 @@ function accessorFor(key: string): PropertyDescriptor {
   return {
     enumerable: true,
     configurable: true,
-    get(this: Copy): unknown {
+    get(this: ListedCopy): unknown {
       const touched = touchedOf(this);
       if (!touched.has(key)) {
         const member = this[ORIGIN]?.listed.members?.find((each) => each.key === key);
@@ -42,7 +43,7 @@ function accessorFor(key: string): PropertyDescriptor {
       }
       return touched.get(key);
     },
-    set(this: Copy, value: unknown): void {
+    set(this: ListedCopy, value: unknown): void {
       touchedOf(this).set(key, value);
     },
   };
@@ -70,15 +71,15 @@ export function toListedItem(
 
 export function copyFrom(listed: ListedItem): unknown {
   if (!listed.members) return parseOwnJson(listed.json);
-  const copy: Copy = {};
+  const copy: ListedCopy = {};
   for (const { key, value, accessor } of listed.members) {
     if (accessor) Object.defineProperty(copy, key, accessor);
     else copy[key] = value;
   }
-  return Object.defineProperty(copy, ORIGIN, { value: { listed, touched: undefined } });
+  return Object.defineProperty(copy, ORIGIN, { value: { listed, touched: undefined, unchangedJson } });
 }
 
-function isUnchanged(copy: Copy, { listed: { members = [] }, touched }: Origin): boolean {
+function isUnchanged(copy: ListedCopy, { listed: { members = [] }, touched }: Origin): boolean {
   const keys = Object.keys(copy);
   if (keys.length !== members.length || 'toJSON' in copy) return false;
   return members.every(({ key, value, accessor }, index) => {
@@ -90,11 +91,11 @@ function isUnchanged(copy: Copy, { listed: { members = [] }, touched }: Origin):
 }
 
 /** The JSON of a list that holds only unchanged copies which were made for this method and era. */
-export function unchangedJson(method: string, era: string, list: unknown): string | undefined {
+function unchangedJson(method: string, era: string, list: unknown): string | undefined {
   if (!Array.isArray(list) || list.length === 0) return undefined;
   const texts: string[] = [];
   for (const item of list) {
-    const origin = isRecord(item) ? (item as Copy)[ORIGIN] : undefined;
+    const origin = isRecord(item) ? (item as ListedCopy)[ORIGIN] : undefined;
     if (origin?.listed.method !== method || origin.listed.era !== era || !isUnchanged(item, origin)) return undefined;
     texts.push(origin.listed.json);
   }

@@ -5,6 +5,8 @@ import { randomId } from '../../util/bytes.js';
 import type { JSONRPCMessage, Result } from '../types.js';
 import { parseOwnJson, stringifyJson } from './json.js';
 
+/** The key under which a copy of a listed item holds what it was made from. */
+export const ORIGIN = Symbol('listed item');
 const UNREAD = Symbol('unread list');
 
 type ListResult = Result & { [UNREAD]?: { key: string; json: string; read?: () => unknown[] } };

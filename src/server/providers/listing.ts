@@ -4,11 +4,12 @@ import { OMITTED_META_KEY } from '../../protocol/conventions/meta-keys.js';
 import { PORTABLE_TOOL_NAME } from '../../protocol/display-name.js';
 import { INVALID_PARAMS, ProtocolError, reportTo, toError } from '../../protocol/errors.js';
 import { joinJson, parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
-import { copyFrom, type ListedItem, toListedItem } from '../../protocol/messages/listed-items.js';
+import type { ListedItem } from '../../protocol/messages/listed-items.js';
 import { serializedList } from '../../protocol/messages/serialize.js';
 import type { ProtocolEra } from '../../protocol/revisions.js';
 import type { JSONRPCRequest, Result, Tool } from '../../protocol/types.js';
-import { all, andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
+import { lazyModule } from '../../util/lazy-module.js';
+import { all, andThen, isPromise, type MaybePromise, recover } from '../../util/maybe-promise.js';
 import { memoize } from '../../util/memo.js';
 import { invocationOf } from '../request/invocation.js';
 import { resultIssues, translation } from '../request/result.js';
@@ -50,6 +51,9 @@ export function listHandler(router: Router, kind: ItemKind): RequestHandler {
     return andThen(listing, (whole) => page(kind, era, whole, request, server.options.pageSize));
   };
 }
+
+/** Only a list that middleware reads again and again needs it. Until it has loaded, such a list is parsed each time. */
+export const loadListedItems = /* @__PURE__ */ lazyModule(() => import('../../protocol/messages/listed-items.js'));
 
 /** An item that cannot be described is reported once, and left out. */
 function jsonOf(server: ServerCore, kind: ItemKind, item: Listed, era: ProtocolEra): MaybePromise<Described> {
@@ -114,9 +118,12 @@ function page(
   const result = serializedList(kind, json, () => {
     const { method } = ITEM_KINDS[kind];
     const isValid = (item: unknown): boolean => !resultIssues(method, { [kind]: [item] });
-    if (listing.wasRead) listing.parsed ??= items.map((item) => toListedItem(method, era, item, isValid));
+    const copying = listing.wasRead && loadListedItems();
     listing.wasRead = true;
-    return listing.parsed?.slice(start, end).map(copyFrom) ?? parseOwnJson(json);
+    if (isPromise(copying)) copying.catch(() => undefined);
+    if (!copying || isPromise(copying)) return parseOwnJson(json);
+    listing.parsed ??= items.map((item) => copying.toListedItem(method, era, item, isValid));
+    return listing.parsed.slice(start, end).map(copying.copyFrom);
   });
   if (start === 0 && omitted.length > 0) result._meta = { [OMITTED_META_KEY]: omitted };
   if (end < items.length) result.nextCursor = String(end);
