@@ -1,6 +1,7 @@
-import { capabilityFor, mergeCapabilities, QUESTIONS } from '../protocol/capabilities.js';
+import { capabilityFor, mergeCapabilities } from '../protocol/capabilities.js';
 import { reportTo, toError } from '../protocol/errors.js';
 import { schemasOf } from '../protocol/messages/check.js';
+import { QUESTIONS } from '../protocol/questions.js';
 import type { ProtocolEra } from '../protocol/revisions.js';
 import type { OutgoingRequest } from '../protocol/rpc/connection.js';
 import { type Extension, type ExtensionContext, setUpExtensions } from '../protocol/rpc/extensions.js';

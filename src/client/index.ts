@@ -1,6 +1,6 @@
-export { getSupportedElicitationModes } from '../protocol/capabilities.js';
 export type { ToolSignature, ToolTypes } from '../protocol/conventions/tool-data.js';
 export * from '../protocol/public.js';
+export { getSupportedElicitationModes } from '../protocol/questions.js';
 export { fromJsonSchema } from '../schema/json/compile.js';
 export type {
   JsonSchemaType,

@@ -1,6 +1,7 @@
 import { isRecord, kindOf } from '../util/record.js';
 import { WANTS_DATE } from './dates.js';
-import { declares, listOf, resolvePointer, subschemaAt } from './json/walk.js';
+import { declares, resolvePointer, subschemaAt } from './json/pointers.js';
+import { listOf } from './json/walk.js';
 import type { JsonSchema } from './types.js';
 
 /** What a schema expects at one place in a value: a subschema, all of several expectations, or any of them. */

@@ -9,7 +9,7 @@ import { wireIssues } from '../../protocol/messages/check.js';
 import { gatherPages, type ListPage } from '../../protocol/pagination.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import { parseTemplate } from '../../protocol/uri-template/parse.js';
-import { resolvePointer } from '../../schema/json/walk.js';
+import { resolvePointer } from '../../schema/json/pointers.js';
 import { isRecord } from '../../util/record.js';
 import { type Finding, type Report, reporter } from './rules.js';
 import { attempt, lintSchema } from './schemas.js';

@@ -1,7 +1,8 @@
 // Writes TypeScript for a list of tools. A server's text appears only in comments and string literals, and every
 // identifier is made here.
 import type { Tool } from '../../protocol/types.js';
-import { listOf, resolvePointer } from '../../schema/json/walk.js';
+import { resolvePointer } from '../../schema/json/pointers.js';
+import { listOf } from '../../schema/json/walk.js';
 import { isRecord } from '../../util/record.js';
 
 type Schema = Record<string, unknown>;

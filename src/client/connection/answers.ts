@@ -1,9 +1,9 @@
 // Answers the server's questions with the application's request handlers.
 
-import { missingCapability, QUESTIONS } from '../../protocol/capabilities.js';
 import { errorResponse, INTERNAL_ERROR, INVALID_PARAMS, ProtocolError, toError } from '../../protocol/errors.js';
 import { schemasOf, wireIssues } from '../../protocol/messages/check.js';
 import { repairWire } from '../../protocol/messages/repair.js';
+import { missingCapability, QUESTIONS } from '../../protocol/questions.js';
 import type * as Spec from '../../protocol/types.js';
 import type { ClientRequestOptions } from '../options.js';
 import type { ClientConnection } from './connection.js';

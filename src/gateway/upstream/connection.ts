@@ -1,11 +1,12 @@
 import type { Client, ClientContext, ClientRequestOptions, Result } from '../../client/index.js';
 import { result as anyResult } from '../../core/builders.js';
-import { QUESTIONS, wantsLog } from '../../protocol/capabilities.js';
+import { wantsLog } from '../../protocol/capabilities.js';
 import { urlRequiredIn } from '../../protocol/conventions/meta-keys.js';
 import { isParked } from '../../protocol/conventions/parked.js';
 import { INTERNAL_ERROR, ProtocolError } from '../../protocol/errors.js';
 import { methodNotFound } from '../../protocol/messages/check.js';
 import { keepDigits } from '../../protocol/messages/json.js';
+import { QUESTIONS } from '../../protocol/questions.js';
 import { mayRequireInput } from '../../protocol/revisions.js';
 import type { OutgoingRequest } from '../../protocol/rpc/connection.js';
 import { SdkErrorCode } from '../../protocol/sdk-errors.js';

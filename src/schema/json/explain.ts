@@ -5,7 +5,7 @@ import { orUndefined } from '../../util/maybe-promise.js';
 import { isRecord } from '../../util/record.js';
 import { withWatchdog } from '../../util/watchdog.js';
 import type { Issue, JsonSchema } from '../types.js';
-import { pointerSegments, subschemaAt } from './walk.js';
+import { pointerSegments, subschemaAt } from './pointers.js';
 
 /**
  * Builds the function that finds why a normalised schema refused a value. That is far slower than finding the verdict,

@@ -1,7 +1,8 @@
 import { memoize } from '../../util/memo.js';
 import { isRecord } from '../../util/record.js';
 import type { JsonSchema } from '../types.js';
-import { forEachSubschema, mapSubschemas, resolvePointer } from './walk.js';
+import { resolvePointer } from './pointers.js';
+import { forEachSubschema, mapSubschemas } from './walk.js';
 
 /** How many characters inlining may copy. Nested references grow exponentially, and a model reads the result. */
 const BUDGET = 64_000;

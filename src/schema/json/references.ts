@@ -1,6 +1,7 @@
 import { isRecord } from '../../util/record.js';
 import type { JsonSchema } from '../types.js';
-import { forEachSubschema, resolvePointer } from './walk.js';
+import { resolvePointer } from './pointers.js';
+import { forEachSubschema } from './walk.js';
 
 const DEEPEST = 64;
 const ROOT_URI = 'mcp://schema/root';

@@ -1,5 +1,6 @@
 import { isRecord } from '../../util/record.js';
-import { listOf, resolvePointer } from '../json/walk.js';
+import { resolvePointer } from '../json/pointers.js';
+import { listOf } from '../json/walk.js';
 import type { JsonSchema } from '../types.js';
 import { anyOf, asObject } from './portable.js';
 

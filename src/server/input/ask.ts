@@ -1,5 +1,4 @@
 import { inputRequest } from '../../core/builders.js';
-import { QUESTIONS } from '../../protocol/capabilities.js';
 import {
   INTERNAL_ERROR,
   INVALID_PARAMS,
@@ -12,6 +11,7 @@ import { readResult, wireIssues } from '../../protocol/messages/check.js';
 import { describeIssues } from '../../protocol/messages/issues.js';
 import { keepDigits } from '../../protocol/messages/json.js';
 import { withoutNullFields } from '../../protocol/messages/repair.js';
+import { QUESTIONS } from '../../protocol/questions.js';
 import { cancellation, type OutgoingRequest, type RequestOptions, type Route } from '../../protocol/rpc/connection.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import { tracedRequest } from '../../protocol/telemetry/tracing.js';

@@ -1,6 +1,6 @@
-import { missingCapability } from '../../protocol/capabilities.js';
 import { INVALID_PARAMS, MissingRequiredClientCapabilityError, ProtocolError } from '../../protocol/errors.js';
 import { keepDigits } from '../../protocol/messages/json.js';
+import { missingCapability } from '../../protocol/questions.js';
 import { translateQuestion } from '../../protocol/translate.js';
 import type * as Spec from '../../protocol/types.js';
 import type { ServerOptions } from '../options.js';

@@ -1,4 +1,5 @@
-import { listOf, resolvePointer } from '../../../schema/json/walk.js';
+import { resolvePointer } from '../../../schema/json/pointers.js';
+import { listOf } from '../../../schema/json/walk.js';
 import { isRecord } from '../../../util/record.js';
 
 /** A longer chain of references is taken for a loop. */
