@@ -82,10 +82,10 @@ test("one user's running tasks leave room for another's", async () => {
   server.registerTool('work', { task: true }, (ctx) => once(ctx.mcpReq.signal, 'abort').then(String));
   const { post } = instance(server);
   const statuses = [];
-  for (const name of ['ann', 'ann', 'ann', 'bob']) {
+  for (const name of ['ann', 'ann', 'ann', 'ann', 'bob']) {
     statuses.push((await post(callOf('work'), { authInfo: user(name) })).status);
   }
-  expect(statuses).toEqual([200, 200, 503, 200]);
+  expect(statuses).toEqual([200, 200, 200, 503, 200]);
 });
 
 test('options that cannot work are refused', () => {
