@@ -84,6 +84,8 @@ export function countValues(value: unknown): number {
 
 const FEW_VALUES = 1000;
 export const FEW_LEVELS = 6;
+/** A recursive union with many branches is already slow on a value with more levels than this. */
+export const FEW_RECURSIVE_LEVELS = 3;
 
 /** Whether a value has more parts than `limit`. By default, so many that the issues of its validation need a cap. */
 export function isLarge(value: unknown, limit: number = FEW_VALUES, levels: number = LIMITS.nesting): boolean {

@@ -1,7 +1,7 @@
 import type { $ZodType } from 'zod/v4/core';
 import { type Compile, USES_BEFORE_COMPILING, withCompiler } from '../core/once.js';
 import { isLargeOrDeep } from '../protocol/limits.js';
-import { validateCapped, validateStandard } from '../protocol/messages/large-values.js';
+import { needsCap, validateCapped, validateStandard } from '../protocol/messages/large-values.js';
 import * as internals from '../protocol/zod/internals.js';
 import { all, andThen } from '../util/maybe-promise.js';
 import { hasProperties } from '../util/record.js';
@@ -22,12 +22,12 @@ export function zod4Validator(schema: $ZodType): Validate {
     async = !isWhole || runner === schema;
   };
   return (value, isOwn) => {
-    const needsCap = isLargeOrDeep(value);
+    const isLarge = isLargeOrDeep(value);
     if (runs < USES_BEFORE_COMPILING) {
-      runs += needsCap ? RUNS_PER_LARGE_VALUE : 1;
+      runs += isLarge ? RUNS_PER_LARGE_VALUE : 1;
       if (runs >= USES_BEFORE_COMPILING) withCompiler(useCompiled);
     }
-    if (needsCap && (async || !internals.passesCompiled(runner, value))) {
+    if (isLarge && (async || !internals.passesCompiled(runner, value))) {
       return validateCapped(schema, value, isOwn);
     }
     return internals.runZod4(runner, value, { async });
@@ -37,7 +37,7 @@ export function zod4Validator(schema: $ZodType): Validate {
 export function zod3Validator(schema: internals.Zod3Schema): Validate {
   const async = internals.hasCallbacks(schema);
   return (value, isOwn) =>
-    isLargeOrDeep(value) ? validateCapped(schema, value, isOwn) : internals.runZod3(schema, value, async);
+    needsCap(schema, value) ? validateCapped(schema, value, isOwn) : internals.runZod3(schema, value, async);
 }
 
 /** Validates as `z.object(shape)` would in Zod 3 or an older Zod 4, whose object classes are not at hand. */

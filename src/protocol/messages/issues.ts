@@ -7,17 +7,22 @@ type Issue = StandardSchemaV1.Issue;
 
 const LONGEST_PATH = 120;
 const LONGEST_MESSAGE = 300;
+/** Zod shares the issues of a value between branches, so describing every path through nested unions is exponential. */
+const MOST_UNIONS = 200;
 
 /** One line for a person or a model: `items.0.id: expected number; name: required`. Its length is bounded. */
 export function describeIssues(issues: readonly Issue[]): string {
-  const text = Array.from(issues).slice(0, LIMITS.reportedIssues).map(describeIssue).join('; ');
+  const text = Array.from(issues)
+    .slice(0, LIMITS.reportedIssues)
+    .map((issue) => describeIssue(issue, { unions: MOST_UNIONS }))
+    .join('; ');
   return issues.length > LIMITS.reportedIssues ? `${text}; and ${issues.length - LIMITS.reportedIssues} more` : text;
 }
 
-function describeIssue(issue: Issue): string {
+function describeIssue(issue: Issue, left: { unions: number }): string {
   const keys = Array.from(issue.path ?? [], (step) => String(typeof step === 'object' ? step.key : step));
   const path = clip(keys.join('.'), LONGEST_PATH);
-  const cause = clip(causeOf(issue), LONGEST_MESSAGE);
+  const cause = clip(causeOf(issue, left), LONGEST_MESSAGE);
   return path ? `${path}: ${cause}` : cause;
 }
 
@@ -37,9 +42,9 @@ interface ZodIssue extends Issue {
 }
 
 /** Zod reports a failed union as "Invalid input", so this describes the branches with the fewest issues instead. */
-function causeOf(issue: ZodIssue): string {
+function causeOf(issue: ZodIssue, left: { unions: number }): string {
   const branches = issue.errors ?? issue.unionErrors?.map(({ issues }) => issues);
-  if (issue.message !== 'Invalid input' || !branches?.length) return issue.message;
+  if (issue.message !== 'Invalid input' || !branches?.length || --left.unions < 0) return issue.message;
   const fewest = Math.min(...branches.map((branch) => branch.length));
   const closest = branches.filter((branch) => branch.length === fewest).flatMap((branch) => branch.slice(0, 1));
   // Zod 3 gives a branch's issues their whole path, and Zod 4 the path below the union.
@@ -47,7 +52,10 @@ function causeOf(issue: ZodIssue): string {
   const causes = closest.map((each) => ({ ...each, path: each.path?.slice(depth) }));
   const choices = causes.flatMap(choicesOf);
   const others = causes.filter((each) => choicesOf(each).length === 0).slice(0, 3);
-  const texts = [...(choices.length > 0 ? [mustBeOneOf(choices)] : []), ...others.map(describeIssue)];
+  const texts = [
+    ...(choices.length > 0 ? [mustBeOneOf(choices)] : []),
+    ...others.map((each) => describeIssue(each, left)),
+  ];
   return [...new Set(texts)].join(', or ');
 }
 

@@ -24,8 +24,8 @@ const STEPS_PER_ISSUE = 4;
 const ITEM_PARTS = ['item', 'value', 'rest'];
 
 export function runValibotCapped(schema: ValibotNode, value: unknown, budget: Budget): MaybePromise<Verdict> {
-  // Each failed branch of a union makes an issue, and in a deep value nested unions keep them all.
-  const steps = isLarge(value, Infinity, FEW_LEVELS) ? COST.failedBranch : STEPS_PER_ISSUE;
+  // Each failed branch of a union makes an issue, and in a deep or a small value nested unions keep them all.
+  const steps = isLarge(value, Infinity, FEW_LEVELS) || !isLarge(value) ? 2 * COST.failedBranch : STEPS_PER_ISSUE;
   const config = {
     abortEarly: isLarge(value),
     // Valibot reads this option once for each issue, which is the only way to count them.

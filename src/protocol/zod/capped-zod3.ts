@@ -22,6 +22,8 @@ const NEEDS_ASYNC = Symbol('needs async');
 const MOST_PARTS_AT_ONCE = 20_000;
 /** In steps, for the kinds that Zod 3 is slow at. */
 const STEPS: Record<string, number> = { ZodEffects: 10, ZodDate: 3, ZodIntersection: 4, ZodArray: 2, ZodLazy: 1 };
+/** A union that fails makes an `Error` for each of its branches. */
+const STEPS_PER_ERROR = 200;
 /** Zod 3 copies the path to each item, which costs a step for this many levels. */
 const LEVELS_PER_STEP = 8;
 
@@ -141,7 +143,13 @@ function narrowed(union: Zod3Schema, options: Zod3Schema[], budget: Budget): Zod
   const pick = branchPicker(definitionOf(union).options as Zod3Schema[], (indexes) => {
     const fitting = indexes.map((index) => options[index] as Zod3Schema);
     if (fitting.length === 1) return fitting[0];
-    return copyZod3(union, { options: fitting.map((option) => branch(option, budget)) });
+    const narrow = copyZod3(union, { options: fitting.map((option) => branch(option, budget)) }) as Zod3Node;
+    return intercept(narrow, (input, issues) => {
+      const before = issues.length;
+      const result = narrow._parse(input);
+      if (issues.length > before) budget.spend(fitting.length * STEPS_PER_ERROR);
+      return result;
+    });
   });
   return intercept(union, (input, issues) =>
     budget.isSpent ? zod3Failed(issues) : (pick(input.data) as Zod3Node)._parse(input),

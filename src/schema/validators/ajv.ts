@@ -2,14 +2,14 @@ import { Ajv, type ErrorObject, type FuncKeywordDefinition } from 'ajv';
 import { Ajv2019 } from 'ajv/dist/2019.js';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
-import { FEW_LEVELS, isLarge, isLargeOrDeep } from '../../protocol/limits.js';
+import { isLargeOrDeep } from '../../protocol/limits.js';
 import { mustBeOneOf } from '../../protocol/messages/issues.js';
 import { hasProperties } from '../../util/record.js';
 import { dialectOf } from '../json/keywords.js';
 import { hasUniqueItems } from '../json/unique.js';
 import { mapSubschemas } from '../json/walk.js';
 import type { JsonSchema, JsonSchemaType, JsonSchemaValidator, jsonSchemaValidator } from '../types.js';
-import { toResult, withinTimeLimit } from './result.js';
+import { limitRecursion, toResult, withinTimeLimit } from './result.js';
 
 export { Ajv };
 export const addFormats: typeof formats.default = formats.default;
@@ -68,14 +68,9 @@ function compileBounded<T>(ajv: AjvLike, schema: JsonSchemaType): JsonSchemaVali
   for (const each of QUICK_KEYWORDS) if (!ajv.getKeyword(each.keyword as string)) ajv.addKeyword(each);
   const failFast = Object.create(ajv, { opts: { value: { ...ajv.opts, allErrors: false } } });
   const validate = compile<T>(failFast, withQuickKeywords(schema as JsonSchema));
-  // A recursive union can take exponential time on a deep value, and another document keeps its slow keywords.
-  const text = JSON.stringify(schema);
-  const hasReferences = /"\$(ref|\w+Ref)"/.test(text);
-  const leavesDocument = /"\$ref":"[^#]/.test(text);
-  return (input) =>
-    leavesDocument || (hasReferences && isLarge(input, Infinity, FEW_LEVELS))
-      ? withinTimeLimit(validate, input)
-      : validate(input);
+  // Another document keeps its slow keywords.
+  const leavesDocument = /"\$ref":"[^#]/.test(JSON.stringify(schema));
+  return leavesDocument ? (input) => withinTimeLimit(validate, input) : limitRecursion(validate, schema);
 }
 
 /**
@@ -94,7 +89,7 @@ export class AjvJsonSchemaValidator implements jsonSchemaValidator {
 
   getValidator<T>(schema: JsonSchemaType): JsonSchemaValidator<T> {
     const ajv = this.#given ?? this.#engineFor(dialectOf(schema));
-    const thorough = compile<T>(ajv, schema);
+    const thorough = limitRecursion(compile<T>(ajv, schema), schema);
     let bounded: JsonSchemaValidator<T> | undefined;
     return (input) => {
       if (!isLargeOrDeep(input)) return thorough(input);

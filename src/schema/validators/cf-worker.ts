@@ -5,7 +5,7 @@ import { compile } from '../json/engine.js';
 import { dialectOf } from '../json/keywords.js';
 import { mapSubschemas } from '../json/walk.js';
 import type { JsonSchema, JsonSchemaType, JsonSchemaValidator, jsonSchemaValidator } from '../types.js';
-import { toResult, withinTimeLimit } from './result.js';
+import { limitRecursion, toResult, withinTimeLimit } from './result.js';
 
 export type CfWorkerSchemaDraft = '4' | '7' | '2019-09' | '2020-12';
 
@@ -31,9 +31,10 @@ export class CfWorkerJsonSchemaValidator implements jsonSchemaValidator {
       const causes = errors.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`);
       return toResult(input, valid ? undefined : causes.join('; '));
     };
+    const thorough = limitRecursion(validate, schema);
     let bounded: JsonSchemaValidator<T> | undefined;
     return (input) => {
-      if (!isLargeOrDeep(input)) return validate(input);
+      if (!isLargeOrDeep(input)) return thorough(input);
       bounded ??= builtIn(schema as JsonSchema, draft) ?? ((large) => withinTimeLimit(validate, large));
       return bounded(input);
     };

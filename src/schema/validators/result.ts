@@ -1,3 +1,4 @@
+import { FEW_RECURSIVE_LEVELS, isLarge } from '../../protocol/limits.js';
 import { withWatchdog } from '../../util/watchdog.js';
 import { tooCostlyMessage } from '../json/costly.js';
 import type { JsonSchemaValidator, JsonSchemaValidatorResult } from '../types.js';
@@ -14,4 +15,11 @@ export function withinTimeLimit<T>(validate: JsonSchemaValidator<T>, input: unkn
   } catch (error) {
     return toResult(input, tooCostlyMessage(error));
   }
+}
+
+/** A recursive union can take exponential time, so with references a nested value is validated under the time limit. */
+export function limitRecursion<T>(validate: JsonSchemaValidator<T>, schema: object): JsonSchemaValidator<T> {
+  if (!/"\$(ref|\w+Ref)"/.test(JSON.stringify(schema))) return validate;
+  return (input) =>
+    isLarge(input, Infinity, FEW_RECURSIVE_LEVELS) ? withinTimeLimit(validate, input) : validate(input);
 }

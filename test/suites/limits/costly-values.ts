@@ -41,8 +41,7 @@ const fields = (field: Json): Json =>
   Object.fromEntries(Array.from({ length: 30 }, (_, index) => [`f${index}`, field]));
 /** Only the field that the branches share tells them apart, and it does so at the last level. */
 const blindChain = (lib: Json): Json => {
-  const link = () => lib.object({ next: node });
-  const node = lib.lazy(() => lib.union([link(), link()]));
+  const node = lib.lazy(() => lib.union(Array.from({ length: 20 }, () => lib.object({ next: node }))));
   return node;
 };
 const foreign = (schema: Json) => ({
@@ -99,6 +98,7 @@ export const SCHEMAS: Record<string, () => Json> = {
   'other chain': () => foreign(v.object({ x: chain(v) })),
   'zod blind': () => of4(blindChain(z)),
   'zod3 blind': () => of3(blindChain(z3)),
+  'valibot blind': () => v.object({ x: blindChain(v) }),
   'zod3 letters': () => of3(z3.array(z3.union([...'jihgfedcba'].map((letter) => z3.literal(letter)) as Json))),
   'zod3 wide': () => of3(z3.array(z3.object(fields(z3.number().optional())))),
   'zod3 checked': () => of3(z3.array(z3.number().refine((n) => n >= 0))),

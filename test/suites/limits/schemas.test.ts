@@ -57,6 +57,7 @@ const VALUES = {
   'a list as text': () => JSON.stringify(list('1.5')),
   'distinct objects': () => `[${keyed('1').slice(1, -1).replace(/[^,]+/g, '{$&}')}]`,
   'a chain': () => `${'{"kind":"b","next":'.repeat(100)}{"kind":"c"}${'}'.repeat(100)}`,
+  'a short chain': () => '{"next":{"next":{"next":{"next":{}}}}}',
   'empty lists': () => list('[]', 249_000),
 };
 
@@ -126,8 +127,10 @@ it.each<[string, keyof typeof VALUES, RegExp]>([
   ['other tree', 'nested words', /x: /],
   ['other async', 'ones', TOO_COSTLY],
   ['other chain', 'a chain', TOO_COSTLY],
-  ['zod blind', 'a chain', /x.*next|too costly/],
+  ['zod blind', 'a chain', /x: next: /],
   ['zod3 blind', 'a chain', TOO_COSTLY],
+  ['zod3 blind', 'a short chain', TOO_COSTLY],
+  ['valibot blind', 'a short chain', TOO_COSTLY],
   ['zod3 letters', 'words', OK],
   ['zod3 wide', 'empty objects', TOO_COSTLY],
   ['zod3 checked', 'zeros', TOO_COSTLY],
