@@ -9,19 +9,7 @@ export const DATE_OBJECT: JsonSchema = { ...DATE_TIME, [WANTS_DATE]: true };
 /** What the repair gives for a value with more dates than it may make. */
 export const TOO_MANY_DATES: unique symbol = Symbol('too many dates');
 
-const ISO_DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?)?$/i;
-
-/** The moment that ISO 8601 text names. Text without a zone is read as UTC, so that every machine reads it alike. */
-export function parseDate(text: string): Date | undefined {
-  const match = ISO_DATE.exec(text);
-  if (!match) return undefined;
-  const [, day = '', time, zone = 'Z'] = match;
-  // `Date` would read 30 February as a day in March.
-  const dayOfMonth = Number(day.slice(-2));
-  if (dayOfMonth > 28 && new Date(day).getUTCDate() !== dayOfMonth) return undefined;
-  const date = new Date(time ? `${day}T${time}${zone.toUpperCase()}` : day);
-  return Number.isNaN(date.getTime()) ? undefined : date;
-}
+export const ISO_DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?)?$/i;
 
 /** Whether any text in a value, at any depth, looks like a date. */
 export function hasDateText(value: unknown): boolean {

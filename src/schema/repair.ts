@@ -1,6 +1,6 @@
 import { LIMITS } from '../protocol/limits.js';
 import { hasProperties } from '../util/record.js';
-import { parseDate, TOO_MANY_DATES } from './dates.js';
+import { ISO_DATE, TOO_MANY_DATES } from './dates.js';
 import { Guide } from './guide.js';
 import { listOf } from './json/walk.js';
 import { parseLosslessly } from './lossless.js';
@@ -103,4 +103,16 @@ export function mayHaveOptionalProperty(node: unknown): boolean {
   const { properties, required, anyOf, oneOf } = node;
   if (anyOf || oneOf || Object.keys(properties ?? {}).some((key) => !listOf(required).includes(key))) return true;
   return Object.values(node).some(mayHaveOptionalProperty);
+}
+
+/** The moment that ISO 8601 text names. Text without a zone is read as UTC, so that every machine reads it alike. */
+function parseDate(text: string): Date | undefined {
+  const match = ISO_DATE.exec(text);
+  if (!match) return undefined;
+  const [, day = '', time, zone = 'Z'] = match;
+  // `Date` would read 30 February as a day in March.
+  const dayOfMonth = Number(day.slice(-2));
+  if (dayOfMonth > 28 && new Date(day).getUTCDate() !== dayOfMonth) return undefined;
+  const date = new Date(time ? `${day}T${time}${zone.toUpperCase()}` : day);
+  return Number.isNaN(date.getTime()) ? undefined : date;
 }
