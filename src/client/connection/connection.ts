@@ -12,7 +12,8 @@ import {
 } from '../../protocol/rpc/connection.js';
 import { connectionClosed, SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type { Peer, Traceable } from '../../protocol/telemetry/operation.js';
-import { recordSession, traced, tracedRequest, tracedSend } from '../../protocol/telemetry/tracing.js';
+import { tracedRequest } from '../../protocol/telemetry/traced-request.js';
+import { recordSession, traced, tracedSend } from '../../protocol/telemetry/tracing.js';
 import type * as Spec from '../../protocol/types.js';
 import { type MaybePromise, recover } from '../../util/maybe-promise.js';
 import type { ClientRequestOptions } from '../options.js';

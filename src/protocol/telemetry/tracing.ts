@@ -1,7 +1,6 @@
 // The part of `openTelemetry: true` that is always loaded. The recorder and `@opentelemetry/api` load on first use.
 import { andThen, type MaybePromise, orUndefined, recover } from '../../util/maybe-promise.js';
 import { ProtocolError, toError } from '../errors.js';
-import type { Route } from '../rpc/connection.js';
 import type { Result } from '../types.js';
 import type { Operation, OperationInit, Peer, Traceable } from './operation.js';
 import type { Recorder } from './recorder.js';
@@ -35,23 +34,6 @@ export function traced<T>(init: OperationInit, work: (operation: Operation) => M
     const run = (): MaybePromise<T> => operation.run(() => work(operation));
     return recover(() => andThen(run(), succeed), fail);
   });
-}
-
-/** Traces a request that `request` sends, and which gets its id there. */
-export async function tracedRequest(
-  init: Omit<OperationInit, 'role'>,
-  { send, cancel }: Route,
-  request: (message: Traceable, route: Route) => Promise<Result>,
-): Promise<Result> {
-  return traced({ ...init, role: 'send' }, (operation) =>
-    request(operation.message, {
-      cancel,
-      send(message, options) {
-        operation.setRequestId(message.id);
-        return send(message, options);
-      },
-    }),
-  );
 }
 
 /** Sends a message, and traces it if it is a notification. */

@@ -14,7 +14,7 @@ import { withoutNullFields } from '../../protocol/messages/repair.js';
 import { QUESTIONS } from '../../protocol/questions.js';
 import { cancellation, type OutgoingRequest, type RequestOptions, type Route } from '../../protocol/rpc/connection.js';
 import { SdkError, SdkErrorCode } from '../../protocol/sdk-errors.js';
-import { tracedRequest } from '../../protocol/telemetry/tracing.js';
+import { tracedRequest } from '../../protocol/telemetry/traced-request.js';
 import type { ElicitResult, InputRequest, Result } from '../../protocol/types.js';
 import { toElicitationSchema } from '../../schema/elicitation.js';
 import { compileJsonSchema } from '../../schema/json/compile.js';

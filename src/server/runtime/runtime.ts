@@ -1,6 +1,6 @@
 import type { Backend } from '../../backend/backend.js';
 import { debugLog } from '../../protocol/debug.js';
-import { INTERNAL_ERROR, INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
+import { INTERNAL_ERROR, ProtocolError } from '../../protocol/errors.js';
 import { LIMITS, type Limits } from '../../protocol/limits.js';
 import type { Connection, RunningCall } from '../../protocol/rpc/connection.js';
 import { randomId } from '../../util/bytes.js';
@@ -103,11 +103,6 @@ export class ServerRuntime {
     this.stopping.add(work);
     void work.then(forget);
   }
-}
-
-export function checkWatchCount({ limits: { watchedUris } }: ServerRuntime, count: number): void {
-  if (count <= watchedUris) return;
-  throw new ProtocolError(INVALID_PARAMS, `At most ${watchedUris} URIs can be watched (limits.watchedUris)`);
 }
 
 interface ParkedEntry {

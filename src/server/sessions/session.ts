@@ -18,7 +18,7 @@ import type { Respond } from '../request/origin.js';
 import { backendOf } from '../runtime/backend.js';
 import { Backlog, weigh } from '../runtime/memory.js';
 import { invalidRequest, Refusal } from '../runtime/refusal.js';
-import { checkWatchCount } from '../runtime/runtime.js';
+import { checkWatchCount } from '../runtime/watch-count.js';
 import { credentialsOf } from '../subscriptions/subscriber.js';
 import { peerOf } from '../tracing.js';
 import type { ResumptionOptions } from './resumable-reply.js';

@@ -18,7 +18,8 @@ import { isUpdate, LISTS, listChanged, topicOf, uriTopic } from '../runtime/even
 import type { Listener } from '../runtime/listeners.js';
 import { hold, weigh } from '../runtime/memory.js';
 import { Refusal } from '../runtime/refusal.js';
-import { checkWatchCount, type ServerRuntime } from '../runtime/runtime.js';
+import type { ServerRuntime } from '../runtime/runtime.js';
+import { checkWatchCount } from '../runtime/watch-count.js';
 import { supportsTasks, tasksRequired } from '../tasks/eligibility.js';
 import { subscribe } from './subscribe.js';
 import { credentialsOf, reportUnlessRefusal, requestFor, unsubscribeFor } from './subscriber.js';

@@ -10,10 +10,10 @@ import { type Invocation, invocationOf } from '../request/invocation.js';
 import type { RunningTask } from '../request/origin.js';
 import { isInterim } from '../request/result.js';
 import { refuseForBackend } from '../runtime/backend.js';
-import { admittedTaskOf, canBeTask, checkDurations, hasQueue, tasksRequired } from './eligibility.js';
+import { admittedTaskOf, checkDurations, hasQueue, tasksRequired } from './eligibility.js';
 import { continueAsTask } from './in-process.js';
 import { writeJob } from './job.js';
-import { admitWorker, handToWorker } from './queue.js';
+import { admitWorker, canBeTask, handToWorker } from './queue.js';
 import { TaskRecord } from './record.js';
 
 export type StartTaskOptions = TaskSettings & { prepared?: unknown };

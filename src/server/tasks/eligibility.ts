@@ -13,11 +13,6 @@ export function supportsTasks({ current: { client } }: Invocation): boolean {
   return client.revision.tasksExtension && client.capabilities.extensions?.[TASKS_EXTENSION_ID] !== undefined;
 }
 
-/** Whether this call may be answered with a task. A tool that is read as a resource may not. */
-export function canBeTask(invocation: Invocation): boolean {
-  return supportsTasks(invocation) && invocation.first.message.method === 'tools/call';
-}
-
 /** Whether a task can be queued for a worker, which takes a backend with a job queue. */
 export function hasQueue({ runtime }: Invocation): boolean {
   return runtime.cluster !== undefined && runtime.options.backend?.jobs !== undefined;

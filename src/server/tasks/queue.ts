@@ -13,7 +13,7 @@ import { type Invocation, invocationOf } from '../request/invocation.js';
 import type { IncomingRequest } from '../request/request.js';
 import { refuseForBackend } from '../runtime/backend.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
-import { canBeTask } from './eligibility.js';
+import { supportsTasks } from './eligibility.js';
 import { storedCaller, writeJob } from './job.js';
 import { FIELD, TaskRecord } from './record.js';
 
@@ -91,4 +91,9 @@ export async function enqueue(
     throw error;
   }
   cluster?.work();
+}
+
+/** Whether this call may be answered with a task. A tool that is read as a resource may not. */
+export function canBeTask(invocation: Invocation): boolean {
+  return supportsTasks(invocation) && invocation.first.message.method === 'tools/call';
 }
