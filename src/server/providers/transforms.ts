@@ -127,7 +127,14 @@ function prefixKeys(source: ItemSource<ProvidedItem>, kind: ItemKind, prefix: st
         }),
       );
     };
-  return Object.assign(Object.create(renamed), { resolve: findWith('resolve'), fallback: findWith('fallback') });
+  return {
+    ...renamed,
+    resolve: findWith('resolve'),
+    fallback: findWith('fallback'),
+    get isPublic(): boolean | undefined {
+      return renamed.isPublic;
+    },
+  };
 }
 
 /** A copy of an item, with some fields of its definition changed. */
