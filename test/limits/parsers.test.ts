@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { decodeHeaderValue, encodeHeaderValue } from '../../src/protocol/headers.js';
 import { exceededLimit, FrameError, parseFrame, refuseUnparsed } from '../../src/protocol/messages/frames.js';
-import { runZod4Capped } from '../../src/protocol/zod/internals.js';
+import { runWireCapped } from '../../src/protocol/zod/internals.js';
 import { seeded } from '../support/property.js';
 import { headersFor, INFO, type Json, legacy, user } from '../support/wire.js';
 
@@ -180,12 +180,12 @@ it('a cap on issues changes no verdict and no value, nor what the schema tells i
   );
   const input = fc.record({ list: collection, lenient: items, lazy: fc.array(collection, { maxLength: 2 }) });
   const property = fc.property(input, (value) => {
-    expect(runZod4Capped(schema, value, false).value).toEqual(schema.safeParse(value).data);
+    expect(runWireCapped(schema, value).value).toEqual(schema.safeParse(value).data);
   });
   fc.assert(property, seeded(100));
 
   const numbers = z.array(z.number());
   const words = new Array(5000).fill('a');
-  expect(runZod4Capped(numbers, words, false).issues).toHaveLength(100);
+  expect(runWireCapped(numbers, words).issues).toHaveLength(100);
   expect(numbers.safeParse(words).error?.issues).toHaveLength(5000);
 });
