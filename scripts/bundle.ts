@@ -10,15 +10,13 @@ export type Format = 'esm' | 'cjs';
 
 /** Node 20 before 20.19 cannot `require` these, so the CommonJS files carry a copy. */
 const ESM_ONLY = ['jose', 'oauth4webapi'];
-/** These `require` modules of Node, which fails in a user's ES bundle, so the ES modules carry a copy that imports them. */
-const COMMONJS_ONLY = ['cross-spawn', 'proper-lockfile'];
 /** Opening the files of these took most of the command's start-up time, so it carries the parts that it uses. */
-const LOADED_BY_EVERY_COMMAND = ['zod', 'cross-spawn', 'eventsource-parser'];
+const LOADED_BY_EVERY_COMMAND = ['zod', 'eventsource-parser'];
 
 /** Bundles the library's entries, and resolves to the ids of the modules that went in. */
 export function bundleLibrary(entries: Record<string, string>, format: Format, dir: string): Promise<string[]> {
   const builtins = builtinModules.flatMap((name) => [name, `node:${name}`]);
-  const isInstalled = installedBut(COMMONJS_ONLY);
+  const isInstalled = installedBut([]);
   const options: BuildOptions =
     format === 'cjs'
       ? { platform: 'node', external: installedBut(ESM_ONLY) }
@@ -26,6 +24,7 @@ export function bundleLibrary(entries: Record<string, string>, format: Format, d
           // Built for Node, the ES modules could import `node:module`, which other runtimes lack.
           platform: 'neutral',
           external: (specifier) => !builtins.includes(specifier) && isInstalled(specifier),
+          // Bundled CommonJS libraries `require` modules of Node, which would fail in a user's ES bundle.
           plugins: [esmExternalRequirePlugin({ external: builtins }), childTransportByRuntime()],
         };
   return bundle(
