@@ -36,9 +36,9 @@ function write(file: string, text: string): void {
   writeFileSync(file, `${text}\n`);
 }
 
-/** The inferred types of the wire schemas nest so deeply that spaces would add 300 KB to an install. */
+/** The inferred types of the wire schemas nest so deeply that their full indentation would add 400 KB to an install. */
 function indentWithTabs(text: string): string {
-  return text.replaceAll(/^( {4})+/gm, (spaces) => '\t'.repeat(spaces.length / 4));
+  return text.replaceAll(/^( {4})+/gm, (spaces) => '\t'.repeat(Math.min(spaces.length / 4, 3)));
 }
 
 /** The compiler spells out `import("zod")` before each of those types, which would add 500 KB. */
