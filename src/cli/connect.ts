@@ -10,6 +10,7 @@ import { withLoginAdvice } from './login.js';
 import { TARGET_OPTIONS } from './target.js';
 import { note, oneLine, warn, withdrawPrompt } from './terminal.js';
 
+/** The flags of the commands that connect to a server as its client: `list`, `call`, `types` and `lint`. */
 export const CLIENT_OPTIONS = {
   ...TARGET_OPTIONS,
   config: { type: 'string' },

@@ -16,7 +16,7 @@ export const LOGIN_OPTIONS = {
   dpop: { type: 'boolean' },
 } as const;
 
-/** The library's advice, and the flag and the key of an entry's `oauth` that follow it here. */
+/** Advice in the library's errors, each with the CLI flag and the `oauth` config key to suggest in its place. */
 const ADVICE: [text: string, verb: string, flag: keyof typeof LOGIN_OPTIONS, key: string][] = [
   ["set the provider's nonConforming.assumePkce", 'pass', 'assume-pkce', 'assumePkce'],
   ['see nonConforming.allowPrivateAddresses', 'see', 'allow-private-addresses', 'allowPrivateAddresses'],

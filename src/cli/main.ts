@@ -26,13 +26,14 @@ function commandNamed(name: string): keyof typeof COMMANDS {
   throw usageError(`There is no command "${name}".${suggestion || ' See mcpwire --help.'}`);
 }
 
+/** The entry point of the `mcpwire` command: prints help or the version, or loads and runs one subcommand. */
 async function main([first = 'help', ...args]: string[]): Promise<void> {
   const isHelp = (arg: string): boolean => arg === '--help' || arg === '-h';
   if (first === '--version' || first === '-v') return print(identity().version);
   if (first === 'help' || isHelp(first)) return print(args[0] ? HELP[commandNamed(args[0])] : OVERVIEW);
   const name = commandNamed(first);
   if (isHelp(args.find((arg) => isHelp(arg) || arg === '--') ?? '')) return print(HELP[name]);
-  // Node ignores the proxy variables. Every request of the command, a login's too, goes through these globals.
+  // Node ignores the proxy variables, so replace the globals that every request (a login's too) goes through.
   if (hasProxy()) {
     (await import('./proxy/tunnel.js')).tunnelGlobalAgents();
     globalThis.fetch = async (url, init) => (await import('./proxy/fetch.js')).fetchThroughProxy(url as URL, init);
@@ -40,7 +41,7 @@ async function main([first = 'help', ...args]: string[]): Promise<void> {
   await (await COMMANDS[name]()).run(args);
 }
 
-// A failed write rejects `print`, so that the command can end its children before it exits.
+// Ignore stream errors here: a failed write rejects `print`, so the command can end its children before it exits.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
 try {

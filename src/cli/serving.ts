@@ -7,6 +7,7 @@ import { isLoopbackHost } from '../util/address.js';
 import { type Flags, interruption, usageError } from './command-line.js';
 import { note } from './terminal.js';
 
+/** The flags of `mcpwire dev` and `mcpwire gateway` that say how to serve: over stdio, or over HTTP with `--port`. */
 export const SERVING_OPTIONS = {
   port: { type: 'string' },
   host: { type: 'string' },

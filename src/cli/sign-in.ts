@@ -10,17 +10,14 @@ import { Variables } from '../host/config/variables.js';
 import { toError } from '../protocol/errors.js';
 
 const KEYS = ['resource', 'secret', 'provider', 'clientId', 'clientSecret', 'scopes', 'allow', 'storage', 'name'];
-/**
- * The further keys of each provider, and the lists under "allow" that it can vouch for. OpenID Connect and Entra do not
- * promise that a username is the user's own.
- */
+/** Each provider's extra keys and its safe "allow" lists. OIDC and Entra do not guarantee who owns a username. */
 const PROVIDERS: Record<string, { keys: string[]; lists: string[] }> = {
   github: { keys: ['baseUrl'], lists: ['subjects', 'usernames'] },
   google: { keys: [], lists: ['subjects', 'emails', 'organizations'] },
   entra: { keys: ['tenant', 'authority'], lists: ['subjects', 'organizations'] },
   oidc: { keys: ['issuer'], lists: ['subjects', 'emails'] },
 };
-/** Each list under "allow", and what of a user it names. */
+/** Each list under "allow", and the field of a user that it is compared with. */
 const LISTS = { subjects: 'subject', usernames: 'username', emails: 'email', organizations: 'organization' } as const;
 
 export interface GatewayLogin {
@@ -28,7 +25,7 @@ export interface GatewayLogin {
   backend: Backend | undefined;
 }
 
-/** Undefined if the file has no such block. An error names the file, the line and the cause. */
+/** Sets up sign-in from the file's block, if it has one. An error names the file, the line and the cause. */
 export async function readSignIn(
   file: string,
   env: NodeJS.ProcessEnv = process.env,
@@ -71,7 +68,7 @@ export async function readSignIn(
   }
 }
 
-/** A block that is passed over would leave the gateway open. */
+/** Fails on a "signIn" block that is misspelt or in TOML. Ignoring it would leave the gateway open to anyone. */
 function checkNotOverlooked(source: ConfigSource): void {
   if (source.isToml && /^\s*\[?\s*"?sign[-_]?in\b/im.test(readText(source.file))) {
     source.fail({ offset: 0 }, '"signIn" is read only from a JSON file');
@@ -110,7 +107,7 @@ async function openStorage(storage: string, folder: string): Promise<Backend> {
   const builtIn = process.getBuiltinModule('node:sqlite') as { DatabaseSync: unknown } | undefined;
   const Database = builtIn?.DatabaseSync ?? load('better-sqlite3', 'SQLite on this version of Node');
   const path = resolve(folder, storage);
-  // SQLite would create the file readable by everyone, and it also holds users' tasks.
+  // Create the file as private first. SQLite would make it world-readable, and it also holds users' tasks.
   appendFileSync(path, '', { mode: 0o600 });
   return (await import('../backend/sqlite/index.js')).sqliteBackend(new Database(path));
 }

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 
 const POLL_MS = 100;
-/** Longer than a poll, so that files that are saved together cause one reload. */
+/** The debounce before a reload. It is longer than a poll, so that files saved together cause one reload. */
 const SETTLE_MS = 150;
 
 const asModule = (code: string): string => `data:text/javascript,${encodeURIComponent(code)}`;

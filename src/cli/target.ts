@@ -3,6 +3,7 @@ import { isUrl, isValidHeader, type Target } from '../host/config/target.js';
 import { expandVariables, type Flags, usageError } from './command-line.js';
 import { findLoginFlag, LOGIN_OPTIONS, readLoginFlags } from './login.js';
 
+/** The flags that apply to a target: the server that a command line names, by URL, command or configured name. */
 export const TARGET_OPTIONS = {
   header: { type: 'string', short: 'H', multiple: true },
   open: { type: 'boolean' },
@@ -13,7 +14,7 @@ const CONFIG_FILE = /\.(?:jsonc?|toml)$/i;
 /** A URL, or what is meant as one. */
 const ADDRESS = /:(?:\/\/|\d)/;
 
-/** A command that the user has typed runs as it would from the shell, with the whole environment. */
+/** An entry for a command that the user typed. It inherits the whole environment, as it would from the shell. */
 export function commandEntry(command: string, args: string[]): CommandEntry {
   return { command, args, env: process.env as Record<string, string> };
 }

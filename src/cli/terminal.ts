@@ -1,4 +1,4 @@
-// All output passes through here, so that no control character of a server's or a file's reaches the terminal.
+// Terminal output and prompts. All output passes through here, which escapes control characters in untrusted text.
 import { createInterface } from 'node:readline';
 import { stripVTControlCharacters, styleText } from 'node:util';
 import { escapeControls } from '../protocol/debug.js';

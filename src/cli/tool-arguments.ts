@@ -40,7 +40,7 @@ function readJson(text: string, where: string): unknown {
   throw usageError(`${where} takes JSON, with double quotes, no key twice and no number too long to be exact: ${text}`);
 }
 
-/** Most servers ignore an argument that they do not know, so that a mistyped `dryRun` would do the real thing. */
+/** Rejects an argument that looks mistyped. Most servers ignore unknown ones, so a misspelt `dryRun` would act. */
 function assertNoTypo(
   key: string,
   { properties, additionalProperties, patternProperties }: JsonSchema,

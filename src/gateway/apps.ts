@@ -1,4 +1,4 @@
-// MCP Apps: a tool names a page by its `ui://` URI, and the page calls its server's tools by their own names.
+// Relays MCP Apps, in which a tool names a page by its `ui://` URI, and the page calls tools by unprefixed names.
 
 import { INVALID_PARAMS, ProtocolError } from '../protocol/errors.js';
 import {
@@ -37,7 +37,7 @@ function isCallableByPage(tool: object | undefined): boolean {
   return !Array.isArray(visibility) || visibility.includes('app');
 }
 
-/** A tool whose definition throws has no page. The server reports that when it lists the tool. */
+/** A tool's page URI. Undefined if its definition throws, which the server reports when it lists the tool. */
 const pageOfItem = /* @__PURE__ */ memoize((tool: ProvidedItem) =>
   orUndefined(() => andThen(tool.definition?.(), pageOf)),
 );
@@ -53,7 +53,7 @@ export function withApps(provider: Provider, mount: MountSite): Provider {
     const source = mapItems(given, (item) =>
       item.key.startsWith(APP_SCHEME) ? recordingUsers(item, mount, kind) : item,
     );
-    // A server need not list a page as a resource.
+    // Also serve a page that a tool names but that the upstream does not list as a resource.
     const findPage = async (uri: string, ctx: ServerContext): Promise<ProvidedItem | undefined> => {
       const tools = provider.tools?.known?.(ctx) ?? (await provider.tools?.list(ctx)) ?? [];
       const item = (await pagesOf(tools)).includes(uri) ? await source.fallback?.(uri, ctx) : undefined;
@@ -93,8 +93,8 @@ function hasOpenedPage({ prefix, pageCallers, pageReaders }: MountSite, ctx: Ser
 }
 
 /**
- * The prefixed name of the tool that a page means by its own name for it. Nothing in a call says which page made it,
- * so only the upstreams whose pages this caller has opened count. Throws if that leaves several.
+ * Maps the unprefixed tool name that a page calls to the prefixed one. A call does not say which page made it, so this
+ * looks in the upstreams whose pages this caller has opened. Throws if several match.
  */
 async function nameForPage(
   { server, siblings }: MountSite,
@@ -108,7 +108,7 @@ async function nameForPage(
     if (found?.provider !== mount.provider || !isCallableByPage(await found.item.definition?.())) continue;
     candidates.push({ mount, listed: found.item.key });
   }
-  // A host may read every page in advance, so a call of a page's tool says more than a read.
+  // Prefer upstreams whose page tool was called over those whose page was only read: a host may preload every page.
   const called = candidates.filter(({ mount }) => mount.pageCallers.get(callerOf(ctx).id));
   const names = (called.length > 0 ? called : candidates).map(({ listed }) => listed);
   if (names.length < 2) return names[0];

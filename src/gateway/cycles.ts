@@ -1,5 +1,5 @@
-// Gateways that mount each other over a network cannot see that from their options. So each adds its id to the
-// `_meta` of what it relays, and does not relay what already has it.
+// Detects cycles of gateways that mount each other over a network. Each gateway adds its id to the `_meta` of what it
+// relays, and does not relay a message that already has its id.
 import type { RequestMeta } from '../protocol/types.js';
 
 const VIA_META_KEY = 'mcpwire/via';

@@ -1,5 +1,5 @@
-// JavaScript rounds 9007199254740993, but the peers on both sides of a gateway may not. Such a number is read as usual,
-// so validators and middleware see a number, and its object or list remembers the digits for when it is written again.
+// Relays long numbers such as 9007199254740993 without rounding. Each is parsed as usual, so validators and middleware
+// see a number, and its parent object or list keeps the original digits for serialization.
 
 import { isLarge } from '../protocol/limits.js';
 import { endOfString } from '../protocol/messages/frames.js';
@@ -12,9 +12,9 @@ const LONG_TEXT = 64 * 1024;
 
 type Holder = Record<string, unknown>;
 
-/** Starts a string that stands for a number. It is random and never sent, so no peer can forge it. */
+/** The prefix of a string that stands for a number. It is random and never sent, so no peer can forge it. */
 let mark = '';
-/** Each mount of a server is shown the same frame. */
+/** The frames already processed, since every mount of a server gets the same frame. */
 const seenFrames = /* @__PURE__ */ new WeakSet<object>();
 
 /** Lets this process read the long numbers that a gateway has stored, as in a task's result. Other text is not affected. */
@@ -30,7 +30,7 @@ export function readStoredDigits(): void {
 export function attachDigits(frame: unknown, text: string): void {
   if (!hasProperties(frame) || seenFrames.has(frame)) return;
   seenFrames.add(frame);
-  // The pattern reads every character. In an image or a document, skipping from string to string is faster.
+  // Skip the regex pre-check for a long text that is mostly strings (an image, say): the tokenizer skips those faster.
   const isMostlyStrings = text.length > LONG_TEXT && !isLarge(frame);
   if (!isMostlyStrings && !MAY_HAVE_LONG_NUMBER.test(text)) return;
   // Made on first need, since Workers give no random values at start-up.
@@ -43,10 +43,7 @@ export function attachDigits(frame: unknown, text: string): void {
   }
 }
 
-/**
- * JSON with a marked string in place of each long number, or undefined if rounding would change none. `hasTwins` says
- * that two of them round to the same number.
- */
+/** Turns long numbers into marked strings. Undefined if all survive parsing. `hasTwins`: two round to one value. */
 function markLongNumbers(text: string): { text: string; hasTwins: boolean } | undefined {
   const tokens = /"|-?\d[\d.eE+-]*/g;
   const found: RegExpExecArray[] = [];
@@ -91,9 +88,9 @@ class DigitTree implements Digits {
   attachTo(value: unknown, isOriginal = false): boolean {
     if (!hasProperties(value)) return false;
     const own = digitsOf(value) as DigitTree | undefined;
-    // A new list may have been filtered or sorted, and an item must never get the digits of its twin.
+    // Skip a rebuilt list if two numbers round alike: after a filter or sort, an item could get the other's digits.
     if (this.#hasTwins && !own && !isOriginal && Array.isArray(value)) return false;
-    // An object that was moved here knows its own numbers best.
+    // If the object already has digits, as when it was moved here, those take precedence.
     const tree = own && own !== this ? new DigitTree(new Map([...this.members, ...own.members]), this.#hasTwins) : this;
     let hasOwnNumber = false;
     let hasInnerNumber = false;
@@ -103,7 +100,7 @@ class DigitTree implements Digits {
     }
     if (!hasOwnNumber && !hasInnerNumber) return false;
     Reflect.defineProperty(value, DIGITS, { value: tree, configurable: true });
-    // A member of that name is the peer's data, and must not be replaced.
+    // Keep an existing `toJSON` member, which is the peer's data.
     if (hasOwnNumber && !('toJSON' in value)) {
       Reflect.defineProperty(value, 'toJSON', { value: withMarks, writable: true, configurable: true });
     }
@@ -121,7 +118,7 @@ function withMarks(this: Holder): object {
   exactJson.finish = withoutMarks;
   const copy = (Array.isArray(this) ? [...this] : { ...this }) as Holder;
   for (const [key, digits] of (digitsOf(this) as DigitTree).members) {
-    // Middleware may have changed it.
+    // Restore the digits only if middleware has not changed the number.
     if (typeof digits === 'string' && copy[key] === Number(digits)) copy[key] = mark + digits;
   }
   return copy;

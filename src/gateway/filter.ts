@@ -3,7 +3,7 @@ import type { MountOptions } from './types.js';
 
 const PARENT_FOLDER = /[/\\]\.\.(?:[/\\]|$)/;
 
-/** Which of an upstream's names and URIs may pass. Undefined if its options keep none back. */
+/** Builds the predicate for an upstream's allow and deny lists. Undefined if its options filter nothing. */
 export function filterOf(options: MountOptions): ((key: string, kind: ItemKind) => boolean) | undefined {
   const any = matcherOf(options, 'allow', 'deny');
   const tools = matcherOf(options, 'allowTools', 'denyTools');
@@ -22,7 +22,7 @@ function matcherOf(
   );
   if (!allow && deny.length === 0) return undefined;
   return (key) => {
-    // A server may take another spelling for the same thing, so each spelling must pass.
+    // Check the decoded and normalized spellings too, since a server may treat them as the same name or URI.
     const spellings = spellingsOf(key);
     if (spellings.some((text) => deny.some((parts) => matches(parts, text.toLowerCase())))) return false;
     return (
@@ -31,7 +31,7 @@ function matcherOf(
   };
 }
 
-/** A pattern is the literal parts around its wildcards. A template's expression is a wildcard too. */
+/** Splits each pattern into the literal parts around its wildcards. A template's `{expression}` is a wildcard too. */
 function toPatterns(option: string, patterns: readonly string[]): string[][] {
   if (Array.isArray(patterns) && patterns.every((each) => typeof each === 'string')) {
     return patterns.map((pattern) => pattern.split(/\*|\{[^{}]*\}/));

@@ -52,12 +52,12 @@ export function override(source: ItemSource<ProvidedItem>, methods: Partial<Sour
 const WAIT_MS = 5000;
 const WAIT_WHILE_SLOW_MS = 50;
 
-/** One start of an upstream, with its items under their own names. `replace` makes the next one. */
+/** One running instance of an upstream, with its items under their unprefixed names. `replace` makes the next one. */
 export interface Generation {
   readonly provider: Provider;
   /** Undefined until it has started. */
   readonly capabilities: ServerCapabilities | undefined;
-  /** Left out by one that is always connected. */
+  /** Absent for an upstream that is always connected. */
   status?(): UpstreamStatus;
   start?(profile: CallerProfile): Promise<unknown>;
   /** Closes it, once its running calls have finished. */
@@ -100,7 +100,7 @@ export class WaitLimit {
     this.#site = site;
   }
 
-  /** False if the wait was given up. With a `callerId`, the work is on that caller's own connection. */
+  /** Waits for `work`, and returns false on timeout. With a `callerId`, the work is on that caller's own connection. */
   async waitFor(work: Promise<unknown>, callerId?: string): Promise<boolean> {
     const { waitMs = WAIT_MS } = this.#site.options;
     const isSlow = (): boolean => [...this.#overdue].some((each) => (each.callerId ?? callerId) === callerId);

@@ -8,7 +8,7 @@ import { qualifierOf } from './uris.js';
 export type * from './types.js';
 
 const INFO = { name: 'mcpwire-gateway', version: '1.0.0' };
-/** Each question that a modern upstream puts to a legacy caller is a round. */
+/** The limit on rounds of one call. Each question that a modern upstream asks a legacy caller is a round. */
 const MAX_ROUNDS = 100;
 
 /** The mounts of each server, in order. */
@@ -50,7 +50,7 @@ function attach(server: Server, source: UpstreamSource, options: MountOptions): 
   refuseCycle(server, source);
   const mounts = mountsOf(server);
   const prefix = normalizePrefix(options.prefix ?? '');
-  // Upstreams that are shown to different callers may stand in for each other.
+  // Refuse a duplicate prefix, unless `visible` is set: upstreams shown to different callers may share one.
   const rival = mounts.find((other) => other.prefix === prefix && !other.provider.visible);
   if (prefix && rival && !options.visible) {
     const names = `"${rival.name}" and "${options.name ?? options.prefix}"`;
@@ -64,7 +64,7 @@ function attach(server: Server, source: UpstreamSource, options: MountOptions): 
 
   const mounted = new Mount(server, mounts, name, source, options);
   mounts.push(mounted);
-  // An upstream may start late or be replaced, and a legacy client is told of capabilities only once.
+  // Declare these up front: an upstream may start late or be replaced, and a legacy client reads them only once.
   server.registerCapabilities({ completions: {}, logging: {} });
   const remove = server.addProvider(mounted.provider);
   return {
@@ -90,7 +90,7 @@ function refuseCycle(server: Server, source: UpstreamSource): void {
   if (inner instanceof Server) for (const mounted of mountsOf(inner)) refuseCycle(server, mounted.source);
 }
 
-/** An entry carries its own options. Those for its connections stay with it, and do not pass to a replacement. */
+/** The mount options in an entry. `shared` and `maxConnections` stay with the entry, so a replacement has its own. */
 function optionsIn(source: UpstreamSource): MountOptions {
   const { shared: _shared, maxConnections: _max, ...options } = Object(source);
   return options.command || options.url || options.openapi ? withoutUndefined(options) : {};

@@ -23,22 +23,22 @@ export interface ListFetcher {
   /** Resolves with undefined if the upstream fails to give the list. */
   fetch(ctx: ServerContext): Promise<FetchedList | undefined>;
   isCycle(ctx: ServerContext): boolean;
-  /** A list has arrived after its request went on without it, and differs from what that got. */
+  /** Called when a list arrives after its request stopped waiting, and differs from the list that was served. */
   onlate(callerId: string | undefined): void;
 }
 
 interface CachedList {
   items: readonly ListedDefinition[];
-  /** Tells whether a later list is the same. */
+  /** The items as JSON, to detect whether a later list is the same. */
   json: string;
   fetchedAt: number;
   ttlMs: number;
   version: number;
 }
 
-/** One list of one upstream, as it was last given to each group of callers. */
+/** Caches one list (tools, say) of one upstream, for each audience: a group of callers who get the same list. */
 export class ListCache {
-  /** Whether each list so far was one for every caller. */
+  /** True while every list fetched so far was the same for all callers. */
   isPublic = false;
 
   readonly #upstream: Upstream;
@@ -46,7 +46,7 @@ export class ListCache {
   readonly #fetcher: ListFetcher;
   readonly #byAudience = new LruMap<string, CachedList>(MAX_AUDIENCES);
   readonly #pending = new Map<string, Promise<CachedList | undefined>>();
-  /** Whoever it was fetched for. It is only used to route the requests of a shared upstream, and is never shown. */
+  /** The newest list of any audience. It only routes the requests of a shared upstream, and is never shown. */
   #newest: CachedList | undefined;
   #version = 0;
 
@@ -67,7 +67,7 @@ export class ListCache {
     return cached && this.#isNewerThan(cached, cached.ttlMs) ? cached.items : this.#refresh(ctx, cached);
   }
 
-  /** A list to find an item in. With `refresh` it is a recent one of the caller's, and `mustWait` waits for that. */
+  /** The list to find an item in. `refresh` requires a recent one of the caller's; `mustWait` ignores `waitMs`. */
   lookUp(ctx: ServerContext, refresh: boolean, mustWait: boolean): MaybePromise<readonly ListedDefinition[]> {
     const cached = refresh ? this.#cachedFor(ctx) : this.#routing(ctx);
     if (cached && this.#isNewerThan(cached, refresh ? RECHECK_MS : Number.POSITIVE_INFINITY)) return cached.items;
@@ -75,7 +75,7 @@ export class ListCache {
     return this.#fetchOnce(ctx).then((list) => (list ?? cached)?.items ?? NO_DEFINITIONS);
   }
 
-  /** What `lookUp` has found last. */
+  /** The cached list that `lookUp` uses, without fetching. */
   latest(ctx: ServerContext): readonly ListedDefinition[] | undefined {
     return this.#routing(ctx)?.items;
   }
@@ -116,24 +116,24 @@ export class ListCache {
     if (!fetched) return undefined;
     const json = stringifyJson(fetched.items);
     const previous = this.#cachedFor(ctx);
-    // The server reuses all of its work on a list that is the same array.
+    // Keep the previous array if nothing changed, since the server caches its work by array identity.
     const { items } = previous?.json === json ? previous : fetched;
     const list = { items, json, fetchedAt: performance.now(), ttlMs: Number(fetched.ttlMs) || 0, version };
     const isPrivate = !this.#upstream.isShared || fetched.cacheScope === 'private';
     this.#byAudience.delete(this.#audienceOf(ctx, true));
     this.#byAudience.set(this.#audienceOf(ctx, isPrivate), list);
-    // The empty list that ends a cycle must not route other callers' requests.
+    // Return early: the empty list that ends a cycle must not route other callers' requests.
     if (this.#fetcher.isCycle(ctx)) return list;
     this.isPublic = !isPrivate && (this.isPublic || !this.#newest);
     this.#newest = list;
     return list;
   }
 
-  /** Who is given the same list. A private one stays with its token, which is narrower than its user. */
+  /** The cache key of a caller's audience. A private list is keyed by token, which is narrower than the user. */
   #audienceOf(ctx: ServerContext, isPrivate: boolean): string {
     const { era, capabilities } = ctx.client;
     const { id, credential } = callerOf(ctx);
-    // A list may follow from a caller's roots.
+    // Key by caller if it has its own connection, or has roots, on which a list may depend.
     const callerId = !this.#upstream.isShared || capabilities.roots ? id : undefined;
     const hops = hopsOf(ctx.mcpReq._meta);
     return JSON.stringify([era, withoutTasks(capabilities), isPrivate && credential, callerId, hops]);

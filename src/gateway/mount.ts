@@ -39,7 +39,7 @@ const MAX_PAGE_USERS = 10_000;
 
 type ChangeListener = (event: ServerEvent) => void;
 
-/** One upstream's place on a server. Its provider shows the current generation, filtered, prefixed and with unique URIs. */
+/** One upstream mounted on a server. It provides the current generation's items: filtered, prefixed, URIs unique. */
 export class Mount implements MountSite {
   readonly server: Server;
   readonly name: string;
@@ -54,7 +54,7 @@ export class Mount implements MountSite {
   listedTools: readonly ProvidedItem[] = [];
 
   readonly #remote: RemoteShared;
-  /** With the function that ends each one's subscription to the current generation. */
+  /** Each change listener, with the function that unsubscribes it from the current generation. */
   readonly #listeners = new Map<ChangeListener, (() => void) | undefined>();
   readonly #watches = new MovableWatches(
     () => this.#current,
@@ -83,7 +83,7 @@ export class Mount implements MountSite {
     this.#remote = {
       // Made on first need, since Workers give no random values at start-up.
       hopId: () => (this.#hopId ??= randomId()),
-      // Until a caller has been seen, it may be a remote one.
+      // Mask errors until the first caller is seen, since that may be a remote one.
       profile: { capabilities: {}, masked: !server.getOptions().exposeErrors, isSession: false },
       generations: this.#generations,
       current: () => (this.#closed ? undefined : this.#current),
@@ -138,10 +138,10 @@ export class Mount implements MountSite {
   }
 
   #switchTo(next: Generation, source: UpstreamSource): void {
-    // A later replacement may have started sooner.
+    // Discard `next` if a later replacement has already become current.
     const isLate = this.#generations.indexOf(next) < this.#generations.indexOf(this.#current);
     const unused = isLate ? next : this.#current;
-    // A server or client that replaces itself has one subscription for both generations.
+    // Keep the subscriptions if the source is the same server or client: both generations share them.
     if (source !== this.source) this.#watches.leave(unused);
     void this.#retire(unused);
     if (isLate) return;

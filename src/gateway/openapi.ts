@@ -2,7 +2,7 @@ import type { Provider } from '../server/index.js';
 import { type Generation, type MountSite, type Source, WaitLimit } from './generation.js';
 import type { OpenApiEntry, UpstreamStatus } from './types.js';
 
-/** How long a document that could not be read is not tried again. */
+/** How long to wait before retrying a document that could not be read. */
 const RETRY_MS = 5000;
 
 /** The generation for an OpenAPI document. It is read on first need, and has no tools while that fails. */
@@ -33,7 +33,7 @@ export function openApiGeneration(site: MountSite, entry: OpenApiEntry): Generat
   }
 
   const tools: Source = {
-    // A list that lacks the tools must not be cached for everyone.
+    // Not public until loaded, so that the empty list is not cached for everyone.
     get isPublic(): boolean {
       return loaded !== undefined;
     },
@@ -42,7 +42,7 @@ export function openApiGeneration(site: MountSite, entry: OpenApiEntry): Generat
     fallback: () => undefined,
     known: () => loaded?.known?.(),
   };
-  // A replacement may have items of the other kinds, so each kind has a source.
+  // Give the other kinds an empty source, since a replacement may have items of those kinds.
   const none: Source = { ...tools, isPublic: true, list: () => [], resolve: () => undefined, known: () => undefined };
   const provider = { tools, prompts: none, resources: none, resourceTemplates: none } as Provider;
   const status = (): UpstreamStatus =>

@@ -26,21 +26,21 @@ const KINDS = /* @__PURE__ */ Object.keys(ITEM_KINDS) as ItemKind[];
 
 /** What the generations of one mount have in common. */
 export interface RemoteShared {
-  /** Marks what is relayed to and from this upstream, so that a cycle is noticed. */
+  /** The id added to what is relayed to and from this upstream, to detect cycles. */
   hopId(): string;
   /** The profile of the latest caller. A replacement is started for it. */
   profile: CallerProfile;
-  /** The answer to a question goes back to the one that asked. */
+  /** Every generation that is still open, so that the answer to a question can go back to the one that asked. */
   readonly generations: readonly Generation[];
   /** Undefined once the mount is closed. */
   current(): Generation | undefined;
 }
 
-/** One start of a server in another process, as a provider. */
+/** One running instance of an upstream in another process, as a provider that caches its lists and relays requests. */
 export class RemoteGeneration implements Generation {
   readonly provider: Provider;
 
-  /** Set when it first issues a `requestState`. */
+  /** Identifies this generation in a relayed `requestState`. Set on first need. */
   #id: string | undefined;
   readonly #site: MountSite;
   readonly #shared: RemoteShared;
@@ -51,9 +51,9 @@ export class RemoteGeneration implements Generation {
   /** The subscriptions at the upstream, by URI. */
   readonly #watches = new Map<string, Set<{ callerId: string; sessionId: string | undefined }>>();
   #runningCalls = 0;
-  /** Calls that were answered with a question, and are expected back. */
+  /** How many calls were answered with a question and await their retry. */
   #openRounds = 0;
-  /** A caller has been given lists without it, or those of an earlier start. */
+  /** Whether to announce list changes at the next start: callers have lists without it, or from an earlier start. */
   #owesListChange = false;
   #hasReportedCycle = false;
 
@@ -68,7 +68,7 @@ export class RemoteGeneration implements Generation {
         this.#owesListChange = true;
       },
       onchange: (event) => this.#onchange(event),
-      // What keeps a replacement from starting goes to whoever asked for it.
+      // Report only the current generation's errors. A replacement's start-up error goes to the caller of `replace`.
       onerror: (error) => shared.current() === this && site.report(error),
     });
     const cacheOf = (kind: ItemKind): ListCache =>
@@ -137,7 +137,7 @@ export class RemoteGeneration implements Generation {
     };
   }
 
-  /** No other mount can have the name, so a call may as well wait for this one's list. */
+  /** Whether no other mount can have the name, so that a call should wait for this one's list. */
   #isOnlyCandidate(kind: ItemKind): boolean {
     const { options, siblings } = this.#site;
     return ITEM_KINDS[kind].field === 'name' && (Boolean(options.prefix) || siblings.length === 1);
@@ -149,7 +149,7 @@ export class RemoteGeneration implements Generation {
     return this.#shared.profile;
   }
 
-  /** Undefined if the upstream fails to give the list. */
+  /** Fetches one list from the upstream. Undefined if that fails. */
   async #fetch(kind: ItemKind, ctx: ServerContext): Promise<FetchedList | undefined> {
     if (this.#isCycle(ctx)) return { items: NO_DEFINITIONS };
     this.#noteProfile(ctx);
@@ -184,13 +184,13 @@ export class RemoteGeneration implements Generation {
       generation = remotes.find((each) => each.#id === state.generation) ?? generation;
       generation.#openRounds = Math.max(0, generation.#openRounds - 1);
     }
-    // Annotations that are not valid give no headers, as no client follows them.
+    // Send no parameter headers if the schema's header annotations are invalid, as no client would.
     const schema = method === 'tools/call' ? (definition as Tool | undefined)?.inputSchema : undefined;
     const headers = schema && orUndefined(() => parameterHeaders(schema, params.arguments));
     const result = await generation.#send({ request: { method, params }, ctx, caller, headers });
     if (result.resultType !== 'input_required' || result.requestState === undefined) return result;
     generation.#openRounds++;
-    // A caller that is known only by its token gets another id when that is refreshed.
+    // Record the id of a caller that is known only by its token, since a token refresh would change it.
     const callerId =
       ctx.http?.authInfo && ctx.http.authInfo.subject === undefined && !caller.isSession ? caller.id : undefined;
     generation.#id ??= randomId(9);
@@ -249,7 +249,7 @@ export class RemoteGeneration implements Generation {
       this.#announce({ kind: event.kind, callerId, params: { _meta: nextHop(params?._meta, this.#shared.hopId()) } });
       return;
     }
-    // Every instance hears the upstream for itself, so it tells only its own subscribers.
+    // Notify only this instance's subscribers, since every instance gets the update from the upstream itself.
     const watches = [...(this.#watches.get(event.uri) ?? [])].filter(
       (watch) => (callerId ?? watch.callerId) === watch.callerId,
     );

@@ -8,10 +8,7 @@ import { callerOf, createRequestStateCodec, type ListedDefinition, type ServerCo
 import type { MountSite } from './generation.js';
 import { reported, StateLostError } from './upstream/upstream.js';
 
-/**
- * What the gateway sends as `requestState`, encrypted for one caller. An upstream sees a single client, so it cannot
- * keep callers apart itself.
- */
+/** The gateway's `requestState`. It is encrypted per caller, since an upstream sees all callers as one client. */
 interface RelayedState {
   /** The mount, method and name of the request that is to be retried. */
   purpose: string;
@@ -22,31 +19,31 @@ interface RelayedState {
   value: string;
 }
 
-/** It lasts 90 days, so that the upstream decides when its own state expires. */
+/** Encrypts and verifies a `RelayedState`. It lasts 90 days, so that the upstream decides when its state expires. */
 export const relayedState = /* @__PURE__ */ createRequestStateCodec<RelayedState>({ ttlSeconds: 90 * 24 * 3600 });
 
-/** A modern result names its server. The gateway's name replaces that, except for a legacy client, which gets none. */
+/** Removes the upstream's server info from a result for a legacy client. A modern one gets the gateway's instead. */
 export function withoutServerInfo(result: Result): Result {
   if (!result._meta?.[SERVER_INFO_META_KEY]) return result;
   const { [SERVER_INFO_META_KEY]: _info, ...meta } = result._meta;
   return { ...result, _meta: Object.keys(meta).length > 0 ? meta : undefined };
 }
 
-/** The gateway follows a task of 2025-11-25 itself, so its callers must not be told to ask for one. */
+/** Removes a tool's task support. The gateway follows a 2025-11-25 task itself, so callers must not ask for one. */
 export function withoutExecution(definition: ListedDefinition): ListedDefinition {
   if ((Object(definition.execution).taskSupport ?? 'forbidden') === 'forbidden') return definition;
   const { execution: _execution, ...rest } = definition;
   return keepDigits(rest, definition);
 }
 
-/** `ctx.progress` takes bare numbers, so a report with a long one is sent as a notification. */
+/** Relays progress. A report with a long number is sent as a raw notification, since `ctx.progress` would round it. */
 export function relayProgress(ctx: ServerContext, report: Progress): void {
   if (!digitsOf(report)) return void ctx.progress(report.progress, report.total, report.message);
   const params = keepDigits({ ...report, progressToken: ctx.mcpReq._meta?.progressToken }, report);
   void ctx.mcpReq.notify({ method: 'notifications/progress', params });
 }
 
-/** The upstream's own errors pass. Of any other, a remote caller learns only which upstream failed. */
+/** The error for a caller. An upstream's own passes through; otherwise a remote caller learns only which failed. */
 export function toCallerError(site: MountSite, thrown: unknown, ctx: ServerContext): Error {
   const error = toError(thrown);
   const isRelayed = error instanceof ProtocolError && error.code !== ProtocolErrorCode.UnsupportedProtocolVersion;
@@ -54,7 +51,7 @@ export function toCallerError(site: MountSite, thrown: unknown, ctx: ServerConte
   if (ctx.mcpReq.signal.aborted) return ctx.mcpReq.signal.reason;
   if (error instanceof StateLostError) return explainLostState(site.name, error, masked);
   if (error instanceof ToolError || (isRelayed && !reported.has(error))) return error;
-  // A lost connection fails its calls just before it is reported.
+  // Defer the report to avoid a duplicate: a lost connection fails its calls just before it is itself reported.
   queueMicrotask(() => reported.has(error) || site.report(error));
   const failure = `The upstream server "${site.name}" failed`;
   return new ToolError(masked ? failure : `${failure}: ${error.message}`, { cause: error });

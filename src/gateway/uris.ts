@@ -1,4 +1,4 @@
-// Two upstreams may have the same URI. The first keeps it, and the others get a qualifier in front.
+// Keeps resource URIs unique across upstreams. On a clash the first keeps the URI, and the others get a qualifier.
 
 import { ToolError } from '../protocol/errors.js';
 import { copyJson } from '../protocol/messages/json.js';
@@ -13,16 +13,16 @@ import { APP_SCHEME, pagesOf, withPage } from './apps.js';
 import { type MountSite, override, type Source } from './generation.js';
 
 const MAX_LINKS = 10_000;
-/** An item's priority if it was only linked to, and if the sole upstream with resources takes it on a guess. */
+/** Routing priorities: of a URI that was only linked to, and of one guessed for the sole upstream with resources. */
 const LINKED = -1;
 const GUESSED = -2;
 
-/** Put in front of a URI, it makes a scheme that names the upstream: `via.docs+file:///readme`. */
+/** The prefix that makes a URI name its upstream, as `via.docs+` does in `via.docs+file:///readme`. */
 export function qualifierOf(name: string): string {
   return `via.${name.toLowerCase().replace(/[^a-z\d]+/g, '-')}+`;
 }
 
-/** A host opens an MCP Apps page only if its URI begins with `ui://`, so there the qualifier follows the scheme. */
+/** The scheme that stays in front of the qualifier: `ui://`, since a host opens an MCP Apps page only with that. */
 function schemeToKeep(uri: string): string {
   return uri.startsWith(APP_SCHEME) ? APP_SCHEME : '';
 }
@@ -38,7 +38,7 @@ export function withUniqueUris(provider: Provider, mount: MountSite): Provider {
   });
   return {
     ...exposed,
-    // The server passes each form on only to the subscribers for whom it leads to this mount.
+    // Announce both forms of the URI. The server sends each only to subscribers for whom it leads to this mount.
     onChange: (listener) =>
       provider.onChange?.((event) => {
         listener(event);
@@ -110,7 +110,7 @@ class MountUris {
     const expose = async (given: Result, ctx: ServerContext): Promise<Result> => {
       const unchanged = await Promise.all(linksIn(given).map(({ uri }) => this.#leadsHere(uri, ctx)));
       if (unchanged.every(Boolean)) return given;
-      // A local handler may return the same object to every caller.
+      // Copy before changing it, since a local handler may return the same object to every caller.
       const result: Result = copyJson(given);
       for (const [index, link] of linksIn(result).entries()) if (!unchanged[index]) link.uri = this.qualify(link.uri);
       return result;
@@ -124,7 +124,7 @@ class MountUris {
     };
   }
 
-  /** Whether a URI of the upstream's reaches it without a qualifier. One that nobody lists is remembered so that it does. */
+  /** Whether an unqualified URI routes to this mount. An unlisted one is recorded as a link, so that it does. */
   async #leadsHere(uri: string, ctx: ServerContext): Promise<boolean> {
     if (this.#mountNamedIn(uri)) return false;
     const found = await this.#mount.server.resolveItem('resources', uri, ctx);
@@ -138,7 +138,7 @@ class MountUris {
     return this.#mount.siblings.find(({ name }) => uri.startsWith(qualifierOf(name), start));
   }
 
-  /** While the upstream's lists are not known, a later mount must not serve a URI that may be this one's. */
+  /** Claims a URI with an item that fails while this upstream's lists are unknown, so that no later mount serves it. */
   #refuseIfUnknown(source: Source, uri: string, ctx: ServerContext): ProvidedResource | undefined {
     const { siblings, filter, name } = this.#mount;
     if (siblings.at(-1) === this.#mount || source.known(ctx) || filter?.(uri, 'resources') === false) return undefined;
@@ -148,7 +148,7 @@ class MountUris {
     return { key: uri, handle: refuse, watch: refuse };
   }
 
-  /** A URI that nobody lists goes to an upstream only if the caller has no other with resources. */
+  /** Routes a URI that nobody lists to this upstream, but only if the caller sees no other with resources. */
   async #guess(item: ProvidedItem, ctx: ServerContext): Promise<ProvidedItem | undefined> {
     for (const other of this.#mount.siblings) {
       if (other === this.#mount || !other.mayHaveResources) continue;

@@ -26,7 +26,7 @@ export interface ConnectAllOptions extends ClientOptions, Partial<Pick<Interacti
 
 /** One client for several servers. Its `close()` ends all of them. */
 export interface HostClient extends Client {
-  /** How each server stands now, by its name in the config. */
+  /** The current status of each server, by its name in the config. */
   readonly servers: Record<string, UpstreamStatus>;
   /** The name of the server that has a tool, by the latest list of tools. */
   serverOf(toolName: string): string | undefined;
@@ -41,7 +41,7 @@ class GatewayClient extends Client implements HostClient {
   readonly #invalid: Record<string, UpstreamStatus>;
 
   constructor(info: Implementation, options: ClientOptions, gateway: Gateway, invalid: Record<string, UpstreamStatus>) {
-    // The gateway answers the probe only once its servers have started, which must not pass for an older server's silence.
+    // Pin the revision. The gateway is silent until its servers start, which a probe would mistake for a legacy server.
     super(info, { versionNegotiation: { mode: { pin: NEWEST_MODERN.version } }, ...options });
     this.#gateway = gateway;
     this.#invalid = invalid;
@@ -82,7 +82,7 @@ export async function connectAll(
     typeof config === 'string' || config instanceof URL
       ? readConfig(config instanceof URL ? fileURLToPath(config) : config, env, { oninvalid })
       : readObject(config, env, oninvalid);
-  // A tool keeps its name whether or not the other servers' entries can be read.
+  // Count invalid entries too, so that tool prefixes do not depend on whether the other entries can be read.
   const isOneOfSeveral = Object.keys(sources).length + invalid.size > 1;
   const gateway = createGateway({
     mcpServers: mapValues(sources, (source) => withLogin(source as ConfigEntry, openBrowser)),
@@ -103,7 +103,7 @@ export async function connectAll(
   return client;
 }
 
-/** Entries are read as a file's would be. Servers, clients and OpenAPI entries with their functions pass as they are. */
+/** Reads a config object with the file reader. Servers, clients and OpenAPI entries with code pass unchanged. */
 function readObject(config: HostConfig, env: NodeJS.ProcessEnv, oninvalid: ReadOptions['oninvalid']): object {
   const given = config?.mcpServers ?? config?.servers;
   if (!isRecord(given)) throw new TypeError('connectAll takes the path of a config file, or { mcpServers }');
@@ -122,7 +122,7 @@ function readObject(config: HostConfig, env: NodeJS.ProcessEnv, oninvalid: ReadO
   return Object.fromEntries(sources);
 }
 
-/** A server that asks for a login gets one only if the caller has said how to show its page. */
+/** Adds interactive OAuth login to a URL entry that has no credentials, if the caller gave `openBrowser`. */
 function withLogin(entry: ConfigEntry, openBrowser: ConnectAllOptions['openBrowser']): UpstreamSource {
   if (!openBrowser || !('url' in entry) || entry.authProvider || new Headers(entry.headers).has('authorization')) {
     return entry;

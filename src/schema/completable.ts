@@ -29,7 +29,7 @@ export function isCompletable(schema: unknown): schema is CompletableSchema<Stan
 
 function copyOf(schema: object, mark: object): object {
   if (isZod4(schema)) return clone(schema);
-  // Zod 3 derives one schema from another by copying its definition, so the mark has to travel in there.
+  // Zod 3 derives a schema by copying its definition, so put the mark in the definition.
   if (isZod3(schema)) return copyZod3(schema, mark);
   return Object.getPrototypeOf(schema) === Object.prototype ? { ...schema } : schema;
 }
@@ -53,7 +53,7 @@ function completerOf(field: unknown): CompleteCallback | undefined {
 
 /** The fields of a Zod or Valibot object, under whatever wraps it. */
 export function fieldsOf(schema: unknown): object {
-  // ArkType's schemas are functions, and each is its own `in`.
+  // Skip ArkType's schemas, which are functions. Each is its own `in`, so unwrapping would never end.
   if (!isRecord(schema)) return {};
   const fields = schema.shape ?? schema.entries;
   return hasProperties(fields) ? fields : fieldsOf(unwrap(schema));

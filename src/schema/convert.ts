@@ -9,6 +9,7 @@ import type { JsonSchema, Side, StandardSchemaV1, StandardSchemaWithJSON } from 
 
 const TARGET = 'draft-2020-12';
 
+/** Converts a Zod 4 schema to JSON Schema, correcting what Zod's own converter gets wrong or refuses. */
 export function zod4ToJson(schema: $ZodType, io: Side): JsonSchema {
   // Older copies of Zod each keep descriptions in a registry of their own, which `meta()` reads.
   const metadata = Object.create(globalRegistry, {
@@ -38,7 +39,7 @@ export function zod4ToJson(schema: $ZodType, io: Side): JsonSchema {
   return { ...converting(() => toJSONSchema(schema, options)) };
 }
 
-/** Leaves out what Zod writes for a schema but does not hold every value to. */
+/** Removes the rules that Zod's converter writes but that a valid value can break. */
 function withoutFalseRules(schema: $ZodType, json: JsonSchema, io: Side): JsonSchema {
   const checks = [schema, ...listOf(definitionOf(schema).checks)].filter(isZod4).map(definitionOf);
   const changesAfterCheck = checks.slice(checks.findIndex(isRule)).some(({ check }) => check === 'overwrite');
@@ -71,14 +72,14 @@ function valibotOptions(io: Side, describe?: Describe): JsonSchema {
       if (io === 'output' && kind === 'transformation' && !KEEPS_VALUE.test(type)) {
         return KEEPS_TYPE.test(type) ? withoutLimits(jsonSchema) : annotationsOnly(jsonSchema);
       }
-      // An action such as `trim` or `check` still runs; it only goes unmentioned.
+      // Ignore the converter's error for an action such as `trim` or `check`. It still runs, but is not described.
       return errors && withoutFlaggedPatterns(jsonSchema, [requirement]);
     },
     overrideSchema({ valibotSchema: { type, items, wrapped }, jsonSchema, errors }: ValibotStep) {
       if (type === 'bigint' && io === 'output') return { type: 'integer' };
       if (type === 'date') return DATE_OBJECT;
       if (type === 'undefined' || type === 'void') return { not: {} };
-      // The converter reports keys that are choices, but describes them correctly.
+      // Ignore the converter's error for a record with enum keys: it describes one correctly.
       if (type === 'record' || type === 'custom') return jsonSchema;
       if (items) return withOptionalItems(jsonSchema, items, io);
       // `v.required` wraps each field in such a schema, which only narrows what it wraps.
@@ -89,7 +90,7 @@ function valibotOptions(io: Side, describe?: Describe): JsonSchema {
   };
 }
 
-/** The converter requires every item of a tuple. Valibot fills in a missing one with `undefined`, which is sent as null. */
+/** Makes a tuple's optional items optional, which the converter does not. A missing one is sent as null in output. */
 function withOptionalItems(tuple: JsonSchema, items: { type: string }[], io: Side): JsonSchema {
   const isOptional = items.map(({ type }) => OPTIONAL.test(type));
   const prefixItems = listOf(tuple.prefixItems).map((item, index) =>
@@ -103,6 +104,7 @@ const LIBRARY_OPTIONS: Record<string, (io: Side, describe?: Describe) => JsonSch
   valibot: valibotOptions,
 };
 
+/** Converts another library's Standard Schema, such as Valibot's or ArkType's, with that library's converter. */
 export function standardToJson(schema: StandardSchemaV1, io: Side, describe?: Describe): MaybePromise<JsonSchema> {
   const { vendor, jsonSchema } = (schema as StandardSchemaWithJSON)['~standard'];
   const json = converting(() =>
@@ -119,7 +121,7 @@ async function valibotToJson(schema: StandardSchemaV1, io: Side): Promise<JsonSc
   return describe(schema);
 }
 
-/** Bundlers accept a missing package only if its import is inside `try`. */
+/** Imports the optional converter. Bundlers accept a missing package only if its import is inside `try`. */
 async function loadValibotConverter(): Promise<typeof import('@valibot/to-json-schema')> {
   try {
     return await import('@valibot/to-json-schema');

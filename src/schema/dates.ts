@@ -20,7 +20,7 @@ export function hasDateText(value: unknown): boolean {
   return false;
 }
 
-/** Libraries ask for a `Date`, which a caller cannot send, so this says what to send. */
+/** Rewrites a library's "expected a Date" issue to ask for ISO text, since a caller cannot send a `Date`. */
 export function withDateHint(issue: Issue): Issue {
   if (!/^[^"]*(expected date(, | but )received|must be a Date)/i.test(issue.message)) return issue;
   return { path: issue.path, message: 'Expected a date as ISO 8601 text, such as "2025-01-31T09:30:00Z"' };

@@ -13,7 +13,7 @@ const FORMATS: unknown[] = ['email', 'uri', 'date', 'date-time'];
 
 /** The schema as a flat form. Rules that a form cannot state are left out; validating the answer still applies them. */
 export function toElicitationSchema(prepared: PreparedSchema): MaybePromise<RequestedSchema> {
-  // `inputRequired.elicit` is synchronous.
+  // Provide the lazy module now, since `inputRequired.elicit` is synchronous.
   loadDescribing.provide(describing);
   return andThen(prepared.toUnpublishedJson(), (json) => {
     const { properties = {}, required, anyOf, oneOf, allOf } = inlineReferences(describing.withObjectRoot(json));
@@ -76,7 +76,7 @@ function inclusiveBounds({ exclusiveMinimum, exclusiveMaximum }: JsonSchema): Js
   };
 }
 
-/** A form has no null, so a nullable field asks for its other type. */
+/** Reduces a nullable field to its other type, since a form has no null. */
 function withoutNull(schema: JsonSchema): JsonSchema {
   const types = listOf(schema.type).filter((type) => type !== 'null');
   if (types.length === 1) return { ...schema, type: types[0] };

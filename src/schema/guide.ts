@@ -11,10 +11,10 @@ const NULL: Expectation = { own: { type: 'null' } };
 
 const MAX_KEPT_GUIDES = 10_000;
 
-/** Gives what is expected of one member of a container. */
+/** Returns the expectation for one item or property of a list or object. */
 type Descend = (expected: Expectation, key: string | number) => Expectation;
 
-/** What a schema expects at one place in a value. It keeps its answers, since the items of a list all ask the same. */
+/** Tells repair what a schema accepts at one place in a value. It caches, since a list's items all ask the same. */
 export class Guide {
   readonly #expected: Expectation;
   readonly #descend: Descend;
@@ -39,7 +39,7 @@ export class Guide {
     this.#tupleLength = Math.max(0, ...this.#schemas.map((each) => listOf(each.prefixItems ?? each.items).length));
   }
 
-  /** The schema takes anything here, or nothing. */
+  /** Whether the schema accepts anything here, or nothing, so that there is nothing to repair. */
   get isSilent(): boolean {
     return this.#schemas.length === 0;
   }
@@ -67,7 +67,7 @@ export class Guide {
     return this.#members.get(slot) ?? this.#keep(this.#members, slot, this.#descend(this.#expected, key));
   }
 
-  /** Whether a property is optional and not nullable. A branch that does not name the property has no say. */
+  /** Whether null means "not given": the property is optional and not nullable. Branches that lack it are ignored. */
   isNullAbsent(key: string): boolean {
     const owners = this.#schemas.filter((schema) => declares(schema, key));
     const isNullable = (own: JsonSchema): boolean => holds(this.#descend({ own }, key), (each) => admits(each, null));
@@ -94,7 +94,7 @@ export class Guide {
   }
 }
 
-/** Reads a JSON Schema as a guide through a value. */
+/** Turns a JSON Schema into its root expectation, and a function that descends to a member's. */
 function expectationsOf(root: JsonSchema): { root: Expectation; descend: Descend } {
   const expectations = new Map<unknown, Expectation>();
 

@@ -29,7 +29,7 @@ type Fields<T, Required> = Flatten<
 >;
 type Flatten<T> = { -readonly [K in keyof T]: T[K] } & {};
 
-/** The common keywords only: references and conditions give `unknown`. */
+/** The type that a JSON Schema describes, from its common keywords. References and conditions give `unknown`. */
 type OfJson<S> = S extends { const: infer Value }
   ? Value
   : S extends { enum: readonly (infer Value)[] }

@@ -10,7 +10,7 @@ import { loadDescribing, PreparedSchema, type SchemaSource, type Validate } from
 import type { JsonSchema, jsonSchemaValidator, Side, StandardSchemaV1, UserSchema } from './types.js';
 import { shapeValidator, zod3Validator, zod4Validator } from './zod.js';
 
-/** One step along the members of a bare shape. Shapes with the same members end at the same node. */
+/** A node of the trie that caches bare shapes by their members. Shapes with the same members end at the same node. */
 interface ShapeNode {
   next?: WeakMap<object, ShapeNode>;
   shapes?: { names: string[]; prepared: PreparedSchema }[];
@@ -46,7 +46,7 @@ export function prepareSchema(schema: UserSchema, validator?: jsonSchemaValidato
   return prepared;
 }
 
-/** Undefined for a bare shape. */
+/** Detects a schema's kind, and returns its validator and JSON Schema converter. Undefined for a bare shape. */
 function sourceOf(schema: unknown, validator: jsonSchemaValidator | undefined): SchemaSource | undefined {
   if (!hasProperties(schema) || Array.isArray(schema)) {
     throw new TypeError('A schema must be a Standard Schema, an object of Zod schemas, or JSON Schema');
@@ -73,7 +73,7 @@ function sourceOf(schema: unknown, validator: jsonSchemaValidator | undefined): 
   return members.length === 0 || hasSchemas ? undefined : jsonSource(schema, validator);
 }
 
-/** What `z.toJSONSchema` returns is plain JSON Schema, though it also has a hidden `~standard` property. */
+/** Whether it is a Standard Schema other than Zod's. `z.toJSONSchema`'s plain output has a hidden `~standard` too. */
 function isOtherLibrary(value: unknown): value is StandardSchemaV1 {
   return hasProperties(value) && '~standard' in value && Object(value['~standard']).vendor !== 'zod';
 }
@@ -157,6 +157,6 @@ function shapeSource(shape: Record<string, object>): SchemaSource {
   const validator = (): Validate => shapeValidator(shape as Record<string, Zod3Schema | $ZodType>);
   if (members.some(isZod3)) return { validator, json: (io) => zod3ToJson(shape, io), fields };
   const source = zod4Source(() => new $ZodObject({ type: 'object', shape: shape as $ZodShape }), fields);
-  // This release's object would take an older one's default for a field that is merely optional.
+  // Validate an older Zod 4's fields one by one: this release's object would mistake a default for merely optional.
   return members.some(isOlderZod4) ? { ...source, validator } : source;
 }

@@ -30,9 +30,9 @@ export class PreparedSchema {
   #validate?: Validate;
   #uses = 0;
   #repair?: MaybePromise<Repair>;
-  /** True until the JSON Schema, which is costly to make, has been needed for something else. */
+  /** False once the JSON Schema, which is costly to make, has been made and shows no optional property. */
   #mayRemoveNulls = true;
-  /** Also true until then, except for plain JSON Schema, which never wants a `Date`. */
+  /** False once the JSON Schema shows no `Date`, and from the start for plain JSON Schema. */
   #mayWantDates: boolean;
   #convertedInput?: MaybePromise<JsonSchema>;
   #published?: Partial<Record<Side, MaybePromise<JsonSchema>>>;
@@ -45,7 +45,7 @@ export class PreparedSchema {
 
   validate(value: unknown, isOwn?: boolean): MaybePromise<Verdict> {
     this.#validate ??= this.#source.validator();
-    // The JSON Schema tells whether values need to be searched for dates and nulls, and no client may ever list it.
+    // Once in steady use, make the JSON Schema even if no client lists it: it can rule out the date and null scans.
     if (++this.#uses === USES_BEFORE_COMPILING) void this.#guide();
     return this.#validate(value, isOwn);
   }
@@ -53,12 +53,12 @@ export class PreparedSchema {
   /** Validates a value that came as JSON. Where the schema wants a `Date`, ISO text becomes one. */
   validateJson(value: unknown, isOwn?: boolean): MaybePromise<Verdict> {
     if (!(this.#mayWantDates && hasDateText(value))) return this.validate(value, isOwn);
-    // A date takes as much memory as an object.
+    // Limit a peer's dates as objects are limited, since each takes as much memory.
     return andThen(this.#repaired(value, 'dates', isOwn ? Infinity : LIMITS.structure), (revived) => {
       if (revived === TOO_MANY_DATES)
         return { issues: [{ message: `More than ${LIMITS.structure} dates are too many` }], isFinal: true };
       if (revived === value) return this.validate(value, isOwn);
-      // A union or a preprocessing step may want the text after all.
+      // If the dates fail, retry with the text, which a union or a preprocessing step may want.
       const asText = (failure?: Verdict): MaybePromise<Verdict> =>
         andThen(this.validate(value, isOwn), (verdict) => (verdict.issues && failure) || verdict);
       const attempt = orUndefined(() => this.validate(revived, isOwn));
@@ -174,7 +174,7 @@ export class PreparedSchema {
     });
   }
 
-  /** A schema that cannot be converted guides no repair; `toJson` is what reports the cause. */
+  /** The JSON Schema that guides repair. It is `{}` if the conversion fails; `toJson` reports the cause. */
   #guide(): MaybePromise<JsonSchema> {
     const json = orUndefined(() => this.toUnpublishedJson());
     return andThen(json, (converted) => converted ?? {});

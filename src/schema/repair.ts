@@ -6,16 +6,16 @@ import { listOf } from './json/walk.js';
 import { parseLosslessly } from './lossless.js';
 import type { JsonSchema } from './types.js';
 
-/** `text` says whether text is kept, read as JSON or read as dates. With nothing to repair it returns its argument. */
+/** Repairs a value, or returns it unchanged. `text` says whether strings are kept, read as JSON or read as dates. */
 export type Repair = (value: unknown, text?: 'keep' | 'json' | 'dates', mostDates?: number) => unknown;
 
 /** After this many pieces of text that cannot be repaired, the rest is not tried. */
 const MAX_FAILURES = 1000;
 
 /**
- * Builds the repair for a schema. It removes a null from an optional property that is not nullable. And it turns text
- * into the number, boolean, null, list or object that the text spells, wherever the schema refuses that text and takes
- * such a value. Text that means "not given" is removed from an optional property that refuses it.
+ * Builds the function that fixes common mistakes in arguments. It removes a null from an optional property that is not
+ * nullable. Where the schema refuses a string, it parses that as the number, boolean, null, list or object that the
+ * schema takes, or removes it from an optional property if it means "not given".
  */
 export function repairerFor(schema: JsonSchema): Repair {
   const rootGuide = Guide.of(schema);
@@ -92,7 +92,7 @@ function spellsAbsence(member: unknown, guide: Guide, key: string): boolean {
   return NOT_GIVEN.includes(member) && guide.isOptional(key) && !guide.member(key).takes(member);
 }
 
-/** PHP and Lua write an empty object as `[]`. */
+/** Whether `[]` was sent where only an object fits, as PHP and Lua write an empty object. */
 function standsForEmptyObject(value: object, guide: Guide): boolean {
   return Array.isArray(value) && value.length === 0 && !guide.takes(value) && guide.takes({});
 }
@@ -110,7 +110,7 @@ function parseDate(text: string): Date | undefined {
   const match = ISO_DATE.exec(text);
   if (!match) return undefined;
   const [, day = '', time, zone = 'Z'] = match;
-  // `Date` would read 30 February as a day in March.
+  // Refuse a day that the month lacks: `Date` would read 30 February as a day in March.
   const dayOfMonth = Number(day.slice(-2));
   if (dayOfMonth > 28 && new Date(day).getUTCDate() !== dayOfMonth) return undefined;
   const date = new Date(time ? `${day}T${time}${zone.toUpperCase()}` : day);

@@ -8,9 +8,10 @@ import { hasProperties } from '../util/record.js';
 import type { Validate } from './prepared.js';
 import type { Issue, Verdict } from './types.js';
 
-/** Compiling saves about this many times more on a large value than on a small one. */
+/** A large value counts as this many runs towards compiling, since compiling saves about that much more on it. */
 const RUNS_PER_LARGE_VALUE = 200;
 
+/** Validates with a Zod 4 schema, which is compiled once it is in steady use. Large values get a capped check. */
 export function zod4Validator(schema: $ZodType): Validate {
   if (!internals.isKnownZod4(schema)) return (value, isOwn) => validateStandard(schema, value, isOwn);
   let runner = schema;

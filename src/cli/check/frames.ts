@@ -47,7 +47,7 @@ function issueAt(key: string, message: string): Issue[] {
   return [{ path: [key], message }];
 }
 
-/** What is remembered of a request. A method that is not the protocol's has no `result`. */
+/** A request that awaits its response. `result` is the schema for that, and undefined for an unknown method. */
 interface OpenRequest {
   method: string;
   result: WireSchema<unknown> | undefined;
@@ -84,7 +84,7 @@ function keyOf(id: RequestId): RequestId {
   return typeof id === 'string' && id.length > LONGEST_KEY ? createHash('sha256').update(id).digest('base64') : id;
 }
 
-/** Ranks by shared fields first, so that an invalid result still finds its request, then by validity. */
+/** Scores a result against a request: by shared fields first, so that an invalid one still matches, then validity. */
 function matchScore(result: Result, request: OpenRequest): number {
   const { shape = {} } = Object(request.result?.());
   const fields = Object.keys(shape).filter((name) => name !== '_meta' && name !== 'resultType');

@@ -29,6 +29,7 @@ interface Call {
   options: { signal: AbortSignal; timeout: number; onprogress: typeof showProgress };
 }
 
+/** `mcpwire call`: calls a tool, gets a prompt or reads a resource, and prints the result. */
 export async function run(line: string[]): Promise<void> {
   const { flags, words, rest } = readCommandLine(line, OPTIONS);
   const [name, ...others] = words;
@@ -84,7 +85,7 @@ async function getPrompt({ name, arguments: declared = [] }: Prompt, call: Call)
 async function readResource(address: string, call: Call): Promise<void> {
   const template = UriTemplate.isTemplate(address) ? new UriTemplate(address) : undefined;
   const values = textArguments(template?.variableNames ?? [], 'resource', call);
-  // Only the variables of a query may be left out.
+  // Every variable is required, except those in the template's query.
   const required = new UriTemplate(template ? address.replace(/\{[?&][^}]*\}/g, '') : '').variableNames;
   const missing = required.find((name) => !Object.hasOwn(values, name));
   if (missing) throw usageError(`The template needs ${missing}=<value>.`);
@@ -95,7 +96,7 @@ async function readResource(address: string, call: Call): Promise<void> {
   for (const resource of result.contents) await print(describe({ type: 'resource', resource }));
 }
 
-/** The arguments of prompts and templates are always text. */
+/** Reads the arguments of a prompt or a template, which are always strings. */
 function textArguments(names: string[], owner: string, { pairs, flags }: Call): Record<string, string> {
   const properties = Object.fromEntries(names.map((name) => [name, { type: 'string' }]));
   const values = readArguments(pairs, { type: 'object', properties, additionalProperties: false }, flags.args, owner);

@@ -20,6 +20,7 @@ type Problem = Issue & { line: number };
 
 const OPTIONS = { type: { type: 'string' }, revision: { type: 'string' }, json: { type: 'boolean' } } as const;
 
+/** `mcpwire check`: validates the JSON-RPC messages or typed values of a file or stdin, and prints the problems. */
 export async function run(line: string[]): Promise<void> {
   const { flags, words, rest } = readCommandLine(line, OPTIONS, 1);
   const revision = findRevision(flags.revision);
@@ -33,7 +34,7 @@ export async function run(line: string[]): Promise<void> {
   let [values, problems] = [0, 0];
   for await (const records of readRecords(file, name)) {
     for (const record of records) {
-      // A list at the start is a file of messages. Later in a log, it is a batch.
+      // An array that starts the input is a file of messages. Later in a log, it is a JSON-RPC batch.
       const isBatch = values > 0 && !flags.type && Array.isArray(record.value);
       const { count, issues } = checkRecord(record, check);
       if (isBatch && revision && !revision.batches) issues.push({ path: [], message: 'this revision has no batches' });
@@ -78,7 +79,7 @@ function checkForType(type: string, revision: Revision | undefined): Validator {
     isRecord(value) ? resultIssues({ method, result: schema }, value, revision) : schemaIssues(schema, value);
 }
 
-/** A list is checked item by item, unless the type is itself a list. */
+/** Validates one record. An array is checked item by item, unless the type is itself an array. */
 function checkRecord({ value, parseError }: JsonRecord, check: Validator): { count: number; issues: Issue[] } {
   const capped = (item: unknown): Issue[] => check(item).slice(0, LIMITS.reportedIssues);
   if (parseError) return { count: 1, issues: [] };

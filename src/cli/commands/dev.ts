@@ -9,6 +9,7 @@ import { watchSources } from '../source-watcher.js';
 import { commandEntry } from '../target.js';
 import { note, warn } from '../terminal.js';
 
+/** `mcpwire dev`: serves a stdio server through a gateway, and replaces its process when a source file changes. */
 export async function run(line: string[]): Promise<void> {
   const { flags, words, rest } = readCommandLine(line, SERVING_OPTIONS, 1);
   const http = readHttpOptions(flags);
@@ -32,7 +33,7 @@ export async function run(line: string[]): Promise<void> {
   const gateway = createGateway({
     mcpServers: { server: withStderrShown({ ...server, ontraffic: flags.trace ? trace('server') : undefined }) },
     info: identity(),
-    // The developer wants to read exceptions, but callers from other machines may not.
+    // Show exceptions to the developer, unless callers from other machines can reach the server.
     exposeErrors: !(flags.public || flags.issuer || flags['allow-host']),
     onerror(error) {
       isBroken = true;

@@ -27,6 +27,7 @@ const OPTIONS = {
   search: { type: 'boolean' },
 } as const;
 
+/** `mcpwire gateway`: serves the servers of a config file, an OpenAPI document, a URL or a command as one. */
 export async function run(line: string[]): Promise<void> {
   const { flags, words, rest } = readCommandLine(line, OPTIONS);
   if (words.length + rest.length === 0)
@@ -51,7 +52,7 @@ export async function run(line: string[]): Promise<void> {
     const entry = { ...(value as Target), ontraffic: flags.trace ? trace(name) : undefined };
     entry.shared ??= flags.shared;
     if (max) entry.maxConnections ??= Number(max);
-    // A host may show what its server writes to stderr, so the address of a login is worth printing.
+    // Print a login URL and wait even without a terminal: a host may show its server's stderr to the user.
     return 'url' in entry ? withLogin(entry, { open: flags.open, waits: true }) : withStderrShown(entry);
   });
   const extensions = flags.search ? [(await import('../../extensions/search/index.js')).toolSearch()] : undefined;
@@ -64,7 +65,7 @@ export async function run(line: string[]): Promise<void> {
   await serveGateway(gateway, http);
 }
 
-/** A gateway whose only document cannot be read has nothing to serve. */
+/** Loads the OpenAPI document now, and fails the command if it cannot, since there would be nothing to serve. */
 async function loadOrFail({ server, upstreams }: Gateway): Promise<void> {
   server.onerror = () => undefined;
   await upstreams.server?.start().catch(({ message }: Error) => {
@@ -107,7 +108,7 @@ function isDocument(word: string): boolean {
   if (isUrl(word)) return DOCUMENT_URL.test(word);
   if (/\.ya?ml$/i.test(word)) return true;
   if (!statSync(word, { throwIfNoEntry: false })?.isFile()) return false;
-  // A document may have many megabytes. Most have the version at the start, and Latin-1 takes no decoding.
+  // Search the first 4 KB first, where most documents have the version. Latin-1 is the cheapest decoding.
   const bytes = readFileSync(word);
   return [4096, bytes.length].some((end) => VERSION_FIELD.test(bytes.toString('latin1', 0, end)));
 }

@@ -4,9 +4,10 @@ import { readCommandLine, usageError } from '../command-line.js';
 import { projectFiles } from '../project/template.js';
 import { note, print } from '../terminal.js';
 
-/** A new repository has these already, and the project works with any version of them. */
+/** Files that are kept if they exist, since a new repository has them and the project works with any version. */
 const OPTIONAL = ['README.md', '.gitignore'];
 
+/** `mcpwire init`: writes a new project into a folder, and overwrites nothing. */
 export async function run(line: string[]): Promise<void> {
   const { flags, words } = readCommandLine(line, { http: { type: 'boolean' } }, 1);
   if (!words[0]) throw usageError('Name the project: mcpwire init my-server');
@@ -47,7 +48,7 @@ function packageName(folder: string): string {
   return name === 'mcpwire' || name === 'zod' ? `${name}-server` : name;
 }
 
-/** True also for a broken link, and where a file stands in place of one of the path's folders. */
+/** Whether a path is in use, also by a broken link or by a file in place of one of its folders. */
 function isTaken(path: string): boolean {
   try {
     return Boolean(lstatSync(path));

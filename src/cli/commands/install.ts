@@ -21,6 +21,7 @@ const OPTIONS = {
 
 type InstallFlags = Flags<typeof OPTIONS>;
 
+/** `mcpwire install`: checks that a server starts, and adds it to a host's config file, or removes it from that. */
 export async function run(line: string[]): Promise<void> {
   const { flags, words, rest } = readCommandLine(line, OPTIONS, 2);
   const [hostName, target] = words;
@@ -87,7 +88,7 @@ async function checkRemote(host: Host, url: string, { env, header = [] }: Instal
 }
 
 async function add(host: Host, path: string, name: string, entry: Entry, flags: InstallFlags): Promise<void> {
-  // It is read again, since the host may have written to it while the server was starting.
+  // Read the file again, since the host may have written to it while the server was starting.
   const file = new HostFile(path, host.section);
   const old = file.servers.get(name);
   if (old && !flags.force) {

@@ -11,9 +11,10 @@ import { printJson, warn } from '../terminal.js';
 
 const OPTIONS = { ...CLIENT_OPTIONS, strict: { type: 'boolean' }, ignore: { type: 'string', multiple: true } } as const;
 
-/** A server that logs in a loop would otherwise fill the memory. */
+/** How many lines of non-protocol stdout are kept. A server that logs in a loop would otherwise fill the memory. */
 const MAX_STRAY_LINES = 20;
 
+/** `mcpwire lint`: connects to a server, and reports what hosts and model APIs would refuse. */
 export async function run(line: string[]): Promise<void> {
   const { flags, words, rest } = readCommandLine(line, OPTIONS);
   const ignored = (flags.ignore ?? []).flatMap((names) => names.split(',')).map(ruleNamed);

@@ -11,6 +11,7 @@ type Row = [name: string, details: string, description?: string];
 
 const LONGEST_SUMMARY = 200;
 
+/** `mcpwire list`: prints a server's tools, prompts, resources and templates. */
 export async function run(line: string[]): Promise<void> {
   const { flags, words, rest } = readCommandLine(line, CLIENT_OPTIONS);
   const target = await findTarget(words, rest, flags);

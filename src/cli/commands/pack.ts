@@ -24,11 +24,12 @@ const OPTIONS = {
   url: { type: 'string' },
 } as const;
 
-/** With a fixed time, the same sources give the same archive, so the hash in server.json can be checked. */
+/** The timestamp of every archived file. It makes the archive reproducible, so its hash in server.json is checkable. */
 const ARCHIVE_TIME = new Date(2000, 0, 1);
 
 type Files = Record<string, Uint8Array>;
 
+/** `mcpwire pack`: writes the project's server as one file, a `.mcpb` bundle and a `server.json`. */
 export async function run(line: string[]): Promise<void> {
   const { flags, words } = readCommandLine(line, OPTIONS, 1);
   const { env: variables = [], include = [] } = flags;

@@ -9,6 +9,7 @@ import { toolTypes } from '../types/tool-types.js';
 const { json: _json, ...SHARED_OPTIONS } = CLIENT_OPTIONS;
 const OPTIONS = { ...SHARED_OPTIONS, out: { type: 'string', short: 'o' } } as const;
 
+/** `mcpwire types`: writes TypeScript types for a server's tools. */
 export async function run(line: string[]): Promise<void> {
   const { flags, words, rest } = readCommandLine(line, OPTIONS);
   const target = await findTarget(words, rest, flags);

@@ -23,7 +23,7 @@ export function serverInFile(file: string, name: string | undefined): Target {
   throw usageError(`${file} has no enabled server "${wanted}".${hint}`);
 }
 
-/** The user's own files come first, so that a cloned project cannot put its command under a name that the user trusts. */
+/** Finds a server in any host's file. The user's files come first, so a cloned project cannot shadow a trusted name. */
 export function serverOfAnyHost(name: string): Target {
   const hosts = Object.values(HOSTS);
   const files = [...hosts.map((host) => host.userFile()), ...hosts.flatMap((host) => host.projectFile ?? [])];

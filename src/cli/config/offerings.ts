@@ -1,4 +1,4 @@
-// What a server offers, less what its entry in a host's file turns off.
+// Lists a server's tools, prompts and resources, leaving out those that its entry in a host's file disables.
 import type { Client } from '../../client/client.js';
 import { filterOf } from '../../gateway/filter.js';
 import type { Target } from '../../host/config/target.js';
@@ -39,7 +39,7 @@ export class Offerings {
     return list?.resourceTemplates.filter(({ uriTemplate }) => this.allows(uriTemplate, 'resources')) ?? [];
   }
 
-  /** A list that the server has no handler for counts as empty. Many declare resources and have none for templates. */
+  /** Awaits a list. "Method not found" counts as empty, since many servers declare resources but lack templates. */
   async #read<List extends Result>(request: Promise<List>): Promise<List | undefined> {
     try {
       const list = await request;

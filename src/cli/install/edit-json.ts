@@ -1,4 +1,4 @@
-// Edits by offset. The editor of jsonc-parser drops the comments around a removed key, and reformats its neighbours.
+// Edits a host's JSON file by offset, since jsonc-parser's editor drops nearby comments and reformats neighbours.
 import { createScanner, findNodeAtLocation, type Node, parseTree } from 'jsonc-parser';
 import type { Entry } from './hosts.js';
 

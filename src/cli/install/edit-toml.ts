@@ -20,7 +20,7 @@ export function editToml(text: string, section: string, name: string, entry: Ent
   return rest && !rest.endsWith('\n') ? rest + eol + eol + added : (rest && rest + eol) + added;
 }
 
-/** A statement is the fewest lines that parse, so a line inside a string or an array is never taken for a header. */
+/** Splits TOML into statements: the fewest lines that parse, so a line in a string or array is never a header. */
 function* statements(text: string): Generator<{ source: string; keys: string[] }> {
   let source = '';
   for (const line of text.split(/(?<=\n)/)) {

@@ -37,7 +37,7 @@ export class HostFile {
   with(name: string, entry: Entry | undefined): string {
     const text = this.#edit(this.#text, this.#section, name, entry);
     const plain = (servers: Servers): unknown => JSON.parse(JSON.stringify(servers));
-    // A syntax error is not shown, since it would name a line of text that the user has not seen.
+    // Hide a syntax error: its line number would refer to edited text that the user has not seen.
     const edited = orUndefined(() => plain(this.#parse(text)));
     if (isDeepStrictEqual(edited, plain({ ...Object.fromEntries(this.servers), [name]: entry }))) return text;
     throw new ConfigError(

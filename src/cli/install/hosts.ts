@@ -32,7 +32,7 @@ function applicationData(): string {
   return variables.XDG_CONFIG_HOME || join(homedir(), '.config');
 }
 
-/** As a packaged Windows app, Claude Desktop has a data folder of its own or, in older versions, a private copy of the file. */
+/** Claude Desktop's config path. The packaged Windows app has its own data folder or, if older, a private copy. */
 function claudeDesktopFile(): string {
   const file = 'claude_desktop_config.json';
   const usual = join(applicationData(), 'Claude', file);
@@ -127,7 +127,7 @@ export const HOSTS: Record<string, Host> = {
   },
 };
 
-/** Also takes a host's title in any spelling, such as `vs-code` or `gemini-cli`. */
+/** Finds a host by its key, or by its title in any spelling, such as `vs-code` or `gemini-cli`. */
 export function hostNamed(name = ''): Host {
   const letters = (text: string): string => text.toLowerCase().replace(/[^a-z]/g, '');
   const [, host] =

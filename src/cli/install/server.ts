@@ -1,4 +1,4 @@
-// Describes a server so that it starts in any folder, and without the user's shell.
+// Builds the command that `install` writes to a host's file. It must start in any folder, without the user's shell.
 import { createReadStream, existsSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, join, resolve } from 'node:path';
@@ -34,7 +34,7 @@ async function projectProgram(name = ''): Promise<string | null> {
 }
 
 export async function commandServer(name: string, words: string[]): Promise<LocalServer> {
-  // In the host's folder, npx would not find the project's program, and would download a package of that name.
+  // Replace `npx x` with the project's own x. From the host's folder, npx would download a package of that name.
   const at = words.findIndex((word) => word !== '-y' && word !== '--yes');
   const installed = name === 'npx' && (await projectProgram(words[at]));
   if (installed) return commandServer(installed, words.slice(at + 1));
@@ -45,7 +45,7 @@ export async function commandServer(name: string, words: string[]): Promise<Loca
   // Windows starts a batch file, such as npx.cmd, only through its shell.
   if (/\.(cmd|bat)$/i.test(command))
     return { command: process.env.ComSpec ?? 'cmd', args: ['/c', 'call', command, ...args], env: {} };
-  // A script such as npx finds its interpreter on the PATH, of which a desktop app has only the system's part.
+  // Record PATH for a script such as npx, which finds its interpreter there: a desktop app has only the system's.
   const searchesPath = /^#! ?\/usr\/bin\/env /.test(await text(createReadStream(command, { end: 31 })));
   const folders = (process.env.PATH ?? '').split(delimiter).filter((folder) => !folder.includes('node_modules'));
   return { command, args, env: searchesPath ? { PATH: [...new Set(folders)].join(delimiter) } : {} };

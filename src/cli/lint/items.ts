@@ -34,7 +34,7 @@ const KINDS = [
 type Kind = (typeof KINDS)[number];
 
 const MAX_PAGES = 1000;
-/** These are faults of one list, after which the others can still be read. */
+/** Errors that affect one list only, so that the others can still be read. */
 const LIST_FAULTS: unknown[] = [
   SdkErrorCode.InvalidResult,
   SdkErrorCode.ListPaginationExceeded,
@@ -64,7 +64,7 @@ export async function lintLists(client: Client, signal: AbortSignal, findings: F
   return tools;
 }
 
-/** The client's own list methods repair items and leave out invalid ones, which would hide the faults. */
+/** Fetches a list with raw requests. The client's list methods repair or drop invalid items, hiding the faults. */
 async function fetchItems(
   client: Client,
   { path, key }: Kind,

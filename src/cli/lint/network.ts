@@ -15,7 +15,7 @@ import { dialServer } from '../dial.js';
 import { withLoginAdvice } from '../login.js';
 import type { Report } from './rules.js';
 
-/** The domain is reserved, so no server has a reason to trust it. It is only a header's value, and is never looked up. */
+/** The Origin header of the probe. Its domain is reserved, so no server should trust it. It is never looked up. */
 const FOREIGN_ORIGIN = 'https://mcpwire-lint.invalid';
 const PROBE_TIMEOUT_MS = 10_000;
 
@@ -45,7 +45,7 @@ export async function lintOAuth(target: UrlTarget, signal: AbortSignal, report: 
     } else if (resourceMetadataUrl) throw new Error(`the 401 names ${resourceMetadataUrl}, which has no metadata`);
     else if (challenge) report('oauth-missing', 'it asks for credentials, and has no protected-resource metadata');
   } catch (error) {
-    // Where the server asks for no login, the metadata may be that of another server on its origin.
+    // Report this only if the server asks for a login. Otherwise the metadata may be another server's on its origin.
     if (challenge) fail('oauth-resource', error);
   }
   for (const issuer of issuers) {
@@ -63,7 +63,7 @@ export async function lintOAuth(target: UrlTarget, signal: AbortSignal, report: 
 async function challengeOf(url: URL, fetchFn: FetchLike): Promise<Challenge | undefined> {
   const headers = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
   const ping = { method: 'POST', body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'ping' }) };
-  // A server of the old SSE transport takes only GET at its URL. One that cannot be reached is reported on connecting.
+  // Try POST, then GET, which is all that an old SSE server takes. An unreachable one is reported on connecting.
   for (const init of [ping, {}]) {
     const response = await fetchFn(url, { ...init, headers }).catch(() => undefined);
     await response?.body?.cancel();
@@ -87,7 +87,7 @@ async function lintIssuer(issuer: string, fetchFn: FetchLike, report: Report): P
   authorizationEndpointOf(issuer, { metadata });
 }
 
-/** Connects once more as a foreign web page would. Any refusal counts as a check. */
+/** Connects again with a foreign Origin header, and reports a server that accepts it. Any refusal passes. */
 export async function lintOrigin(
   target: UrlTarget,
   needsCredentials: boolean,

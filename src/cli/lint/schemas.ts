@@ -1,4 +1,4 @@
-// Checks a tool's schemas as the server sent them. The rules are those that src/schema/publish mends in our own.
+// Checks a tool's schemas as the server sent them, for the faults that src/schema/publish fixes in our own.
 import { toError } from '../../protocol/errors.js';
 import { assertionsOf, type Dialect, dialectOf, keywordsOf } from '../../schema/json/keywords.js';
 import { isAdvancedPattern, toUnicodePattern } from '../../schema/json/patterns.js';
@@ -19,7 +19,7 @@ export function attempt<T>(report: Report, rule: Rule, step: () => T): T | undef
   }
 }
 
-/** Only an input schema goes to a model API. An output schema need only be one that a host can validate with. */
+/** Checks one schema. The rules of model APIs apply only to an input schema, since no output schema is sent to them. */
 export function lintSchema(root: JsonSchema, field: 'inputSchema' | 'outputSchema', report: Report): void {
   const at =
     (path: string): Report =>
@@ -28,7 +28,7 @@ export function lintSchema(root: JsonSchema, field: 'inputSchema' | 'outputSchem
   const references = attempt(at(field), 'invalid-schema', () => new References(root));
   if (!references) return;
   const declared: Dialect | undefined = attempt(at(field), 'unportable-schema', () => dialectOf(root));
-  // Many libraries write tuples as draft-07 does, and declare no dialect.
+  // Default to 2019-09, which allows draft-07 tuples: many libraries write those and declare no dialect.
   const keywords = keywordsOf(root.$schema === undefined ? '2019-09' : (declared ?? '2019-09'));
   const visit = (schema: JsonSchema, path: string): void => {
     const here = at(path);

@@ -39,7 +39,7 @@ export async function migrateProject(dir: string, { dryRun = false } = {}): Prom
     .filter(({ before, after }) => before !== after)
     .sort((a, b) => a.file.localeCompare(b.file, 'en'));
   if (!dryRun) {
-    // A read-only file stops the run before the first write, not halfway.
+    // Check access first, so that a read-only file stops the run before any write.
     for (const { path, before } of changed) if (before) await access(path, constants.W_OK);
     for (const { path, after } of changed) {
       await mkdir(dirname(path), { recursive: true });

@@ -10,7 +10,7 @@ export const SCOPE = '@modelcontextprotocol/';
 const SPECIFIER =
   /^(?:npm:)?@modelcontextprotocol\/(sdk|server-legacy|server|client|core|node|express|hono|fastify)(?:@[^/]+)?(\/.*)?$/;
 
-/** Stands for the entry of the side that a file is on: both export these names. */
+/** A placeholder for the file's side, `server` or `client`, in the entry of names that both export. */
 const EITHER = 'either';
 
 const MODULES: [pattern: RegExp, entry: string][] = [
@@ -44,7 +44,7 @@ export const RENAMED: Record<string, Record<string, string>> = {
   'sdk/client/streamableHttp': { StreamableHTTPError: 'SdkHttpError' },
 };
 
-/** Types of elicitation forms, whose names only look like those of Zod schemas. */
+/** Types of elicitation forms. They end in `Schema`, but are not Zod schemas. */
 const FORM_TYPE = /^(Boolean|String|Number|\w*Enum)Schema$/;
 
 /** Names that are in one entry, whichever module they came from. */

@@ -1,4 +1,4 @@
-/** Reports the changed defaults that touch a file, and the uses of v1 that no edit can mend. */
+/** Reports the changed defaults that affect a file, and the uses of v1 that cannot be rewritten. */
 import type { NodePath } from '@babel/traverse';
 import { objectOf, outermost } from './analysis/expressions.js';
 import type { ProjectIndex } from './analysis/project-index.js';
@@ -18,7 +18,7 @@ const PRIVATE_METHOD =
 const SENTRY_WRAPPER = 'wrapMcpServerWithSentry';
 const SENTRY_PACKAGES = ['node', 'bun', 'deno', 'cloudflare', 'nextjs', 'nestjs', 'aws-serverless'];
 
-/** Matched against `module#name` of what a file calls, `module#name:option` of what it passes, `.member` and `mcpReq.member`. */
+/** Notices, matched against `module#name` (a call), `module#name:option`, `.member` and `mcpReq.member`. */
 export const CHANGES: [pattern: RegExp, problem: string, remedy: string, level?: typeof manual][] = [
   [
     HTTP_SERVER,
@@ -125,7 +125,7 @@ export function reportChanges(source: Source, projectIndex: ProjectIndex): void 
   reportMcpAgent(source);
 }
 
-/** A client has `request` too, and for v2 the index does not tell the two sides apart. */
+/** Whether a member's object is a server. Clients have `.request` too, so for that only a known v1 `Server` counts. */
 function isServer(object: NodePath | undefined, member: string, projectIndex: ProjectIndex): boolean {
   if (/server$/i.test(nameOf(object) ?? '')) return true;
   return member === '.request' ? projectIndex.kindOf(object) === 'Server' : projectIndex.isSdkObject(object);
@@ -152,7 +152,7 @@ function adviceForRemovedMember(access: NodePath, projectIndex: ProjectIndex): A
     : undefined;
 }
 
-/** Sentry wraps the official class as it is loaded, and reads its private lists of what is registered. */
+/** Adds notes for Sentry, which instruments only the official class, and reads its private lists of handlers. */
 function reportSentry(source: Source): void {
   const { project, name } = source;
   for (const call of source.all(...CALLS)) {

@@ -98,7 +98,7 @@ export class Project {
     return candidates.map((name) => this.sources.get(name)).find(Boolean);
   }
 
-  /** Adds a note to the report. The official packages that `leftover`, code left unchanged, mentions stay installed. */
+  /** Adds a note to the report. `leftover` is code left unchanged: the official packages it mentions stay installed. */
   note(file: string, line: number, advice: Advice, leftover?: string): void {
     this.notes.set(`${file}:${line}:${advice.problem}`, { file, line, ...advice });
     if (leftover) this.leftovers.push({ file, text: leftover });

@@ -76,7 +76,6 @@ export class Source {
   readonly project: SourceProject;
   readonly name: string;
   readonly text: string;
-  /** The line ending that this file uses. */
   readonly eol: string;
   readonly isTypeScript: boolean;
   readonly comments: Comment[];

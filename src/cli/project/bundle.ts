@@ -1,4 +1,4 @@
-// Gathers what a packed server consists of.
+// Collects the contents of `mcpwire pack`: the bundled server, and the included files.
 import { lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { isAbsolute, join, relative, resolve, sep } from 'node:path';
@@ -7,7 +7,7 @@ import { usageError } from '../command-line.js';
 import { note, warn } from '../terminal.js';
 import { isSecret } from './secrets.js';
 
-/** Bundled CommonJS packages still call `require` for the modules of Node. */
+/** A banner that defines `require`, which bundled CommonJS packages still call for Node's modules. */
 const REQUIRE = "globalThis.require ??= (await import('node:module')).createRequire(import.meta.url);";
 
 function loadEsbuild(folder: string): typeof import('esbuild') {
@@ -30,7 +30,7 @@ export async function bundle(folder: string, file: string): Promise<Uint8Array> 
     target: 'node20.18',
     banner: { js: REQUIRE },
     define: { __dirname: 'import.meta.dirname', __filename: 'import.meta.filename' },
-    // Names stay, so that a stack trace can be read.
+    // Minify only whitespace, so that stack traces keep readable names.
     minifyWhitespace: true,
     lineLimit: 200,
     metafile: true,
@@ -72,7 +72,7 @@ export function filesAt(folder: string, file: string, out: string): [string, Uin
       .sort()
       .flatMap((name) => filesAt(folder, join(file, name), out));
   const content = stats.isFile() ? readFileSync(file) : undefined;
-  // A folder on the way may be a link, so the file's real path is judged too.
+  // Check the real path for secrets too, since a parent folder may be a link.
   const paths = content ? [path, relative(realpathSync(folder), realpathSync(file))] : [];
   if (content && !paths.some((each) => isSecret(each, content))) return [[path, content]];
   note(`Left out ${path}: ${content ? 'it looks like a secret' : 'it is not a regular file'}.`);

@@ -75,7 +75,7 @@ export function releaseUrl(project: Project, file: string): string | undefined {
   return repository && `${repository.url}/releases/download/v${versionOf(project)}/${file}`;
 }
 
-/** `url` is where the archive can be downloaded or, without an archive, where the service runs. */
+/** Builds server.json. `url` is where the archive can be downloaded or, without an archive, where the service runs. */
 export function registryEntry(
   project: Project,
   url: string | undefined,

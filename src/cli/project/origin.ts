@@ -1,4 +1,4 @@
-// How the running copy of mcpwire was installed.
+// Finds how the running copy of mcpwire was installed, so that `mcpwire init` can depend on the same one.
 import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
@@ -12,7 +12,7 @@ export const OWN_MANIFEST: string = createRequire(import.meta.url).resolve('mcpw
 export function ownDependency(): { specifier: string; files: Record<string, Uint8Array> } {
   const specifier = ownSpecifier();
   if (!specifier.startsWith('file:')) return { specifier, files: {} };
-  // A path outside the project would break on another machine or in a container, so the project gets the tarball.
+  // Copy a tarball into the project: a path outside it would break on another machine or in a container.
   const source = specifier.slice('file:'.length);
   const isTarball = statSync(source, { throwIfNoEntry: false })?.isFile();
   const path = `vendor/mcpwire-${readJson<{ version: string }>(OWN_MANIFEST).version}.tgz`;
@@ -47,7 +47,7 @@ function ownSpecifier(): string {
   const { dependencies, devDependencies } = read('package.json');
   const { resolved } = Object(read('node_modules/.package-lock.json').packages?.['node_modules/mcpwire']);
   const declared = dependencies?.mcpwire ?? devDependencies?.mcpwire;
-  // A checkout and a global install keep no record, and the registry's package of this version may be another one.
+  // Use the folder for a checkout or global install: it has no record, and the registry's package may differ.
   if (owner === folder || !(declared ?? resolved)) return `file:${folder}`;
 
   const specifier = String(declared ?? (/^(file:|git)/.test(resolved) ? resolved : ''));

@@ -16,7 +16,7 @@ const SECRETS_IN_ANY_FILE = [
   /\b(gh[pousr]_|github_pat_|glpat-|npm_(?=[a-zA-Z\d]{36})|xox[abp]-|[sr]k_live_|sk-(ant|proj)-)(?=[\w-]{0,40}\d)[\w-]{20}/,
   /\bAKIA(?![A-Z\d]{9}EXAMPLE)[A-Z\d]{16}\b/,
 ];
-/** A value counts only if it has a digit, which a placeholder such as `your-password-here` lacks. */
+/** Secrets in files other than code. A value needs a digit, which a placeholder such as `your-password` lacks. */
 const SECRETS_IN_DATA = [
   /^(export )?[A-Z\d_]*(SECRET|TOKEN|PASSWORD|_KEY) ?= ?["']?(?=[\w+/-]{0,40}\d)[\w+/-]{16}/m,
   /:\/\/[\w.-]*:(?=[\w%+-]{0,40}\d)[\w%+-]{12,200}@/,

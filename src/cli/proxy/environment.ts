@@ -19,7 +19,7 @@ export function proxyFor({ protocol, hostname }: URL): URL | undefined {
   if (!found || exceptions.some((exception) => covers(bare(exception), bare(hostname)))) return undefined;
   const [name, value] = found;
   const text = value.includes('://') ? value : `http://${value}`;
-  // The value is not quoted, since it may hold a password.
+  // Leave the value out of the error, since it may hold a password.
   if (!URL.canParse(text) || !/^https?:/i.test(text)) {
     throw new Error(`${name} must be the URL of an HTTP or HTTPS proxy. Correct it, or add ${hostname} to NO_PROXY`);
   }
@@ -44,7 +44,7 @@ function bare(host: string): string {
   return host.toLowerCase().replaceAll(/^\*?\.|\.$|[[\]]/g, '');
 }
 
-/** A name covers its subdomains too, and an address may be a range such as `10.0.0.0/8`. */
+/** Whether a NO_PROXY entry matches a host. A name covers its subdomains, and an address may be a CIDR range. */
 function covers(exception: string, host: string): boolean {
   if (exception === '*') return true;
   const version = isIP(host);

@@ -2,10 +2,10 @@ import { Agent, fetch, Pool, ProxyAgent, type RequestInit as UndiciInit } from '
 import { toError } from '../../protocol/errors.js';
 import { authorizationFor, proxyFor, throughProxy } from './environment.js';
 
-/** Calls have timeouts of their own, and a stream may be silent for long. */
+/** Turns off undici's timeouts: calls have their own, and a stream may be silent for long. */
 const NO_TIME_LIMITS = { headersTimeout: 0, bodyTimeout: 0 };
 
-/** It chooses for each origin, so a redirect gets the route of its own target. */
+/** Picks the proxy for each origin, so that a redirect gets the route of its own target. */
 const dispatcher = new Agent({
   factory(origin) {
     const proxy = proxyFor(new URL(origin));

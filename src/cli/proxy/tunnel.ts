@@ -1,4 +1,4 @@
-// WebSockets do not use `fetch`. They reach the proxy through Node's global agents.
+// Routes Node's global HTTP agents through the proxy, for WebSockets, which do not use `fetch`.
 import http, { type ClientRequestArgs } from 'node:http';
 import https from 'node:https';
 import { isIPv6 } from 'node:net';

@@ -129,7 +129,7 @@ function keyOf(name: string): string {
   return /^[A-Za-z_$][\w$]*$/.test(name) ? name : literal(name);
 }
 
-/** An `@` is escaped, so that a description cannot be a directive such as `@ts-ignore`. */
+/** A JSDoc comment from a description. An `@` is escaped, so that it cannot be a directive such as `@ts-ignore`. */
 function comment({ description, title }: Schema, indent: string): string {
   const text = description ?? title;
   if (typeof text !== 'string' || text.trim() === '') return '';
@@ -142,7 +142,7 @@ function comment({ description, title }: Schema, indent: string): string {
   return `${indent}/**\n${lines.map((line) => `${indent} * ${line}`.trimEnd()).join('\n')}\n${indent} */\n`;
 }
 
-/** Control characters, line separators and marks of direction could hide code from a reader. */
+/** Escapes control characters, line separators and direction marks, which could hide code from a reader. */
 function escapeInvisible(text: string): string {
   return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }

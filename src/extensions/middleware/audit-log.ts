@@ -84,7 +84,7 @@ function outcomeOf({ isError, resultType }: Result): AuditEntry['outcome'] {
   return isError ? 'error' : 'ok';
 }
 
-/** `API-Key`, `api_key` and `apiKey` are one name. */
+/** Normalizes a name, so that `API-Key`, `api_key` and `apiKey` compare equal. */
 function plain(name: string): string {
   return name.toLowerCase().replace(/[-_\s]/g, '');
 }

@@ -43,7 +43,7 @@ function keepWhatFits(content: ContentBlock[], max: number): { kept: ContentBloc
       kept.push(block);
       room -= size;
     } else if (block.type === 'text') {
-      // Half of a surrogate pair is not valid text.
+      // Drop a trailing half of a surrogate pair, which is not valid text.
       const text = block.text.slice(0, room).replace(/[\ud800-\udbff]$/, '');
       if (text) kept.push({ ...block, text });
       cutCharacters += size - text.length;

@@ -32,7 +32,7 @@ export function rateLimit<Context extends ServerContext = ServerContext>(
     if (!store.increment) throw new TypeError('rateLimit() needs a backend whose store has increment()');
     const now = Date.now();
     const msLeft = windowMs - (now % windowMs);
-    // Two limits on one server count apart, unless they are the same limit.
+    // The key includes the limit and the window, so that two different limiters do not share a counter.
     const counter = JSON.stringify([limit, windowMs, Math.floor(now / windowMs), key(ctx)]);
     if ((await store.increment(`v1:rate:${counter}`, msLeft + CLOCK_SKEW_MS)) <= limit) return next();
     const rule = `The limit is ${limit} in ${seconds(windowMs)}`;

@@ -1,4 +1,4 @@
-// An operation's parameters and body fields, as the flat arguments of a tool.
+// Flattens an operation's parameters and body fields into the arguments of a tool.
 import { listOf } from '../../schema/json/walk.js';
 import { memoize } from '../../util/memo.js';
 import { isRecord } from '../../util/record.js';
@@ -29,17 +29,17 @@ export interface ToolArguments {
 interface ObjectShape {
   properties: Map<string, unknown>;
   required: Set<unknown>;
-  /** The schema of fields that are not listed, if the document allows them in so many words. */
+  /** The schema of unlisted fields, if the document explicitly allows them. */
   others: unknown;
 }
 
-/** Where two have one name, the first of path, query, header, cookie and body keeps it, and the next is `body_id`. */
+/** Names each argument. On a clash, the first of path, query, header, cookie and body wins; the next is `body_id`. */
 export function flatArguments(document: ApiDocument, parameters: Parameter[], body: Body | undefined): ToolArguments {
   const shape = body && body.kind !== 'text' && body.kind !== 'binary' ? shapeOf(document, body.schema) : undefined;
   const parts = body ? bodyParts(document, body, shape) : [];
   const all = [...parameters, ...parts];
   const targets: ToolArguments['targets'] = new Map();
-  // A name that needs no change is never taken by one that does, as `date` would be by `date<`.
+  // Reserve the original names, so that a sanitized one (`date<` becomes `date`) cannot take a real `date`.
   const taken = new Set(all.map(({ name = 'body' }) => name));
   const properties: [string, DocumentNode][] = [];
   const required: string[] = [];
@@ -51,7 +51,7 @@ export function flatArguments(document: ApiDocument, parameters: Parameter[], bo
     taken.add(key);
     targets.set(key, target);
     const own = argumentSchemas(document)(target);
-    // An argument whose name no longer tells it apart, such as one in Chinese, is told by the original.
+    // If the new name has lost the meaning, as for a Chinese one, put the original name in the description.
     const isObscured = fitted !== name && !(isFree && portableName(name));
     properties.push([
       key,
@@ -68,7 +68,7 @@ export function flatArguments(document: ApiDocument, parameters: Parameter[], bo
   return { targets, schema };
 }
 
-/** A parameter that operations share keeps one schema, so that it is converted once. */
+/** Builds an argument's schema. Memoized, so that a parameter which operations share is converted only once. */
 const argumentSchemas = /* @__PURE__ */ memoize((document: ApiDocument) =>
   memoize(({ in: location, description, schema }: Parameter | BodyPart): DocumentNode => {
     const own = location === 'path' ? withLongIds(document, schema) : recordOf(schema);
@@ -78,7 +78,7 @@ const argumentSchemas = /* @__PURE__ */ memoize((document: ApiDocument) =>
   }),
 );
 
-/** A JSON number cannot hold every 64-bit id, so one that long may be given as text. */
+/** Lets an int64 also be given as a string, since a JSON number cannot hold every 64-bit id. */
 function withLongIds(document: ApiDocument, schema: unknown): DocumentNode {
   const whole = document.resolve(schema);
   const isLong = whole.type === 'integer' && whole.format === 'int64';

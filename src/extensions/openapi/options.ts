@@ -24,7 +24,7 @@ export type OperationFilter =
   | { tags?: readonly string[]; methods?: readonly string[]; paths?: readonly string[] }
   | ((operation: OperationInfo) => boolean);
 
-/** What replaces the document's own words for a tool. */
+/** Replaces what the document says about a tool. */
 export interface ToolOverrides {
   name?: string;
   title?: string;
@@ -43,11 +43,11 @@ export interface OpenApiOptions {
   baseUrl?: string | URL;
   /** Credentials and other headers for every request. No argument can replace them. */
   headers?: RequestValues;
-  /** The same for query parameters, such as an API key. */
+  /** Query parameters for every request, such as an API key. No argument can replace them. */
   query?: RequestValues;
   /** Only these operations become tools. */
   include?: OperationFilter;
-  /** These never do. */
+  /** These operations never become tools. */
   exclude?: OperationFilter;
   /** Renames a tool, or describes it anew. */
   customize?: (operation: OperationInfo) => ToolOverrides | undefined;

@@ -1,4 +1,4 @@
-// One operation as a tool.
+// Builds the tool for one operation: its definition, and the handler that sends the HTTP request.
 import { ToolError, toError } from '../../protocol/errors.js';
 import type { CallToolResult, Tool, ToolAnnotations } from '../../protocol/types.js';
 import type { JsonSchema } from '../../schema/types.js';
@@ -20,7 +20,7 @@ const MAX_RESPONSE_BYTES = 1024 * 1024;
 
 const READS = { readOnlyHint: true };
 const REPLACES = { readOnlyHint: false, destructiveHint: true, idempotentHint: true };
-/** A POST may do anything, so it keeps the protocol's default, which is destructive. */
+/** Annotations by HTTP method. A POST may do anything, so it keeps the protocol's default, which is destructive. */
 const ANNOTATIONS: Record<string, ToolAnnotations> = {
   GET: READS,
   HEAD: READS,
@@ -77,7 +77,7 @@ export function operationTool(api: Api, operation: Operation, overrides: ToolOve
   return {
     key,
     isBroken,
-    // `providedTool` checks a definition, which only the user's overrides need. A list of a thousand tools is spared that.
+    // Validate the definition (in `providedTool`) only if the user overrode it, which keeps long lists fast.
     definition: () => (overrides ? tool().definition() : parts().definition),
     repair: (request, ctx) => (isBroken() ? request : tool().repair(request, ctx)),
     handle: (request, ctx) => tool().handle(request, ctx),
@@ -105,7 +105,7 @@ function build(api: Api, operation: Operation, name: string, overrides: ToolOver
   return { definition, endpoint: { method, server, template, targets, body, responses, credentials } };
 }
 
-/** Many hosts show a model no title, so the description starts with the summary. */
+/** Joins the summary and the description, since many hosts do not show a tool's title to the model. */
 function describe(summary = '', description = ''): string {
   return description.startsWith(summary) ? description : `${summary}\n\n${description}`.trim();
 }

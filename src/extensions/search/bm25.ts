@@ -1,9 +1,9 @@
-/** How soon repeats of a term stop counting, how much a long text is marked down, and what any match is worth (BM25+). */
+/** BM25+ parameters: term frequency saturation (k1), length normalization (b) and the floor of a match (delta). */
 const SATURATION = 1.2;
 const LENGTH_PENALTY = 0.5;
 const FLOOR = 0.5;
 
-/** Scores single terms in a list of texts. Building it only counts terms, so that the first search does not wait. */
+/** A BM25 index that scores one term at a time. Building it only counts terms, so the first search is quick. */
 export class Bm25 {
   /** For each term, the position of a text once for each occurrence, in ascending order. */
   readonly #postings = new Map<string, number[]>();

@@ -39,8 +39,8 @@ const CALL_SCHEMA = {
 } as const;
 
 /**
- * Lists a search in place of a server's tools, so that a model reads only the few that it needs. A tool that it finds is
- * called through `call_read_only_tool` or `call_tool`, and runs exactly as a direct call would.
+ * Replaces a server's tool list with a search tool, so that a model reads only the few tools that it needs. A found
+ * tool is called through `call_read_only_tool` or `call_tool`, and runs exactly as a direct call would.
  *
  * @example
  * const server = new McpServer(info, { extensions: [toolSearch({ always: ['whoami'] })] });
@@ -59,7 +59,7 @@ export function toolSearch(options: ToolSearchOptions = {}): ServerExtension {
   };
 }
 
-/** The search of one server. */
+/** The tool search of one server: it provides the three tools, and the short list that replaces the full one. */
 class ToolSearch {
   readonly provider: Provider;
   readonly #server: Server;
@@ -119,7 +119,7 @@ class ToolSearch {
       const names = new Set((await search(query, visible, ctx)).map((each) => (isRecord(each) ? each.name : each)));
       const tools: object[] = [];
       for (const name of names) {
-        // A ranking of the user's own may know tools that this caller must not see.
+        // Return only visible tools: a custom `search` may name some that this caller must not see.
         const tool = visible.find((each) => each.name === name);
         if (tool && tools.push({ ...tool, callWith: isReadOnly(tool) ? CALL_READ_ONLY : CALL }) === limit) break;
       }
@@ -127,7 +127,7 @@ class ToolSearch {
     });
   }
 
-  /** The server runs the call under the found tool's own name, so guards and middleware see only that. */
+  /** Maps a `call_tool` call to its target tool, so that guards and middleware see the target's own name. */
   #aliasFor(call: CallToolRequestParams): ToolAlias | undefined {
     if (call.name !== CALL && call.name !== CALL_READ_ONLY) return undefined;
     const { name, arguments: given } = call.arguments ?? {};
@@ -146,7 +146,7 @@ class ToolSearch {
 
 const NO_TOOLS: readonly ProvidedTool[] = [];
 
-/** Its handler runs only for a call that `#aliasFor` could not read, once the schema has found nothing else to say. */
+/** Defines a call tool. Valid calls are redirected by `#aliasFor`, so this handler only rejects malformed ones. */
 function callTool(name: string): ProvidedTool {
   const readOnlyHint = name === CALL_READ_ONLY;
   const config = {
@@ -164,7 +164,7 @@ function isReadOnly(tool: Tool | undefined): boolean {
   return tool?.annotations?.readOnlyHint === true;
 }
 
-/** Models often send an object as JSON text. */
+/** Parses arguments given as JSON text, as models often send them. Undefined if the text is not JSON. */
 function parsed(text: string): unknown {
   return orUndefined(() => JSON.parse(text));
 }

@@ -4,7 +4,7 @@ import { memoize } from '../../util/memo.js';
 import { Bm25 } from './bm25.js';
 import { isGeneric, synonymsOf, termReader, termsOf } from './words.js';
 
-/** What is read of a query, and of a description. The rest of a long description is mostly reference material. */
+/** Limits on how much of a query and a description is read. The rest of a long one is mostly reference material. */
 const MAX_QUERY_TERMS = 64;
 const LONGEST_TEXT = 1000;
 
@@ -14,12 +14,12 @@ const WEIGHTS = { generic: 0.5, similar: 0.6, parameters: 0.3, criterion: 1.5, c
 const PART_OF_NAME_SCORE = 3;
 const SHORTEST_PART = 4;
 const LONGEST_BEGINNING = 12;
-/** In "books by author", the last word is more likely an argument of the right tool than its subject. */
+/** Captures "author" in "books by author". Such a word more likely names a tool's argument than its subject. */
 const CRITERION = /\bby (?:an? |the |its |their )?(\S+)/i;
 const LINK = /https?:\/\/\S+/g;
 const SENTENCE_END = /[.!?]\s|[\n。]/;
 
-/** Callers who see the same tools share an index. */
+/** Indexes by the content of their tool list, so that callers who see the same tools share one. */
 const indexes = /* @__PURE__ */ new LruMap<string, ToolIndex>(32);
 
 interface Entry {
@@ -51,7 +51,7 @@ const indexOf = /* @__PURE__ */ memoize((tools: readonly Tool[]): ToolIndex => {
   return index;
 });
 
-/** An index of one list of tools. */
+/** A search index over the names, titles, descriptions and argument names of one list of tools. */
 class ToolIndex {
   readonly #texts: Bm25;
   readonly #parameters: Bm25;
@@ -66,7 +66,7 @@ class ToolIndex {
       const [nameTerms, titleTerms, prose] = [read(name), read(title), description.replace(LINK, '')];
       for (const term of nameTerms) this.#byNameTerm.get(term)?.push(id) ?? this.#byNameTerm.set(term, [id]);
       this.#labels.push([nameTerms, titleTerms].filter((terms) => terms.length > 1));
-      // The first sentence counts twice. As one text, a word that all parts repeat is not scored once for each.
+      // Count the first sentence twice. Index all parts as one text, so a word in several is not scored for each.
       return nameTerms.concat(titleTerms, read(prose.split(SENTENCE_END, 1).join()), read(prose));
     });
     this.#texts = new Bm25(texts);
@@ -85,7 +85,7 @@ class ToolIndex {
         totals[id] = Number(totals[id]) + weight * score;
       });
     }
-    // Among many tools of one subject, the one whose name or title says little more than the query is the one meant.
+    // Boost tools whose name or title the query mostly covers, to pick the closest of many on one subject.
     const asked = new Set(terms.flatMap((term) => [term, ...synonymsOf(term)]));
     const coverageOf = (label: string[]): number => label.filter((term) => asked.has(term)).length / label.length;
     const matches: { id: number; score: number }[] = [];

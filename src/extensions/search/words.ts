@@ -1,6 +1,6 @@
 import { stemmer } from 'stemmer';
 
-/** Chinese, Japanese and Korean words are found by their pairs of characters, since spaces do not separate them. */
+/** Chinese, Japanese and Korean scripts. They are indexed by character pairs, as no spaces separate their words. */
 const CJK = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}ー`;
 const WORD = new RegExp(`([${CJK}]+)|(?:(?![${CJK}])[\\p{L}\\p{N}\\p{M}])+`, 'gu');
 /** White space and ASCII punctuation. */
@@ -16,7 +16,7 @@ const STOP_WORDS = new Set(
   your`.split(/\s+/),
 );
 
-/** Words that requests have whatever they ask for. They count less than the others. */
+/** Words that are common in queries on any subject. They count less than the others. */
 const GENERIC_TERMS = termSet(`able assist available based best check create current detail different find get give good
   help include information interested know latest list look make need new particular possible provide recommend related
   search see show specific suggest tell thing try use various want way`);
@@ -99,7 +99,7 @@ export function termReader(): (text: string) => string[] {
   };
 }
 
-/** A Han character is often a word by itself. */
+/** Splits CJK text into adjacent pairs, plus each Han character alone, since that is often a word by itself. */
 function cjkTerms(characters: string[]): string[] {
   const pairs = characters.slice(1).map((character, index) => characters[index] + character);
   return [...pairs, ...characters.filter((character) => characters.length === 1 || HAN.test(character))];

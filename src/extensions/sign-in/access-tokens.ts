@@ -9,9 +9,9 @@ import { scopeList } from './options.js';
 import type { Keys } from './storage/keys.js';
 
 const MAX_TOKENS = 10_000;
-/** A token's login is looked up again this often, in case the news of its end was lost. */
+/** How often a cached token's login is looked up again, in case the message that it ended was lost. */
 const RECHECK_MS = 60_000;
-/** A token is found by the end of its signature, which is cheaper than hashing all of it. */
+/** The cache key is this many characters from the end of a token's signature, which is cheaper than hashing it. */
 const KEY_LENGTH = 32;
 
 export type AccessTokenClaims = JWTPayload & { client_id: string; login: string };
@@ -73,7 +73,7 @@ export class AccessTokens {
     if (!user) throw new OAuthError('invalid_token', 'The token has been revoked');
     const extra = { login: id, user: JSON.parse(JSON.stringify(user), (_key, value) => Object.freeze(value)) };
     const auth = { token, clientId, subject, scopes: scopeList(scope), expiresAt, extra };
-    // The login may have ended while it was being read.
+    // Cache the token only if no login ended during the lookup, since it may have been this one.
     if (endings === this.#endings)
       this.#verified.set(token.slice(-KEY_LENGTH), { auth, until: Date.now() + RECHECK_MS });
     return auth;

@@ -31,7 +31,7 @@ export async function createAuthorizationServer(services: Services): Promise<(re
   server.proxy = true;
   server.on('server_error', (_ctx, error) => services.report(error));
   server.use(async (ctx, next) => {
-    // Clients in web pages register too, and no endpoint that they call reads cookies.
+    // Allow CORS for registration: browser clients register too, and no endpoint that they call reads cookies.
     if (ctx.path === PATHS.registration) {
       ctx.set({ 'access-control-allow-origin': '*', 'access-control-allow-headers': '*' });
       if (ctx.method === 'OPTIONS') {
@@ -41,7 +41,7 @@ export async function createAuthorizationServer(services: Services): Promise<(re
     }
     await next();
     if (ctx.oidc?.route === 'authorization') {
-      // Anyone can register an address, so an error before the consent page must not make this an open redirector.
+      // Show an error page instead of redirecting off-site: anyone can register a URI, so it would be an open redirect.
       const back = new URL(ctx.response.get('location') || '/', origin);
       if (back.origin === origin || isLoopbackHost(back.hostname)) return;
       const detail = ['error', 'error_description'].map((name) => back.searchParams.get(name)).join(': ');
@@ -68,7 +68,7 @@ export async function createAuthorizationServer(services: Services): Promise<(re
     const { pathname, search } = new URL(request.url);
     if (search.length > MAX_QUERY_LENGTH) return new Response('The address is too long', { status: 414 });
     const { method, headers } = request;
-    // oidc-provider ignores a trailing slash, which must not get a request past `adapt`.
+    // Normalize slashes: oidc-provider ignores a trailing one, which would otherwise bypass `adapt`.
     const url = new URL(`${origin}/${pathname.split('/').filter(Boolean).join('/')}${search}`);
     return callKoa(listener, adapt({ url, method, headers, body: await request.text() }));
   };
@@ -78,7 +78,7 @@ export async function createAuthorizationServer(services: Services): Promise<(re
 function adapt(request: PlainRequest): PlainRequest {
   const { pathname, searchParams } = request.url;
   if (pathname === PATHS.authorization) {
-    // oidc-provider denies a request that has no scope, and keeps this one only together with this prompt.
+    // Always ask for `offline_access`: oidc-provider denies an empty scope, and keeps it only with `prompt=consent`.
     searchParams.set('scope', [...scopeList(searchParams.get('scope')), 'offline_access'].join(' '));
     searchParams.set('prompt', 'consent');
     searchParams.delete('response_mode');
@@ -115,7 +115,7 @@ function configure({ errors }: Library, services: Services): Configuration {
       id_token_signed_response_alg: 'EdDSA',
       token_endpoint_auth_method: 'none',
     },
-    // Each assertion is remembered until it expires.
+    // Limit an assertion's lifetime, since each is stored until it expires to detect replays.
     assertJwtClientAuthClaimsAndHeader(_ctx, { exp }) {
       if (Number(exp) > Date.now() / 1000 + LIFETIMES.clientAssertion) {
         throw new errors.InvalidClientAuth('the client assertion must expire within a day');
@@ -147,9 +147,9 @@ function configure({ errors }: Library, services: Services): Configuration {
       else if (source) {
         const turn = await refreshes.join(source.jti, 'consumed' in source && Boolean(source.consumed));
         ctx.state.turn = turn;
-        // Without an account oidc-provider stops, and its error is replaced by the shared answer.
+        // A concurrent refresh has answered. No account stops oidc-provider, and that answer replaces its error.
         if (turn?.answer) return undefined;
-        // Without a turn the token is reused, so oidc-provider refuses it and ends the login.
+        // No turn means that the refresh token was reused, so oidc-provider refuses it and ends the login.
         if (turn) ctx.state.granted = await logins.review(id);
         if (turn && !ctx.state.granted) return undefined;
       }

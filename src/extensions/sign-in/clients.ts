@@ -1,4 +1,4 @@
-// How clients become known: by registration, or by a metadata document at their id.
+// Identifies OAuth clients: by dynamic registration, or by the metadata document at the URL that is their id.
 import { lookup } from 'node:dns/promises';
 import type { ClientMetadata } from 'oidc-provider';
 import { readReply } from '../../protocol/oauth/request.js';
@@ -8,7 +8,7 @@ import { Keys } from './storage/keys.js';
 
 const MAX_REGISTRATION_BYTES = 1500;
 
-/** All that is read of a client's metadata. The rest could only make a sign-in fail, or make us fetch something. */
+/** The client metadata fields that are kept. The rest could only make a sign-in fail, or make us fetch something. */
 const KEPT = ['client_name', 'redirect_uris', 'token_endpoint_auth_method', 'jwks_uri', 'jwks'];
 
 function pick(metadata: Record<string, unknown>, names: string[]): Record<string, unknown> {
@@ -23,9 +23,9 @@ export class Registrations {
     this.#keys = new Keys(secret, String(resource));
   }
 
-  /** Undefined if the metadata is too large. */
+  /** Registers a client, and returns its id and the metadata that was kept. Undefined if that is too large. */
   add(metadata: Record<string, unknown>): { id: string; kept: Record<string, unknown> } | undefined {
-    // RFC 7591 has this default, and metadata documents another.
+    // RFC 7591's default method is set explicitly, since `clientDefaults` has the one for metadata documents.
     const kept = { token_endpoint_auth_method: 'client_secret_basic', ...pick(metadata, KEPT) };
     if (Buffer.byteLength(JSON.stringify(kept)) > MAX_REGISTRATION_BYTES) return undefined;
     return { id: this.#keys.encrypt(kept, 'client'), kept };
@@ -45,7 +45,7 @@ export class Registrations {
 
 /**
  * Fetches a client's metadata document or keys, from a public address only. The `dispatcher` that oidc-provider puts in
- * `init` checks the address once more on the connected socket, against a name that resolves differently each time.
+ * `init` checks the address again on the connected socket, against DNS rebinding.
  */
 export async function fetchClientDocument(target: string | URL | Request, init?: RequestInit): Promise<Response> {
   const url = new URL(String(target));

@@ -1,4 +1,4 @@
-// The user's part of a sign-in: the consent page, the visit to the provider, and the way back.
+// The browser's steps of a sign-in: the consent page, the redirect to the provider, and the provider's callback.
 import type { Interaction, InteractionResults, Provider } from 'oidc-provider';
 import { digest, randomId } from '../../util/bytes.js';
 import { LIFETIMES, PATHS, PROTOCOL_SCOPES, scopeList, serverScopes } from './options.js';
@@ -11,7 +11,7 @@ import { Records } from './storage/records.js';
 type Middleware = Parameters<Provider['use']>[0];
 type Context = Parameters<Middleware>[0];
 
-/** A visit to the provider. It waits in an encrypted cookie, which only the browser that consented has. */
+/** The state of a redirect to the provider. It is kept in an encrypted cookie in the browser that consented. */
 interface Visit {
   uid: string;
   verifier: string;

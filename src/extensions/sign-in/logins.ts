@@ -15,7 +15,7 @@ const RENEWAL_POLL_MS = 50;
 
 /** One user's sign-in with one client. Its id is that of its grant. */
 export interface Login {
-  /** Written once, so that a late write of another field cannot bring back a login that has ended. */
+  /** oidc-provider's grant. Written once, so that a late write of another field cannot revive an ended login. */
   grant: object;
   user: SignInUser;
   tokens: ProviderTokens;
@@ -30,7 +30,7 @@ export interface Login {
 /** The logins that all instances share, and their tokens for the provider. */
 export class Logins {
   readonly records: Records<Login>;
-  /** Carries the ids of logins that have ended. */
+  /** The bus topic on which the ids of ended logins are published. */
   readonly topic: string;
   readonly #options: SignInOptions;
   readonly #backend: Backend;
@@ -39,7 +39,7 @@ export class Logins {
   readonly #locks: Records<{ held: true }>;
   readonly #refreshTokens: Records<object>;
   onend: ((id: string) => void) | undefined;
-  /** Gets the scopes that `true` did not grant, if the options offer none. */
+  /** Called with the scopes that a client did not get, because `allow` gave true and `scopesSupported` is unset. */
   onwithheld: ((scopes: string[]) => void) | undefined;
 
   constructor(options: SignInOptions, backend: Backend, keys: Keys) {
@@ -105,7 +105,7 @@ export class Logins {
     return undefined;
   }
 
-  /** If there is no token to be had any more, the login ends, so that the host has its user sign in again. */
+  /** Returns a valid provider token. If there is none, ends the login, so that the host has its user sign in again. */
   async providerToken(id: string): Promise<string> {
     try {
       const { tokens } = await this.#withFreshTokens(id);
@@ -117,7 +117,7 @@ export class Logins {
     throw new OAuthError('invalid_token', `The sign-in with ${this.#options.provider.name} has ended. Sign in again.`);
   }
 
-  /** A client can ask for any scope, so `true` grants only those that the options offer to every user. */
+  /** The scopes that `true` grants: only requested ones in `scopesSupported`, since a client can ask for any. */
   #commonScopes(asked: string[]): string[] {
     const { scopesSupported } = this.#options;
     if (!scopesSupported) this.onwithheld?.(asked);
@@ -129,7 +129,7 @@ export class Logins {
     await this.#byUser.write(fields.user.subject, { [id]: Date.now() }, LIFETIMES.idleLogin);
   }
 
-  /** A provider may take each refresh token only once, so one caller renews while those on all instances wait. */
+  /** Reads a login, and renews its provider tokens if due, under a lock: a refresh token may work only once. */
   async #withFreshTokens(id: string): Promise<Login> {
     const read = async (): Promise<Login> =>
       (await this.find(id)) ?? Promise.reject(new OAuthError('invalid_grant', 'The login has ended'));

@@ -24,7 +24,7 @@ export const LIFETIMES = {
   code: 60,
   pendingLogin: 10 * 60,
   clientAssertion: 24 * 60 * 60,
-  /** After the provider's token has expired with no way to renew it, so that the provider is no longer asked. */
+  /** How long a login lasts after its provider token has expired and cannot be renewed. */
   uncheckedLogin: 24 * 60 * 60,
   idleLogin: 30 * 24 * 60 * 60,
   login: 365 * 24 * 60 * 60,
@@ -52,7 +52,7 @@ export interface SignInOptions {
   allow(user: SignInUser, request: SignInRequest): MaybePromise<boolean | readonly string[] | undefined>;
   /** What the consent page calls this server. By default, the host of `resource`. */
   name?: string;
-  /** The scopes that every user whom `allow` admits with `true` may have. Clients ask for them, and for those of items. */
+  /** The scopes that `allow` grants with `true`. Clients ask for these, and for those that items require. */
   scopesSupported?: readonly string[];
   /** How long an access token lasts, and so how often `allow` runs. An hour by default. */
   accessTokenSeconds?: number;

@@ -6,7 +6,7 @@ import { Records } from './storage/records.js';
 /** A refresh takes at least this long, so that requests which a host sends together overlap at the server too. */
 const MIN_DURATION_MS = 200;
 const POLL_MS = 50;
-/** Longer than the provider and `allow` usually take. It frees the token if an instance dies. */
+/** The lock's expiry, which frees the token if an instance dies. Longer than the provider and `allow` usually take. */
 const LOCK_SECONDS = 60;
 const ANSWER_SECONDS = 10;
 
@@ -18,8 +18,8 @@ export interface Turn {
 }
 
 /**
- * A host with parallel calls refreshes once for each, with the same token. Requests that overlap, on any instance, are
- * one refresh with one answer. A request that comes after the answer is a reuse.
+ * Merges concurrent refreshes of one token, on any instance, into one refresh with one answer, since a host with
+ * parallel calls refreshes once for each. A request that comes after the answer counts as token reuse.
  */
 export class Refreshes {
   readonly #records: Records<{ running: true; answer: object }>;
@@ -28,7 +28,7 @@ export class Refreshes {
     this.#records = new Records(store, keys, 'refresh');
   }
 
-  /** Call it only for the token's own client, once that is authenticated. Undefined means that the token is reused. */
+  /** Starts or awaits a token's refresh. Undefined if the token is reused. Authenticate the token's client first. */
   async join(token: string, isConsumed: boolean): Promise<Turn | undefined> {
     if (isConsumed) {
       const { running, answer } = await this.#records.read(token);

@@ -4,7 +4,7 @@ import type { Logins } from './logins.js';
 import type { SignInOptions } from './options.js';
 import type { Keys } from './storage/keys.js';
 
-/** What the parts of the authorization server work with. */
+/** The dependencies that the parts of the authorization server share. */
 export interface Services {
   options: SignInOptions;
   keys: Keys;

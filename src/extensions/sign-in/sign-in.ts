@@ -25,7 +25,7 @@ export interface SignIn extends Authenticator {
   providerToken(ctx: ServerContext): Promise<string>;
 }
 
-/** What works on one backend, for the servers that use it. */
+/** The parts of a `signIn` that are created once its backend is known. */
 interface Running {
   logins: Logins;
   tokens: AccessTokens;
@@ -47,7 +47,7 @@ export function signIn(options: SignInOptions): SignIn {
   checkOptions(options);
   const { resource, secret, provider, scopesSupported } = options;
   const issuer = new URL(resource).origin;
-  // Another app's users may have the same subjects, so its logins must not open.
+  // Salt with the provider's client id, so that another app's logins, whose subjects may clash, do not decrypt.
   const keys = new Keys(secret, `${resource} ${provider.clientId}`);
   const servers = new Set<AuthenticatorContext>();
   let running: Running | undefined;
@@ -127,7 +127,7 @@ export function signIn(options: SignInOptions): SignIn {
   };
 }
 
-/** Hears of the logins that end on other instances. Resolves with a function that stops that. */
+/** Subscribes to the logins that end on other instances. Resolves with a function that unsubscribes. */
 async function listen(backend: Backend, { logins }: Running, { report }: AuthenticatorContext): Promise<() => void> {
   const membership = await backend.join?.({ onerror: report, onrecover: () => undefined });
   const unsubscribe = await backend.bus.subscribe(logins.topic, (id) => logins.onend?.(id));

@@ -89,7 +89,7 @@ export class SkillsClient {
     const expected = locate(skill, ref);
     const result = await this.#client.readResource({ uri: expected.uri }, options);
     return verify(skill, expected, result, this.#options.parseFrontmatter).catch((error) => {
-      // A cached copy may be older than the entry.
+      // Retry once without the cache, since a cached copy may be older than the entry.
       const ttlMs = Number(result.ttlMs ?? this.#client.getOptions().defaultCacheTtlMs);
       const mayBeStale = ttlMs > 0 && (options.cacheMode ?? 'use') === 'use';
       if (!(mayBeStale && error instanceof SkillVerificationError)) throw error;

@@ -66,7 +66,7 @@ export class SkillsExtension implements ServerExtension {
     return { contents: [{ uri, mimeType: file.mimeType, ...content }] };
   }
 
-  /** A source that maps URIs to paths never sees one that leads out of its base. */
+  /** Whether a URI is valid and under `baseUri`. This keeps path traversal from a source that maps URIs to files. */
   #mayServe(uri: string): boolean {
     return normalizeUri(uri) !== undefined && new URL(uri).href.startsWith(this.#options.baseUri ?? DEFAULT_BASE_URI);
   }
@@ -89,7 +89,7 @@ export class SkillsExtension implements ServerExtension {
 export class SkillCatalog extends SkillsExtension {
   readonly #snapshot: Snapshot;
   readonly #scan: () => Promise<Skill[]>;
-  // Weak, since a factory makes one for every request. A connection holds the Server, but not its McpServer.
+  // The servers to notify. Weak, since a factory makes one per request. A connection holds Server, not McpServer.
   readonly #servers = new Set<WeakRef<Server>>();
   readonly #collected = new FinalizationRegistry<WeakRef<Server>>((gone) => this.#servers.delete(gone));
   #scansStarted = 0;
@@ -124,7 +124,7 @@ export class SkillCatalog extends SkillsExtension {
 
   /** Scans the storage again, and tells clients if the list changed. If it fails, the old skills are still served. */
   async reload(): Promise<SkillCatalogChanges> {
-    // Scans do not wait for each other: on Cloudflare Workers, one whose request has ended never finishes.
+    // Let scans overlap, and keep the newest. On Cloudflare Workers, one whose request has ended never finishes.
     const scan = ++this.#scansStarted;
     const skills = await this.#scan();
     if (scan < this.#servedScan) return { added: [], removed: [], changed: [], listChanged: false };

@@ -5,7 +5,7 @@ import { orUndefined } from '../../util/maybe-promise.js';
 
 export const MANIFEST = 'SKILL.md';
 
-/** YAML parsing time grows faster than the input, and a host parses skills from untrusted servers. */
+/** Limits the frontmatter's length: YAML parsing is superlinear, and hosts parse skills from untrusted servers. */
 const MAX_FRONTMATTER = 65_536;
 
 export type FrontmatterParser = (yaml: string) => Record<string, unknown>;
@@ -15,7 +15,7 @@ export async function digestOf(bytes: Uint8Array): Promise<string> {
   return `sha256:${Array.from(hash, (byte) => byte.toString(16).padStart(2, '0')).join('')}`;
 }
 
-/** The text that encodes to exactly these bytes, byte order mark included, if there is one. */
+/** Decodes UTF-8 losslessly, keeping any byte order mark. Undefined for binary data. */
 export function textOf(bytes: Uint8Array): string | undefined {
   const decoder = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
   return bytes.includes(0) ? undefined : orUndefined(() => decoder.decode(bytes));
@@ -36,10 +36,7 @@ export async function parseManifest(
   return { frontmatter: { ...JSON.parse(JSON.stringify(parsed ?? {})) }, body: text.slice(head.length), text };
 }
 
-/**
- * Normalizes a URI, so that all spellings of one file compare equal. Returns undefined for a URI that is not
- * valid, or that hides a separator in a name, which could lead whoever stores the file out of its folder.
- */
+/** Normalizes a URI for comparison. Undefined if it is invalid, or has an encoded separator (path traversal). */
 export function normalizeUri(uri: string): string | undefined {
   const names = orUndefined(() => new URL(uri).href.replace(/#.*/, '').split('/').map(decodeURIComponent));
   return names?.some((name) => /[/\\\0]/.test(name)) ? undefined : names?.join('/');

@@ -1,3 +1,4 @@
+// The constants and types of the skills extension that both its server and client entries export.
 export {
   DIRECTORY_MIME_TYPE,
   RESOURCES_DIRECTORY_READ_METHOD,

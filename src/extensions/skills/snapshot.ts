@@ -58,7 +58,7 @@ export class Snapshot implements SkillSource {
     return this.#skills.get(normalizeUri(uri));
   }
 
-  /** Checking the digest also refuses a file that was replaced by a symbolic link after the scan. */
+  /** Reads a file and checks its digest, which also catches one replaced by a symbolic link after the scan. */
   async read(uri: string): Promise<SkillReadResult | undefined> {
     const key = normalizeUri(uri);
     const file = this.#files.get(key);
@@ -98,7 +98,7 @@ export class Snapshot implements SkillSource {
     if (!known) this.#addToParent({ uri, name: nameOf(uri), mimeType: DIRECTORY_MIME_TYPE });
   }
 
-  /** A cursor is the URI of its page's first item, so that a reload between pages skips nothing. */
+  /** Returns a page and the next cursor. A cursor is the URI of a page's first item, so a reload skips nothing. */
   #page<Item extends { uri: string }>(items: Item[], cursor: string | undefined): [Item[], string | undefined] {
     const start = cursor ? items.findIndex(({ uri }) => uri === cursor) : 0;
     if (start < 0) throw new ProtocolError(INVALID_PARAMS, 'Invalid cursor');

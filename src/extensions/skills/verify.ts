@@ -45,7 +45,7 @@ export interface SkillFile {
   text?: string;
   /** False for a `'dynamic'` skill, which has no digests. */
   verified: boolean;
-  /** Of the skill's own SKILL.md, like `body`. */
+  /** The parsed frontmatter. Like `body`, it is set only for the skill's own SKILL.md. */
   frontmatter?: Record<string, unknown>;
   body?: string;
 }
@@ -66,6 +66,7 @@ export function locate(skill: Skill, ref: string): Expected {
   return file;
 }
 
+/** Checks a fetched file against its skill's entry: its size, its digest and, for SKILL.md, its frontmatter. */
 export async function verify(
   skill: Skill,
   { uri, size, digest }: Expected,

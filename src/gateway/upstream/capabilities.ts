@@ -3,15 +3,15 @@ import { getSupportedElicitationModes } from '../../protocol/questions.js';
 import type { ClientCapabilities } from '../../protocol/types.js';
 import type { CallerProfile } from './upstream.js';
 
-/** Tasks are relayed between modern peers only. */
+/** Removes the task capabilities, since tasks are relayed between modern peers only. */
 export function withoutTasks({ tasks, extensions, ...capabilities }: ClientCapabilities): ClientCapabilities {
   const { [TASKS_EXTENSION_ID]: _tasks, ...others } = extensions ?? {};
   return Object.keys(others).length > 0 ? { ...capabilities, extensions: others } : capabilities;
 }
 
 /**
- * What a legacy server is told in its one handshake. Where other clients may use the connection later, forms are
- * always declared, so that a first client without them does not keep the others from being asked.
+ * The capabilities to declare in a legacy upstream's one handshake. If other clients may use the connection later,
+ * forms are always declared, so that a first client without them does not keep the others from being asked.
  */
 export function toDeclare({ capabilities, isSession }: CallerProfile, isShared: boolean): ClientCapabilities {
   const { elicitation, sampling, roots, extensions, experimental } = withoutTasks(capabilities);

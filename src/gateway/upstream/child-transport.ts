@@ -7,11 +7,11 @@ import type { JSONRPCMessage } from '../../protocol/types.js';
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const children = new Map<ChildTransport, number>();
 
-/** A child that does not outlive this process, even if it ignores the end of its input. */
+/** A stdio transport whose child is killed when this process exits, even if the child ignores the end of its input. */
 export class ChildTransport extends StdioClientTransport {
   #turn: Promise<void> | undefined;
 
-  /** Requests arrive on many sockets, each in a tick of its own. Those of one turn of the loop share a write. */
+  /** Batches the messages of one event loop turn into one write, since requests arrive in separate ticks. */
   override send(message: JSONRPCMessage): Promise<void> {
     this.#turn ??= nextTurn().then(() => {
       this.#turn = undefined;
@@ -46,7 +46,7 @@ function killChildren(): void {
   for (const pid of children.values()) killProcessTree(pid);
 }
 
-/** A signal that nobody handles ends the process with no `exit` event. Other listeners never see this one. */
+/** On a signal that nothing else handles, kills the children and raises it again: no `exit` event would fire. */
 function onsignal(signal: NodeJS.Signals): void {
   if (process.listenerCount(signal) > 0) setImmediate(watchProcess);
   else {

@@ -32,7 +32,7 @@ const LISTERS = {
   resourceTemplates: 'listResourceTemplates',
 } as const;
 const PING = { timeout: 2000 };
-/** A server does not say when it has applied the roots, and may look at the disk first. */
+/** How long to give a server to apply the roots. It does not say when it has, and may look at the disk first. */
 const APPLY_ROOTS_MS = 100;
 /** How long an upstream gets to withdraw the question of a cancelled call, before that is answered with an error. */
 const WITHDRAW_MS = 2000;
@@ -42,7 +42,7 @@ export class UpstreamConnection {
   readonly client: Client;
   /** The one caller that it serves. Undefined if it is shared. */
   callerId: string | undefined;
-  /** It has carried more than lists, so the server may hold state for it. */
+  /** Whether it has relayed more than lists, so that the server may hold state for it. */
   hasServedCalls = false;
   readonly #calls = new RunningCalls();
   readonly #onchange: (event: ServerEvent) => void;
@@ -72,7 +72,7 @@ export class UpstreamConnection {
     return this.client[LISTERS[kind]]({ _meta }, options);
   }
 
-  /** `outlivesGateway` says that another instance could go on following a task of the upstream's. */
+  /** Relays one request. `outlivesGateway` says that another instance could go on following an upstream's task. */
   async send({ request, ctx, caller, headers }: Relay, outlivesGateway: boolean): Promise<Spec.Result> {
     const call: Call = { ctx, caller, questions: new Set() };
     const options: ClientRequestOptions = {
@@ -80,9 +80,9 @@ export class UpstreamConnection {
       logLevel: caller.logLevel,
       clientCapabilities: capabilitiesOf(ctx),
       signal: ctx.mcpReq.signal,
-      // The caller decides how long it waits.
+      // No timeout here: the caller decides how long it waits.
       timeout: Number.POSITIVE_INFINITY,
-      // A handler that is parked at the upstream is answered from here, so that the gateway's middleware runs once.
+      // Answer a parked upstream handler here instead of returning its question, so that middleware runs only once.
       allowInputRequired: (result) => !isParked(result) && !urlRequiredIn(result._meta),
       allowTask: this.isModern,
       onquestion: (question, asking) => this.#ask(question, asking, call),
@@ -95,7 +95,7 @@ export class UpstreamConnection {
     this.#calls.add(call);
     this.#onfirstrequest?.();
     try {
-      // The result's own schema is applied once, as it leaves the gateway.
+      // Accept any result here: its own schema is applied once, as it leaves the gateway.
       if (this.isModern) return await requestThroughTask(this.client, request, ctx, options, outlivesGateway);
       if (caller.logLevel) this.#lowerLogLevel(caller.logLevel);
       if (this.callerId && caller.capabilities.roots) this.#settlingRoots ??= this.#settleRoots();
@@ -108,14 +108,14 @@ export class UpstreamConnection {
     }
   }
 
-  /** The server's question for the new roots goes to the client that has changed them. */
+  /** Forwards a roots change, and remembers the caller, so that the server's next `roots/list` goes to it. */
   rootsChanged(ctx: ServerContext, caller: Caller): void {
     if (this.callerId !== caller.id) return;
     this.#calls.remember({ ctx, caller, questions: new Set() });
     this.client.sendRootsListChanged().catch(() => undefined);
   }
 
-  /** Passes a notification on. One whose caller is not certain is dropped. */
+  /** Relays a notification of the upstream's. It is dropped if its caller cannot be determined. */
   readonly onnotification = ({ method, params }: Spec.Notification, related?: Call): void => {
     const event = eventOf({ method, params });
     if (event) this.#onchange({ ...event, callerId: this.callerId });
@@ -129,14 +129,14 @@ export class UpstreamConnection {
     const capability = QUESTIONS.get(method);
     if (!capability) throw methodNotFound(method);
     const isForRoots = capability === 'roots';
-    // Many servers ask for them as soon as they have started.
+    // Wait for a caller, since many servers ask for roots as soon as they have started.
     if (isForRoots) await this.#firstRequest;
     const canAnswer = ({ ctx, caller }: Call): boolean =>
       capability in caller.capabilities && (ctx.client.era === 'legacy' || mayRequireInput(ctx.mcpReq.method));
     const call = related ?? this.#calls.choose(false, canAnswer);
     if (isForRoots) {
       const isReachable = call && canAnswer(call) && (call.ctx.client.era === 'legacy' || this.#calls.has(call));
-      // A shared server would apply one caller's roots to everybody's calls.
+      // Give no roots on a shared connection, where the server would apply one caller's to everybody's calls.
       this.#hasMissedRoots = !(this.callerId && isReachable);
     }
     if (!call || (isForRoots && this.#hasMissedRoots)) {
@@ -150,7 +150,7 @@ export class UpstreamConnection {
       return await answer;
     } catch (error) {
       if (!call.ctx.mcpReq.signal.aborted) throw error;
-      // An error could overtake the call's cancellation, and the upstream's handler would then go on.
+      // Wait for the question to be withdrawn: an error could overtake the cancellation, and the handler would go on.
       const { signal } = asking.mcpReq;
       const withdrawn = new Promise((resolve) => signal.addEventListener('abort', resolve));
       if (!signal.aborted) await settlesWithin(withdrawn, WITHDRAW_MS);
@@ -160,15 +160,15 @@ export class UpstreamConnection {
     }
   }
 
-  /** A modern caller can be asked only during a call, so its first call waits until the server has the roots. */
+  /** Holds a caller's first call until the server has its roots, since a modern caller can be asked only in a call. */
   async #settleRoots(): Promise<void> {
     if (this.#hasMissedRoots) await this.client.sendRootsListChanged();
-    // By the time that it answers this, it has asked.
+    // Ping as a barrier: by the time the server answers, it has sent its request for the roots.
     await this.client.ping(PING).catch(() => undefined);
     if (this.#rootsAnswer) await Promise.allSettled([this.#rootsAnswer]).then(() => sleep(APPLY_ROOTS_MS));
   }
 
-  /** A legacy server has one level for a connection. Each client's own is applied on the way out. */
+  /** Sets a legacy server's one log level to the most verbose wanted. Each caller's own filters on the way out. */
   #lowerLogLevel(level: Spec.LoggingLevel): void {
     if (this.#logLevel && wantsLog(level, this.#logLevel)) return;
     this.#logLevel = level;
@@ -191,7 +191,7 @@ async function requestThroughTask(
   options: ClientRequestOptions,
   outlivesGateway: boolean,
 ): Promise<Result> {
-  // It is set if this instance has taken the gateway's task over from another.
+  // Already set if this instance has taken over the gateway's task from another.
   let taskId = ctx.prepared?.upstreamTaskId;
   if (taskId === undefined) {
     const result = await client.request(request, anyResult(), options);

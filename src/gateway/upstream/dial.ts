@@ -7,12 +7,12 @@ import { isCommand } from './upstream.js';
 
 type ChildModule = typeof import('./child-transport.js');
 
-/** Await it before you `dial` a command. */
+/** Loads the transport for child processes. Await it before you `dial` a command. */
 export const loadChildTransport = /* @__PURE__ */ lazyModule<ChildModule>(() => import('./child-transport.js'));
 
 /**
- * Connects a client to the server of an entry. Nothing of any caller's goes with it. `onhandshake` runs before each
- * `initialize`, also one that replaces an expired session, and may throw to prevent it.
+ * Connects a client to the server of an entry, passing on nothing of any caller's. `onhandshake` runs before each
+ * `initialize`, including one that replaces an expired session, and may throw to prevent it.
  */
 export function dial(client: Client, entry: UpstreamEntry, masked: boolean, onhandshake?: () => void): Promise<void> {
   const connect = (transport: ClientTransport): Promise<void> =>

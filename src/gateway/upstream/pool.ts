@@ -10,7 +10,7 @@ import { isCommand, reported, StateLostError } from './upstream.js';
 
 const MAX_PROCESSES = 32;
 const MAX_URL_CONNECTIONS = 1000;
-/** How many callers without a connection are remembered, to be told when they come back. */
+/** How many evicted callers are remembered, so that they can be told of their lost state when they come back. */
 const MAX_EVICTED = 10_000;
 
 interface Slot {
@@ -30,7 +30,7 @@ export class ConnectionPool implements Upstream {
   readonly #maxConnections: number;
   readonly #supervisorOptions: SupervisorOptions;
   readonly #active = new Map<string, Slot>();
-  /** Oldest first. */
+  /** The callers whose connection was closed, oldest first. */
   readonly #evicted = new Map<string, Slot>();
   readonly #closing = new Set<Promise<unknown>>();
   /** The connection that was opened to learn about the server. The first caller takes it over. */
@@ -70,7 +70,7 @@ export class ConnectionPool implements Upstream {
   }
 
   async start(profile: CallerProfile): Promise<void> {
-    // Once the server is known, a handshake alone is no reason for another process.
+    // Start nothing if the server is already known: a handshake alone does not need another process.
     if (this.client) return;
     if (this.#closed) throw connectionClosed();
     this.#spare ??= new Supervisor(this.#supervisorOptions, this.#settingsFor(profile, undefined));
@@ -125,20 +125,20 @@ export class ConnectionPool implements Upstream {
     ctx: ServerContext | undefined,
     work: (connection: UpstreamConnection, supervisor: Supervisor) => Promise<T>,
   ): Promise<T> {
-    // Whether callers share a connection depends on the server's revision.
+    // Connect first, since whether callers share a connection depends on the server's revision.
     if (!this.client && !ctx?.mcpReq.signal.aborted) await this.start(caller);
-    // A process that is started for a host that has left would keep this one alive.
+    // Start no process for a host that has left: it would keep this process alive.
     if (this.#closed || ctx?.mcpReq.signal.aborted) throw connectionClosed();
     const key = this.#keyOf(caller);
     const { supervisor } = this.#active.get(key) ?? this.#activate(key, caller);
     this.#addCapabilities(supervisor, caller);
     return supervisor.run((connection) =>
-      // A server that has restarted may speak another revision.
+      // Pick the connection again if the key changed: a server that has restarted may speak another revision.
       this.#keyOf(caller) === key ? work(connection, supervisor) : this.#use(caller, ctx, work),
     );
   }
 
-  /** A child that shows the text of its exceptions must never serve a remote client. */
+  /** A caller's pool key. A child that exposes exceptions gets a separate one, so it never serves a remote client. */
   #keyOf({ id, masked }: Caller): string {
     const key = this.isShared ? 'shared' : id;
     return masked || !isCommand(this.#entry) ? key : `${key} unmasked`;
@@ -168,7 +168,7 @@ export class ConnectionPool implements Upstream {
     return { supervisor, removeEndListener };
   }
 
-  /** Until a legacy server has served a call, it can be restarted to learn what another client of the caller can do. */
+  /** Adds a caller's capabilities to a connection that has served no call. A legacy server restarts to get them. */
   #addCapabilities(supervisor: Supervisor, caller: Caller): void {
     const { connection, settings, runningRequests } = supervisor;
     if (connection?.hasServedCalls || runningRequests > 0) return;
@@ -179,13 +179,13 @@ export class ConnectionPool implements Upstream {
 
   #throwIfStateLost(supervisor: Supervisor, ctx: ServerContext, wasSent: boolean): void {
     const cause = supervisor.stateLostBy;
-    // The error of a cancelled request reaches nobody.
+    // Keep the notice for the next request if this one was cancelled, since its error would reach nobody.
     if (!cause || ctx.mcpReq.signal.aborted) return;
     supervisor.stateLostBy = undefined;
     throw new StateLostError(cause, wasSent);
   }
 
-  /** Connections that have served only lists go first, and those with subscriptions last. */
+  /** Closes one idle connection: first those that have served only lists, and last those with subscriptions. */
   #evictIdlest(): void {
     const cost = ({ connection, subscriptions }: Supervisor): number =>
       subscriptions.size > 0 ? 2 : Number(connection?.hasServedCalls === true);

@@ -8,11 +8,11 @@ const SEVERAL = Symbol('several');
 export interface Call {
   ctx: ServerContext;
   caller: Caller;
-  /** The questions that wait for an answer through it. */
+  /** The questions that were sent to the caller through this call and await an answer. */
   questions: Set<Promise<unknown>>;
 }
 
-/** The calls of one connection. On stdio, a log line or a legacy server's question names no call, so one is chosen. */
+/** Tracks a connection's calls, to pick one for a message that names none (on stdio, a log line or legacy question). */
 export class RunningCalls {
   readonly #calls = new Set<Call>();
   /** The one caller that has ever used the connection, if there is only one. */
@@ -45,8 +45,8 @@ export class RunningCalls {
   }
 
   /**
-   * The oldest suitable call to carry a message that names none, or undefined if its caller is not certain.
-   * A modern server speaks only of running calls. A legacy one may speak of any call that it has ever had.
+   * The oldest suitable call to carry a message that names none, or undefined if its caller is not certain. A modern
+   * server's messages concern only running calls; a legacy one's may concern any call that it has ever had.
    */
   choose(isModern: boolean, suits: (call: Call) => unknown): Call | undefined {
     const calls = [...this.#calls];

@@ -10,9 +10,9 @@ import { dial, loadChildTransport } from './dial.js';
 import { Subscriptions } from './subscriptions.js';
 import { isCommand, reported, type UpstreamEvents } from './upstream.js';
 
-/** A request waits for a restart that is this near, and fails at once otherwise. */
+/** A request waits for a restart that is due within this time, and otherwise fails at once. */
 const WORTH_WAITING_MS = 1000;
-/** How often a command that has never worked is tried with no request asking for it. */
+/** How many times a command that has never started is retried in the background. */
 const FIRST_START_RETRIES = 3;
 
 /** What the supervisors of one upstream have in common. */
@@ -63,7 +63,7 @@ export class Supervisor {
       if (!this.connection) throw connectionClosed();
       return await work(this.connection);
     } catch (error) {
-      // A connection that was closed on purpose needs no report, and one that was lost has had one.
+      // Mark the error as reported: a deliberate close needs no report, and a lost connection has had one.
       if (stops !== this.#stops && error instanceof SdkError) reported.add(error);
       throw error;
     } finally {
@@ -101,7 +101,7 @@ export class Supervisor {
     if (waitMs > 0) {
       const stops = this.#stops;
       await sleep(waitMs + 1);
-      // A process that is started after a stop would keep this one alive.
+      // Give up if it was stopped meanwhile: a process started now would keep this one alive.
       if (stops !== this.#stops) throw this.#failure?.error ?? connectionClosed();
     }
     this.#open();
@@ -133,7 +133,7 @@ export class Supervisor {
     await (isCommand(entry) && loadChildTransport());
     if (this.connection !== connection) throw connectionClosed();
     await dial(client, entry, this.settings.masked, () => {
-      // The client would repeat the request in a new session, which has none of the caller's state.
+      // Refuse a second handshake: the client would repeat the request in a new session, without the caller's state.
       if (!connection.callerId || !connection.hasServedCalls) return;
       const error = connectionClosed('The server has ended the session');
       lose(error);
@@ -141,7 +141,7 @@ export class Supervisor {
     });
     const transport: { closeReason?: Error } = Object(client.transport);
     client.onclose = () => lose(transport.closeReason ?? connectionClosed());
-    // Over HTTP, this is the only sign that a modern server has gone away.
+    // Over HTTP, the end of the subscription stream is the only sign that a modern server has gone away.
     void client.autoOpenedSubscription?.closed.then((how) => {
       if (how === 'remote' && this.runningRequests === 0) lose(transport.closeReason ?? connectionClosed());
     });
@@ -165,7 +165,7 @@ export class Supervisor {
     if (this.#mayRestart(error)) this.#restart = detached(() => startIdleTimer(() => this.#open(), delay));
   }
 
-  /** Nothing but a request tries a failed login again, since that may open a browser. */
+  /** Whether to restart in the background. A failed login is retried only for a request, as it may open a browser. */
   #mayRestart(error: Error): boolean {
     const { entry } = this.#options;
     if (isCommand(entry)) return this.#hasOpened || this.#backoff.attempts <= FIRST_START_RETRIES;

@@ -3,7 +3,7 @@ import type { OutgoingRequest } from '../../protocol/rpc/connection.js';
 import type { Caller, ItemKind, RequestMeta, Result, ServerContext, ServerEvent } from '../../server/index.js';
 import type { CommandEntry, UpstreamEntry } from '../types.js';
 
-/** What decides how a connection to an upstream is opened. */
+/** The facts about a caller that decide how a connection to an upstream is opened. */
 export type CallerProfile = Pick<Caller, 'capabilities' | 'masked' | 'isSession'>;
 
 /** A request on its way to an upstream. */
@@ -18,10 +18,10 @@ export function isCommand(entry: UpstreamEntry): entry is CommandEntry {
   return Boolean((entry as CommandEntry).command);
 }
 
-/** A connection to the upstream failed or was lost. It has been reported, so the requests that it fails are not. */
+/** The connection errors already passed to `onerror`, so that the requests which they fail do not report them again. */
 export const reported = new WeakSet<object>();
 
-/** Tells a caller, once, that its connection has closed, and with it what the server kept for that caller. */
+/** Tells a caller, once, that its connection has closed and that the state which the server kept for it is lost. */
 export class StateLostError extends Error {
   declare readonly cause: Error;
   /** The request that gets this error had been sent, so it may have run. */
@@ -34,7 +34,7 @@ export class StateLostError extends Error {
 }
 
 export interface UpstreamEvents {
-  /** It is up, for the first time or again. With a `callerId`, only that caller's connection is meant. */
+  /** Called when the upstream has started or restarted. With a `callerId`, only that caller's connection is meant. */
   onstart(callerId?: string): void;
   onchange(event: ServerEvent): void;
   onerror(error: unknown): void;
@@ -42,7 +42,7 @@ export interface UpstreamEvents {
 
 /** A server in another process, addressed with its own names and URIs. */
 export interface Upstream {
-  /** All callers reach the same state of it. Otherwise nothing from one caller's connection may reach another. */
+  /** Whether all callers share the upstream's state. If not, nothing from one caller's connection may reach another. */
   readonly isShared: boolean;
   /** The client that connected last, which knows what the server said of itself. Undefined until it has started. */
   readonly client: Client | undefined;

@@ -25,7 +25,7 @@ export class EntryReader {
   readonly #members: Members;
   readonly #variables: Variables;
   readonly #workspace: string;
-  /** An editor starts the servers of a workspace in its folder. */
+  /** The default working directory: the workspace folder for a VS Code or Cursor file, as in those editors. */
   readonly #cwd: string | undefined;
 
   constructor(source: ConfigSource, env: NodeJS.ProcessEnv, members: Members) {
@@ -148,7 +148,7 @@ export class EntryReader {
     for (const [name, node] of source.members(members.get('headers'), members.get('http_headers'))) {
       set(name, node, variables.setting(node));
     }
-    // In these two, Codex takes the names of variables.
+    // In `env_http_headers` and `bearer_token_env_var`, Codex gives names of environment variables, not values.
     for (const [name, node] of source.members(members.get('env_http_headers'))) {
       const value = variables.outer(source.string(node));
       if (value) set(name, node, value);
@@ -180,7 +180,7 @@ export class EntryReader {
   }
 }
 
-/** Where Cursor's desktop app takes the callback, and so what a client for it has registered. */
+/** The OAuth redirect URL of Cursor's desktop app, which a client registered for Cursor will have. */
 const CURSOR_REDIRECT_URL = 'http://localhost:8787/callback';
 
 /** The login settings of an entry, under `oauth` or Cursor's `auth`. Hosts spell a key in camel, snake or upper case. */

@@ -1,4 +1,4 @@
-// The ways in which hosts turn off servers and tools. A filter that cannot be applied exactly is an error.
+// Reads the settings by which hosts disable servers and tools. A filter that cannot be applied exactly is an error.
 import { basename } from 'node:path';
 import type { Node } from 'jsonc-parser';
 import type { MountOptions } from '../../gateway/types.js';
@@ -49,7 +49,7 @@ export class HostFilters {
       if (isKnown || !FILTER_LIKE.test(key) || node.children?.length === 0) continue;
       source.fail(node, `The filter "${key}" cannot be applied. Write "allowTools", "denyTools", "allow" or "deny"`);
     }
-    // Codex's `tools` table holds approval modes.
+    // Skip Codex's `tools` table: it holds approval modes, not a filter.
     const isFilter = (key: string): boolean => key !== 'tools' || !source.isToml || entry.get(key)?.type !== 'object';
     const listsAt = (keys: string[]): Rule[][] =>
       keys
@@ -68,7 +68,7 @@ export class HostFilters {
     });
   }
 
-  /** A tool is named as `tool`, as `mcp_server_tool`, or in older files as `server__tool`. */
+  /** Gemini CLI's excluded tools, each written as `tool`, `mcp_server_tool`, or in older files `server__tool`. */
   #geminiExclusions(server: string): Rule[] {
     const rules = [...this.#lists('tools', 'exclude'), ...this.#lists('excludeTools')].flat();
     const prefixes = [server, sanitizedName(server)].flatMap((name) => [`mcp_${name}_`, `${name}__`]);
@@ -78,7 +78,7 @@ export class HostFilters {
     });
   }
 
-  /** A rule is `mcp__server` or `mcp__server__tool`. The others are for the host's own tools. */
+  /** Claude Code's denied tools, written as `mcp__server` or `mcp__server__tool`. Its other rules are ignored. */
   #claudeDenials(server: string): Rule[] {
     const rules = this.#lists('permissions', 'deny').flat();
     const prefixes = [server, sanitizedName(server)].map((name) => `mcp__${name}__`);
@@ -90,7 +90,7 @@ export class HostFilters {
     });
   }
 
-  /** An agent's `tools` lists `*`, `@server`, `@server/tool` and the host's own tools. */
+  /** The tools that a Kiro agent's `tools` allows, written as `*`, `@server` or `@server/tool`. */
   #kiroTools(server: string): Rule[][] {
     const source = this.#source;
     const lists = valuesAt(source.root, 'tools').filter(
@@ -108,7 +108,7 @@ export class HostFilters {
     return this.#settings.flatMap(({ source, node }) => valuesAt(node, ...path).map((list) => rulesIn(source, list)));
   }
 
-  /** Claude Code's policies name a server by `serverName`, `serverUrl` or `serverCommand`. */
+  /** Reads Claude Code's server policies. Only `serverName` rules work: `serverUrl` or `serverCommand` is an error. */
   #policies(key: string): Rule[][] {
     return this.#settings.flatMap(({ source, node }) =>
       valuesAt(node, key).map((list) =>
@@ -139,7 +139,7 @@ function matches(pattern: string, server: string): boolean {
   return expression.test(server) || expression.test(sanitizedName(server));
 }
 
-/** Gemini CLI allows a note on arguments after the name, as in `read(path)`. */
+/** The tool name in a rule, without the note on arguments that Gemini CLI allows, as in `read(path)`. */
 function toolName({ text, source, node }: Rule): string {
   const name = text.replace(/\(.*/s, '');
   if (/[?[\]|^$\\!{}]/.test(name)) {

@@ -61,7 +61,7 @@ function projectServers(source: ConfigSource, onnote: ReadOptions['onnote']): [s
   return own.flatMap((project) => [...serversOf(project)]);
 }
 
-/** A host's file may list the gateway that is reading it. Starting that entry would recurse forever. */
+/** Whether an entry runs a gateway on this same file. Starting that entry would recurse forever. */
 function isGatewayFor(file: string, entry: ConfigEntry): boolean {
   if (!('command' in entry) || !entry.args?.includes('gateway')) return false;
   return entry.args.some((arg) => resolve(entry.cwd ?? '', arg) === resolve(file));

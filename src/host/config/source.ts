@@ -49,7 +49,7 @@ export class ConfigSource extends JsonSource {
   readonly isToml: boolean;
   readonly #hasLines: boolean;
 
-  /** With `json`, that is read in place of the file, whose name then only stands in errors. */
+  /** If `json` is given, it is parsed in place of the file, and `file` only appears in error messages. */
   constructor(file: string, json?: string) {
     const isToml = /\.toml$/i.test(file);
     const text = json ?? (isToml ? tomlServersAsJson(file) : readText(file));

@@ -23,12 +23,12 @@ export class Variables {
     this.#editor = { workspaceFolder, workspaceFolderBasename, userHome: homedir(), pathSeparator: sep, '/': sep };
   }
 
-  /** A variable of the environment. */
+  /** Looks up a variable in the process's environment, ignoring the entry's own. */
   outer(name: string): string | undefined {
     return Object.hasOwn(this.#env, name) ? this.#env[name] : undefined;
   }
 
-  /** A value of `env` or a header, where a file in any folder may use Gemini CLI's `$VAR`. */
+  /** Expands a value of `env` or a header. Here Gemini CLI's bare `$VAR` also works in other hosts' JSON files. */
   setting(node: Node): string {
     const written = this.#source.string(node);
     const [, word = '', name] = BARE_VALUE.exec(written) ?? [];
@@ -37,7 +37,7 @@ export class Variables {
   }
 
   text(node: Node, written: string = this.#source.string(node)): string {
-    // Codex fills in nothing.
+    // Codex does not expand variables.
     if (this.#source.isToml) return written;
     const braced = (whole: string, name: string): string => (this.#has(name) ? `\${${name}}` : whole);
     const text = isGeminiFile(this.#source.file) ? written.replace(/\$(\w+)/g, braced) : written;
@@ -47,7 +47,7 @@ export class Variables {
       }
       if (!kind && Object.hasOwn(this.#editor, name)) return String(this.#editor[name]);
       const [own, outer] = [this.own[name], this.outer(name)];
-      // In `"PATH": "${PATH}:/opt"`, the name is not the entry's own yet.
+      // Fall back to the environment, as for `"PATH": "${PATH}:/opt"`, where the entry has no PATH of its own yet.
       const value = kind ? (outer ?? own) : (own ?? outer);
       const missing = `The environment variable ${name} is not set. Set it, or write \${${name}:-default}`;
       return value || (fallback ?? value ?? this.#source.fail(node, missing));

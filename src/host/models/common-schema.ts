@@ -23,7 +23,7 @@ export function toCommonSchema(inputSchema: JsonSchema): ObjectSchema {
   return simplify(flat, root.$defs) as ObjectSchema;
 }
 
-/** A broken reference in one tool must not cost the others. What it pointed at may then be anything. */
+/** Inlines references. If one is broken, drops every `$ref` instead, so that one bad tool cannot fail the list. */
 function inlined(schema: JsonSchema): JsonSchema {
   return orUndefined(() => inlineReferences(hoistReferences(schema))) ?? withoutKeyword(schema, '$ref');
 }
@@ -66,7 +66,7 @@ function simplify(schema: JsonSchema, $defs: unknown): JsonSchema {
   return { ...Object.fromEntries(annotations), anyOf: flat };
 }
 
-/** The keywords that speak of only one type. */
+/** The keywords that apply to only one type. */
 const OWNERS: [type: RegExp, keywords: RegExp][] = [
   [/array/, /items$|contains$/i],
   [/object/, /properties$|^(required|propertyNames)$/i],
@@ -80,7 +80,7 @@ function ofType(schema: JsonSchema, type: unknown): JsonSchema {
   return { ...Object.fromEntries(Object.entries(schema).filter(([keyword]) => applies(keyword))), type };
 }
 
-/** What says nothing to a model that is worth its tokens. */
+/** Keywords that are not worth their tokens in a description. */
 const SILENT = /^(\$|x-|title$|readOnly$|writeOnly$|additionalProperties$)/;
 
 /** Keeps the keywords that an API takes. The others go into the description, where the model still reads them. */

@@ -19,7 +19,7 @@ export interface GeminiFunctionResponse {
 
 type Reply = { parts?: readonly { functionCall?: { id?: string; name?: string; args?: unknown } }[] } | undefined;
 
-/** Gemini reads `maxItems` too, but refuses a request in which those of all tools add up to about 1,000. */
+/** The keywords sent to Gemini. Not `maxItems`: it refuses a request in which they add up to about 1,000. */
 const KEYWORDS =
   /^(type|format|description|anyOf|(additionalP|p)roperties|required|(prefixI|i|minI)tems|m(in|ax)imum|\$defs)$/;
 const MEDIA_TYPES = ['image/png', 'image/jpeg', 'image/webp', PDF];
@@ -63,7 +63,7 @@ function toGeminiSchema({ const: only, ...schema }: JsonSchema): JsonSchema {
   const kept = keepKeywords(only === undefined ? schema : { ...schema, enum: [only] }, (keyword, value) =>
     keyword === 'enum' ? listOf(value).every(isChoice) : KEYWORDS.test(keyword),
   );
-  // Gemini takes a recursive reference only inside a property that is optional. The server still requires it.
+  // Make properties with a `$ref` optional, as Gemini needs for recursion. The server still requires them.
   const isPlain = (name: unknown): boolean => {
     const property = Object(schema.properties)[name as string];
     return property !== undefined && !hasKeyword(property, '$ref');

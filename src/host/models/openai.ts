@@ -114,7 +114,7 @@ function declare({ tools }: Toolbox, options: OpenAiToolsOptions): OpenAiFunctio
   });
 }
 
-/** These APIs have no field that marks a failure. */
+/** A result's parts, with "Error:" in front if it failed, since these APIs have no field that marks a failure. */
 function partsWithError(result: CallToolResult, mediaTypes: readonly string[]): (string | Media)[] {
   const parts = partsOf(result, mediaTypes);
   return result.isError ? ['Error:', ...parts] : parts;

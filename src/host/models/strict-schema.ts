@@ -1,4 +1,4 @@
-// OpenAI's strict mode takes a small part of JSON Schema: every object is closed, and every field is required.
+// Converts schemas for OpenAI's strict mode, a subset of JSON Schema with closed objects and only required fields.
 import { forEachSubschema, listOf, mapSubschemas, mapValues } from '../../schema/json/walk.js';
 import { repairerFor } from '../../schema/repair.js';
 import type { JsonSchema } from '../../schema/types.js';
@@ -8,7 +8,7 @@ import { keepKeywords, orNull } from './common-schema.js';
 const KEYWORDS =
   /^(type|description|enum|anyOf|properties|required|items|m(in|ax)(imum|Items)|exclusiveM(in|ax)imum|multipleOf|pattern|\$ref|\$defs)$/;
 const FORMATS = /^(date-time|date|time|duration|email|hostname|ipv4|ipv6|uuid)$/;
-/** `characters` are those of all names and choices. A list of more than `fewChoices` has a limit of its own. */
+/** OpenAI's limits. `characters` counts all names and enum values; `listCharacters` one enum over `fewChoices`. */
 const LIMITS = {
   depth: 10,
   properties: 5000,
@@ -82,10 +82,10 @@ function supported({ pattern, ...schema }: JsonSchema): JsonSchema {
   );
 }
 
-/** Repair reads text as JSON only where a schema refuses text, so here a value of any type is no text. */
+/** Makes untyped values refuse strings, so that repair, which parses only refused text, decodes their JSON. */
 function withoutOpenText(schema: JsonSchema): JsonSchema {
   const copy = mapSubschemas(schema, (child, keyword) =>
-    // Inside JSON text, a string is a string.
+    // Leave these alone: they arrive as one JSON text, so the strings inside are not encoded again.
     isOpenObject(child) || keyword === 'additionalProperties' ? child : withoutOpenText(child),
   );
   return isUntyped(schema) ? { type: ['object', 'array', 'number', 'boolean'] } : copy;

@@ -35,7 +35,7 @@ export interface ModelTool {
   decode(args: unknown): unknown;
 }
 
-/** A client's tools under names that every model API takes, and the way back from a model's call. */
+/** Lists a client's tools under names that every model API accepts, and maps a model's calls back to them. */
 export class Toolbox {
   readonly tools: ModelTool[] = [];
   readonly #client: ToolClient;
@@ -60,7 +60,7 @@ export class Toolbox {
     }
   }
 
-  /** `args` is an object, or its JSON text. */
+  /** Runs a model's tool call, whose `args` is an object or its JSON text. A failure becomes an error result. */
   async call(name: string | undefined, args: unknown, options?: CallToolRequestOptions): Promise<CallToolResult> {
     try {
       const tool = this.#byName.get(String(name));
@@ -86,7 +86,7 @@ function readArguments(args: unknown): JsonSchema {
   throw new Error('The tool was not called, since its arguments are not an object');
 }
 
-/** Each name under a distinct one that matches `pattern`, which is the name itself wherever that does. */
+/** Maps unique names that match `pattern` to the originals. A name that already matches is kept. */
 function portableNames(names: string[], pattern: RegExp): Map<string, string> {
   const taken = new Set(names.filter((name) => pattern.test(name)));
   const entries = names.map((name): [string, string] => {

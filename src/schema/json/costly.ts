@@ -2,7 +2,7 @@ import { isTimeLimit } from '../../util/watchdog.js';
 
 export class TooManyVisits extends Error {}
 
-/** Tells the caller which bound ended a validation. Any other error is the author's and may hold secrets, so it is thrown. */
+/** The message for a validation that hit a cost limit. Any other error may hold secrets, so it is rethrown. */
 export function tooCostlyMessage(error: unknown): string {
   return `The schema is too costly to check this value: ${boundOf(error)}`;
 }

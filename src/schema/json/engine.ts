@@ -13,13 +13,14 @@ const LONGEST_CACHED = 20_000;
 /** Subschemas that any value may visit through references, however small it is. */
 const FREE_VISITS = 100_000;
 
-/** By text, since a factory writes the same schema anew for each request. */
+/** Compiled checks, keyed by the schema's JSON text, since a factory makes a new schema object for each request. */
 const compiled = new LruMap<string, Check>(256);
 
+/** The built-in JSON Schema engine: compiles a schema with TypeBox into a check whose cost is limited. */
 export function compile(json: JsonSchema): Check {
   const text = JSON.stringify(json);
   if (text.length > LONGEST_SCHEMA) throw new RangeError(`The JSON Schema is over ${LONGEST_SCHEMA} characters long`);
-  // TypeBox's refinements are functions, which the text leaves out.
+  // Do not cache a schema with TypeBox refinements: they are functions, which the key leaves out.
   if (hasKeyword(json, '~refine')) return build(json);
   const check = compiled.get(text) ?? build(json);
   if (text.length <= LONGEST_CACHED) compiled.set(text, check);
@@ -30,7 +31,7 @@ function build(json: JsonSchema): Check {
   let visitsLeft = 0;
   let unmeasured: { value: unknown } | undefined;
 
-  // Without references, each part of a value meets each subschema at most once. With them it may cost about as much.
+  // Charges each followed reference to a budget, set near the cost without references (values times subschemas).
   const spend = (visits: number): void => {
     visitsLeft -= visits;
     if (visitsLeft >= 0) return;

@@ -53,7 +53,7 @@ function reachableFrom(start: JsonSchema, root: JsonSchema): Set<JsonSchema> {
 
 const ANNOTATIONS = /^(title|description|default|examples|deprecated|readOnly|writeOnly)$/;
 
-/** Keywords beside a reference apply as well as the target's, so only annotations may replace the target's own. */
+/** Merges a reference's target with its sibling keywords. Both apply, so a clash beyond annotations needs `allOf`. */
 function merge({ id, $id, ...target }: JsonSchema, siblings: JsonSchema): JsonSchema {
   const clashes = Object.keys(siblings).some(
     (key) => key in target && !ANNOTATIONS.test(key) && JSON.stringify(target[key]) !== JSON.stringify(siblings[key]),

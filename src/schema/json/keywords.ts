@@ -68,7 +68,7 @@ export function keywordsOf(dialect: Dialect): Map<string, Test> {
   return new Map(Object.entries({ ...common, ...particular[dialect] }));
 }
 
-/** The assertions of one subschema. The engine would skip a malformed one in silence, and so accept too much. */
+/** A subschema's assertion keywords. Throws on a malformed one, which the engine would skip and so accept too much. */
 export function assertionsOf(schema: JsonSchema, keywords: Map<string, Test>): JsonSchema {
   const assertions: JsonSchema = {};
   for (const [keyword, value] of Object.entries(schema)) {

@@ -20,9 +20,9 @@ interface Normalised {
 }
 
 /**
- * TypeBox applies the keywords of every dialect at once, and takes a dangling reference for `false`. This gives it only
- * the assertions of the declared dialect, with each reference resolved. Following one calls `spend` with its size.
- * `matcherFor` gives what stands for the value of each `pattern`.
+ * Rewrites a schema for TypeBox, which applies the keywords of every dialect at once and reads a dangling reference as
+ * `false`. It keeps only the declared dialect's assertions, and resolves each reference. Following one calls `spend`
+ * with its size. `matcherFor` returns the replacement for each `pattern`.
  */
 export function normalise(
   root: JsonSchema,
@@ -48,7 +48,7 @@ export function normalise(
     return [{ '~refine': [{ check, error: () => '' }] }, { $ref: `#/$defs/${entry.name}` }];
   }
 
-  /** OpenAPI's way to allow null is in many tools' schemas. */
+  /** Converts one subschema, including OpenAPI's `nullable`, which many tools' schemas use. */
   function convert(schema: JsonSchema): JsonSchema {
     const converted = convertAssertions(schema);
     if (schema.nullable !== true) return converted;

@@ -16,7 +16,7 @@ const MOST_CACHED = 2000;
 /** An upper bound on the steps that matching takes. It stops counting once it is over `limit`. */
 export type PatternCost = (text: string, limit: number) => number;
 
-/** Follows all paths through a pattern at once, so it takes linear time even where matching would not. */
+/** Estimates a regex's backtracking cost on a text. It follows all paths at once, so it takes linear time itself. */
 export function patternCost(pattern: string): PatternCost {
   return orUndefined(() => costInGraph(patternGraph(pattern))) ?? (() => Infinity);
 }

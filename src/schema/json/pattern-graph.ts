@@ -3,7 +3,7 @@ export interface Step {
   id: number;
   next: Step[];
   test?: RegExp;
-  /** It is `^`. */
+  /** Whether this step is the `^` anchor. */
   onlyAtStart?: boolean;
 }
 
@@ -58,7 +58,7 @@ export function patternGraph(pattern: string): Step {
     const token = tokens.shift() as string;
     const [least, most = least] = (COUNTS[token.charAt(0)] ?? token.replace(/[{}?]/g, '')).split(',');
     const required = Math.min(Number(least), MOST_COPIES);
-    // A high count is taken for an endless one, which only adds paths.
+    // Treat a high count as unbounded, which can only add paths.
     const isEndless = most === '' || Number(most) > MOST_COPIES;
     return (next) => {
       let first = step([next]);

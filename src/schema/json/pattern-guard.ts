@@ -3,12 +3,12 @@ import { findWatchdog, type Watchdog } from '../../util/watchdog.js';
 import { type PatternCost, patternCost } from './pattern-cost.js';
 
 const LONGEST_PATTERN = 2000;
-/** The steps of matching that one value may take without the watchdog. Counting more would cost as much as it does. */
+/** How many matching steps a value may take without the watchdog. Counting more would cost as much as starting it. */
 const FREE_STEPS = 50_000;
 const STEPS_TO_READ_PATTERN = 5000;
 const OUT_OF_STEPS = Symbol('out of steps');
 
-/** All schemas share these, so that a peer's many patterns take bounded memory. */
+/** Cost estimators by pattern. All schemas share them, so that a peer's many patterns take bounded memory. */
 const costs = new LruMap<string, PatternCost>(128);
 
 /** A regular expression that calls `beforeTest` with each text. Messages show it as it was written. */
@@ -35,15 +35,12 @@ class MeteredPattern extends RegExp {
   }
 }
 
-/**
- * Bounds the time that the patterns of one schema take. The watchdog starts a thread each time, so it is used only for
- * a value on which matching may take many steps.
- */
+/** Limits the time of a schema's regexes. The watchdog starts a thread per run, so only costly values get it. */
 export class PatternGuard {
   readonly #matchers = new Map<string, RegExp>();
   #watchdog: Watchdog | false = false;
   #isAlwaysWatched = false;
-  /** Infinite while nothing is counted. */
+  /** The step budget of the running check. Infinite while steps are not being counted. */
   #stepsLeft = Infinity;
 
   /** What to validate with in place of a `pattern`. */
@@ -54,7 +51,7 @@ export class PatternGuard {
     return matcher;
   }
 
-  /** TypeBox makes its own expressions for `patternProperties`, so their steps cannot be counted. */
+  /** Registers a `patternProperties` key. TypeBox compiles it itself, so a risky one always needs the watchdog. */
   addKeyPattern(pattern: string): void {
     if (this.#needsWatchdog(pattern)) this.#isAlwaysWatched = true;
   }
@@ -86,7 +83,7 @@ export class PatternGuard {
     });
   }
 
-  /** Whether the pattern could backtrack. Where there is no watchdog, the plainly exponential are refused. */
+  /** Whether the pattern could backtrack. On a runtime with no watchdog, throws if it is clearly exponential. */
   #needsWatchdog(pattern: string): boolean {
     if (pattern.length > LONGEST_PATTERN) {
       throw new RangeError(`The JSON Schema has a pattern over ${LONGEST_PATTERN} characters long`);

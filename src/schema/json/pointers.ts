@@ -9,7 +9,7 @@ export function pointerSegments(pointer: string): string[] {
   return segments.map((segment) => segment.replaceAll('~1', '/').replaceAll('~0', '~'));
 }
 
-/** Escapes that are not UTF-8 stay as they are. */
+/** Decodes percent escapes. Those that are not UTF-8 stay as they are. */
 function decodeEscapes(escapes: string): string {
   return orUndefined(() => decodeURIComponent(escapes)) ?? escapes;
 }
@@ -36,6 +36,6 @@ export function subschemaAt(schema: JsonSchema, key: string | number): unknown {
     return listOf(schema.prefixItems)[key] ?? schema.items;
   }
   if (declares(schema, key)) return (schema.properties as JsonSchema)[key];
-  // Which pattern a key matches is not worth running untrusted expressions for, so such a key may hold anything.
+  // With `patternProperties`, allow anything: finding the key's pattern would mean running untrusted regexes.
   return schema.patternProperties ? true : schema.additionalProperties;
 }

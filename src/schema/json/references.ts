@@ -32,7 +32,7 @@ export class References {
     throw new TypeError(`Invalid JSON Schema: ${keyword} "${reference.slice(0, 200)}" ${cause}`);
   }
 
-  /** A dynamic reference has a fixed target when its anchor is unique, or belongs to the root resource. */
+  /** Resolves a dynamic reference statically, which works if its anchor is unique or belongs to the root resource. */
   #outermost(target: JsonSchema, anchor: string): JsonSchema {
     const rivals = this.#dynamic.get(anchor) ?? [];
     if (rivals.length === 1 || !rivals.includes(target)) return target;

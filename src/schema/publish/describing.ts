@@ -1,4 +1,4 @@
-// All that works with a schema's JSON form. A server loads it when it first lists a tool or repairs an argument.
+// The lazily loaded entry for conversion and repair. A server loads it to first list a tool or repair an argument.
 export { standardToJson, zod4ToJson } from '../convert.js';
 export { mayHaveOptionalProperty, repairerFor } from '../repair.js';
 export { publishable, withObjectRoot } from './publish.js';

@@ -88,7 +88,7 @@ function join(parts: Fields[], combine: (schemas: JsonSchema[]) => JsonSchema): 
   );
 }
 
-/** Such as `{ kind: "circle", radius, label? }`. */
+/** One branch's fields as text, such as `{ kind: "circle", radius, label? }`. */
 function summaryOf({ properties, required }: Fields): string {
   const fields = [...new Set([...properties.keys(), ...required])].map((name) => {
     const field = properties.get(name) ?? {};

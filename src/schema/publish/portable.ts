@@ -8,16 +8,16 @@ import type { JsonSchema } from '../types.js';
 
 const BOUNDS = ['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum'];
 
-/** The schema's references must point into `$defs` or at the root, as `hoistReferences` leaves them. */
+/** Rewrites one schema. Its references must point into `$defs` or at the root, as `hoistReferences` leaves them. */
 export function portable(schema: JsonSchema, isIntersected = false): JsonSchema {
   const copy = mapSubschemas(withPrefixItems(schema), (child, key) =>
     portable(child, isIntersected || key === 'allOf'),
   );
-  // Each side of an intersection gets the other's keys too.
+  // Allow extra keys, since each side of an intersection gets the other's keys too.
   if (isIntersected && copy.additionalProperties === false) delete copy.additionalProperties;
   if (isRecord(copy.properties)) copy.properties = mapValues(copy.properties, asObject);
   if (copy.oneOf && !copy.anyOf) {
-    // The branches may overlap, once a rule that JSON Schema cannot state has been left out.
+    // Relax `oneOf` to `anyOf`: branches may overlap once a rule that JSON Schema cannot state is left out.
     copy.anyOf = copy.oneOf;
     delete copy.oneOf;
   }
@@ -26,7 +26,7 @@ export function portable(schema: JsonSchema, isIntersected = false): JsonSchema 
     if (possible.length > 0) copy.anyOf = possible;
   }
   for (const bound of BOUNDS) if (!Number.isFinite(copy[bound])) delete copy[bound];
-  // Validators divide in floating point, where 0.3 is no multiple of 0.1.
+  // Drop a fractional `multipleOf`: validators divide in floating point, where 0.3 is no multiple of 0.1.
   if (!Number.isInteger(copy.multipleOf)) delete copy.multipleOf;
   if (typeof copy.pattern === 'string') {
     copy.pattern = toUnicodePattern(copy.pattern);
@@ -68,7 +68,7 @@ export function isNever({ not }: JsonSchema): boolean {
   return isRecord(not) && Object.keys(not).length === 0;
 }
 
-/** OpenAI and Gemini refuse an array without `items`, and a validator of draft-07 applies it to a tuple's every item. */
+/** Gives an array an `items` that covers its tuple too. OpenAI and Gemini need one, and draft-07 applies it to all. */
 function withItems({ prefixItems, items, ...schema }: JsonSchema): JsonSchema {
   const prefix = listOf(prefixItems).map(asObject);
   const rest = asObject(items);

@@ -9,10 +9,7 @@ import { hoistReferences } from './hoist.js';
 import { portable, withPlainPatterns } from './portable.js';
 import { relaxOutput } from './relax.js';
 
-/**
- * Converters leave this keyword where JSON has no equivalent. A marked schema still guides repair, and publishing it
- * can name the field, which the libraries' own errors do not.
- */
+/** Marks a type that JSON lacks. Unlike a library's error, it lets repair go on and publishing name the field. */
 export const INEXPRESSIBLE = 'x-inexpressible';
 
 /** Makes a converter's output fit to publish. */
@@ -40,7 +37,7 @@ function assertExpressible(schema: JsonSchema, path: string): void {
   });
 }
 
-/** Arguments are always an object, and hosts refuse a whole list in which one schema does not say so at its root. */
+/** Sets `type: 'object'` at the root, since hosts refuse a whole list in which one input schema lacks it. */
 export function withObjectRoot(schema: JsonSchema): JsonSchema {
   if (schema.type === 'object') return schema;
   if (!mayBeObject(schema)) throw new TypeError('An input schema must describe an object, with one field per argument');

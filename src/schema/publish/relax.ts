@@ -1,5 +1,5 @@
-// Converters describe what a schema is meant to give. A client holds each result to that description, so it must cover
-// all that the schema does give.
+// Removes rules from converted schemas that valid values can break. A client validates each result against the
+// published output schema, so that must accept everything that the user's schema can produce.
 import { isRecord } from '../../util/record.js';
 import { WANTS_DATE } from '../dates.js';
 import { countsAnyCharacter } from '../json/patterns.js';
@@ -14,17 +14,17 @@ function filter(schema: JsonSchema, keeps: (keyword: string) => boolean): JsonSc
   return Object.fromEntries(Object.entries(schema).filter(([keyword]) => keeps(keyword)));
 }
 
-/** For a value that keeps its type, but was changed after its checks or stands in for one that failed them. */
+/** Drops the limits, for a value that keeps its type but was changed after its checks, or replaces one that failed. */
 export function withoutLimits(schema: JsonSchema): JsonSchema {
   return filter(schema, (keyword) => !LIMITS.test(keyword));
 }
 
-/** For the result of a transform, which may be anything. */
+/** Keeps only the annotations, for the result of a transform, which may be anything. */
 export function annotationsOnly(schema: JsonSchema): JsonSchema {
   return filter(schema, (keyword) => ANNOTATIONS.test(keyword));
 }
 
-/** JSON Schema has no flags, and without its flags a pattern refuses more. */
+/** Drops patterns that come from a regex with flags. JSON Schema has no flags, and without them it refuses more. */
 export function withoutFlaggedPatterns(schema: JsonSchema, expressions: unknown[]): JsonSchema {
   const flagged = expressions.filter((each) => each instanceof RegExp && /[imsv]/.test(each.flags)) as RegExp[];
   if (flagged.length === 0) return schema;
@@ -34,7 +34,7 @@ export function withoutFlaggedPatterns(schema: JsonSchema, expressions: unknown[
   return allOf.length > 0 ? { ...kept, allOf } : kept;
 }
 
-/** For a library that counts an emoji as two characters, where JSON Schema counts one. */
+/** Halves `minLength`, for a library that counts an emoji as two characters where JSON Schema counts one. */
 export function withCodePointLengths(schema: JsonSchema): JsonSchema {
   const copy = mapSubschemas(schema, withCodePointLengths);
   return typeof copy.minLength === 'number' ? { ...copy, minLength: Math.ceil(copy.minLength / 2) } : copy;
@@ -46,22 +46,22 @@ export function relaxOutput(schema: JsonSchema): JsonSchema {
   const { properties, required } = copy;
   if (!(WANTS_DATE in copy || holdsToFormat(copy))) delete copy.format;
   if (typeof copy.pattern === 'string' && countsAnyCharacter(copy.pattern)) delete copy.pattern;
-  // A field that may be anything may be undefined, which JSON leaves out.
+  // Do not require a field that may be undefined, since JSON leaves it out.
   if (isRecord(properties) && Array.isArray(required))
     copy.required = required.filter((key) => !mayBeUndefined(properties[key]));
-  // A default is not validated.
+  // Drop the rules that the default breaks, since libraries do not validate a default.
   return 'default' in copy
     ? filter(copy, (keyword) => !BROKEN_BY[keyword]?.(copy.default, copy[keyword] as never))
     : copy;
 }
 
-/** Libraries and validators disagree on what a URL or an address is, and some take a day alone for a time. */
+/** Whether to keep `format`. Libraries and validators disagree on URLs and emails, and on a date with no time. */
 function holdsToFormat({ format, pattern }: JsonSchema): boolean {
   if (typeof pattern !== 'string') return false;
   return format === 'date-time' ? !new RegExp(pattern).test('2025-01-31') : format === 'date' || format === 'uuid';
 }
 
-/** Converters write `undefined` as the schema that takes nothing. */
+/** Whether a field may be undefined: it accepts anything, or nothing, which is how converters write `undefined`. */
 function mayBeUndefined(schema: unknown): boolean {
   if (!isRecord(schema)) return false;
   if (isNever(schema)) return true;

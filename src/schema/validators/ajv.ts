@@ -19,7 +19,7 @@ type AjvLike = Pick<Ajv, 'compile' | 'errorsText' | 'removeSchema' | 'addKeyword
 const UNIQUE_ITEMS = 'mcpwire:uniqueItems';
 const ENUM = 'mcpwire:enum';
 
-/** Ajv's own keywords compare every pair of items, and each value with every choice. */
+/** Faster `uniqueItems` and `enum`. Ajv's own compare every pair of items, and each value with every choice. */
 const QUICK_KEYWORDS: FuncKeywordDefinition[] = [
   {
     keyword: UNIQUE_ITEMS,
@@ -63,12 +63,12 @@ function compile<T>(ajv: AjvLike, schema: JsonSchemaType): JsonSchemaValidator<T
   return (input) => toResult(input, validate(input) ? undefined : ajv.errorsText(validate.errors?.map(withChoices)));
 }
 
-/** For large values. It stops at the first error, whatever the instance's `allErrors` says. */
+/** Compiles a validator for large values. It stops at the first error, whatever the instance's `allErrors` says. */
 function compileBounded<T>(ajv: AjvLike, schema: JsonSchemaType): JsonSchemaValidator<T> {
   for (const each of QUICK_KEYWORDS) if (!ajv.getKeyword(each.keyword as string)) ajv.addKeyword(each);
   const failFast = Object.create(ajv, { opts: { value: { ...ajv.opts, allErrors: false } } });
   const validate = compile<T>(failFast, withQuickKeywords(schema as JsonSchema));
-  // Another document keeps its slow keywords.
+  // A reference to another document still uses Ajv's slow keywords, so it needs the time limit.
   const leavesDocument = /"\$ref":"[^#]/.test(JSON.stringify(schema));
   return leavesDocument ? (input) => withinTimeLimit(validate, input) : limitRecursion(validate, schema);
 }

@@ -41,7 +41,7 @@ export class CfWorkerJsonSchemaValidator implements jsonSchemaValidator {
   }
 }
 
-/** The library is too slow for a large value, so the built-in engine takes that, unless it cannot read the schema. */
+/** A built-in validator for large values, for which the library is too slow. Undefined for an unsupported schema. */
 function builtIn<T>(schema: JsonSchema, draft: CfWorkerSchemaDraft | '6'): JsonSchemaValidator<T> | undefined {
   try {
     if (draft !== dialectOf(schema)) return undefined;
@@ -55,7 +55,7 @@ function builtIn<T>(schema: JsonSchema, draft: CfWorkerSchemaDraft | '6'): JsonS
   }
 }
 
-/** The library ignores `nullable`, and has formats of its own. */
+/** Makes the built-in engine read a schema as the library does: without `nullable`, and with the library's formats. */
 function asLibraryReads({ nullable, format, ...schema }: JsonSchema): JsonSchema {
   const copy = mapSubschemas(schema, asLibraryReads);
   const test = formats[String(format)];

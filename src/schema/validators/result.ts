@@ -17,7 +17,7 @@ export function withinTimeLimit<T>(validate: JsonSchemaValidator<T>, input: unkn
   }
 }
 
-/** A recursive union can take exponential time, so with references a nested value is validated under the time limit. */
+/** Applies the time limit to nested values if the schema has references: recursive unions can be exponential. */
 export function limitRecursion<T>(validate: JsonSchemaValidator<T>, schema: object): JsonSchemaValidator<T> {
   if (!/"\$(ref|\w+Ref)"/.test(JSON.stringify(schema))) return validate;
   return (input) =>

@@ -85,7 +85,7 @@ export class ContextFlow {
     return !parameter || (this.parameters.has(parameter) && isConvertible(parameter));
   }
 
-  /** A parameter is left alone if it has a type of its own, or if some caller passes it another object. */
+  /** Whether a parameter can become a context: not if it has a type of its own, or a caller passes another object. */
   #canConvert(parameter: NodePath): boolean {
     const type = annotationOf(parameter);
     const hasOwnType = type !== undefined && !is(type, 'TSAnyKeyword');

@@ -127,7 +127,7 @@ export class ProjectIndex {
     }
     const declared = annotationOf(path) && this.#kindAt(traceType(annotationOf(path)), depth + 1);
     if (declared || !is(path, 'Identifier')) return declared;
-    // Another library that hands a server to a callback has made it with the official SDK.
+    // A server that another library passes to a callback was made with the official SDK, so it is not migrated.
     const fn = path.getFunctionParent();
     if (fn?.listKey === 'arguments' && trace(child(parentOf(fn), 'callee')).foreign) return 'other';
     const kinds = this.argumentsFor(path).map((argument) => this.#kindOf(argument, depth + 1));

@@ -1,8 +1,8 @@
-/** The files of a package that has an official name and re-exports mcpwire. */
+/** Generates an alias package: one that has an official package's name and re-exports mcpwire. */
 import own from '../../../../package.json' with { type: 'json' };
 import { SCOPE, targetOf } from '../names.js';
 
-/** By path in the package. Its version satisfies no range, so that a library without an override gets the real one. */
+/** Its files by path. Its version satisfies no range, so that a library without an override gets the real one. */
 export function aliasFiles(name: string): Map<string, string> {
   const files = new Map<string, string>();
   const exports: Record<string, object | string> = {};

@@ -107,7 +107,7 @@ export function writeAliases(project: Project, workspace: Workspace, outputs: Ma
   const pathTo = (name: string, from: Manifest): string =>
     `${isPnpm ? 'link' : 'file'}:${posix.relative(`/${from.folder}`, `/${root.folder}${ALIAS_FOLDER}/${name}`)}`;
 
-  // The aliases find mcpwire among the root's dependencies, which an install for production must therefore have.
+  // Add to `dependencies` if any library is there: the aliases need the root's mcpwire in a production install.
   const isForDevelopment = dependents.every(
     ({ manifest, name }) => sectionWith(manifest.file, name) !== 'dependencies',
   );

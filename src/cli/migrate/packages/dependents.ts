@@ -35,7 +35,7 @@ export function findDependents(project: Project): Dependent[] {
   });
 }
 
-/** A peer is shared with the project. Most libraries that have the SDK as a dependency keep it to themselves. */
+/** The official packages that a library shares with the project: its peers, and a tested one's dependencies too. */
 function needsOf(from: string, name: string, range: string): Pick<Dependent, 'packages' | 'required'> {
   const installed = installedManifest(from, name);
   const known = TESTED.get(name);

@@ -10,7 +10,7 @@ import { installedManifest, lineOfKey, setInJson } from './json.js';
 /** Libraries that v1 installed, which a project may have imported without listing them. */
 const CAME_WITH_V1 = ['zod', 'zod-to-json-schema', 'express', 'cors', 'ajv', 'ajv-formats', 'hono', 'eventsource'];
 
-/** With older versions, a handler's arguments would lose their types. */
+/** The versions to raise a project to. With older ones, a handler's arguments would lose their types. */
 const MINIMUMS: [library: string, older: RegExp, range: string][] = [
   ['zod', /^[~^]?3\.(1?\d|2[0-3])(\.\w+)?$/, '^3.24.0'],
   ['typescript', /^[~^]?(4\.\d|5\.[0-3])(\.\w+)?$/, '^5.4.0'],

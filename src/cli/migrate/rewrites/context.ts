@@ -98,7 +98,7 @@ function isOptionalUse(path: NodePath): boolean {
   return is(path, 'LogicalExpression', 'BinaryExpression') || ('optional' in path.node && path.node.optional === true);
 }
 
-/** v1 gave plain headers and a URL, where a context has a web `Request`. */
+/** Rewrites a use of v1's `requestInfo` (plain headers and a URL) to work on the context's web `Request`. */
 function adaptRequest(source: Source, request: NodePath, text: string): void {
   const headers = accessOn(request);
   const header = headers && nameOf(headers) === 'headers' ? accessOn(headers) : undefined;
@@ -113,7 +113,7 @@ function adaptRequest(source: Source, request: NodePath, text: string): void {
   source.wrap(request.node, opening, ` && ${requestInfo})`);
 }
 
-/** `{ signal, requestId }` becomes `{ mcpReq: { signal, id: requestId } }`: neighbours share their braces. */
+/** Rewrites a destructured field. `{ signal, requestId }` becomes `{ mcpReq: { signal, id: requestId } }`. */
 function rewriteProperty(source: Source, property: NodePath): void {
   const [group, name = ''] = FIELDS.get(nameOf(property)) ?? [];
   const siblings = children(property.parentPath, 'properties');

@@ -1,4 +1,4 @@
-/** Rewrites uses of the v1 errors and types that have no equal under another name. */
+/** Rewrites uses of the v1 errors and types that need more than a rename. */
 
 import type { NodePath } from '@babel/traverse';
 import { accessOn, isReference, objectOf, operatorOf, outermost } from '../analysis/expressions.js';
@@ -68,7 +68,7 @@ function rewriteLocalCode({ source, path, name, importName }: Use): void {
   source.note(path, (isSent ? review : manual)(`${name} became its number.`, remedy));
 }
 
-/** `instanceof McpError` also caught timeouts and closed connections. */
+/** Makes `instanceof McpError` also test for `SdkError`, since in v1 it caught timeouts and closed connections. */
 function rewriteMcpErrorTest({ source, projectIndex, path, importName }: Use): void {
   const test = instanceTest(path);
   const subject = child(test, 'left');
@@ -92,7 +92,7 @@ function extendTest(source: Source, test: NodePath, addition: (subject: string) 
   else source.wrap(test.node, '(', ` ${addition(text)})`);
 }
 
-/** The HTTP status moved from `code` to `status`. */
+/** Rewrites reads of a `StreamableHTTPError`'s `code` to `status`, where the HTTP status now is. */
 function rewriteHttpError({ source, path }: Use): void {
   const test = instanceTest(path);
   const subject = child(test, 'left');
@@ -110,7 +110,7 @@ function rewriteHttpError({ source, path }: Use): void {
   source.note(path, manual('StreamableHTTPError became SdkHttpError.', remedy));
 }
 
-/** v1 had a class for each OAuth error code. */
+/** Rewrites v1's class for each OAuth error code to `OAuthError` with an `OAuthErrorCode`. */
 function rewriteOAuthError({ source, path, name, importName }: Use): void {
   const isCreated = path.key === 'callee' && is(path.parentPath, 'NewExpression');
   const test = instanceTest(path);
@@ -127,7 +127,7 @@ function rewriteOAuthError({ source, path, name, importName }: Use): void {
   }
 }
 
-/** In v1 these classes took the types of custom messages. */
+/** Removes the type arguments of `Server` and `Client`, which in v1 were the types of custom messages. */
 function dropTypeArguments({ source, path }: Use): void {
   const list = child(path.parentPath, path.key === 'superClass' ? 'superTypeParameters' : 'typeParameters');
   if (list && startOf(list.node) === endOf(path.node)) source.replace(list.node, '');

@@ -122,7 +122,7 @@ export class ImportLists {
     source.edits.appendLeft(startOf(anchor.node), statement + semicolon + source.eol);
   }
 
-  /** Whether the edits took away every use of an imported name. */
+  /** Whether the edits removed every use of an imported name. */
   #isUnused(item: NodePath): boolean {
     const variable = variableOf(item);
     const references = variable ? referencesTo(variable) : [];

@@ -86,7 +86,7 @@ function receiverOfLoad(load: NodePath): NodePath | undefined {
   return isGathered ? child(receiverOfLoad(parentOf(parent)), `elements.${value.key}`) : undefined;
 }
 
-/** A pattern that cannot be split into statements reads from its entries joined into one object. */
+/** Rewrites a pattern that cannot be split into statements, by loading its entries and merging them into one object. */
 function rewriteInPlace(ref: ModuleReference, lists: ImportLists, load: NodePath, list: NodePath): void {
   const { source, literal, locate } = ref;
   const entries = new Set<string>();
@@ -110,7 +110,7 @@ function rewriteInPlace(ref: ModuleReference, lists: ImportLists, load: NodePath
   }
 }
 
-/** A namespace keeps one entry. Members that went elsewhere are imported by name. */
+/** Points a namespace import at one mcpwire entry, and imports by name the members that moved to other entries. */
 function rewriteNamespace(ref: ModuleReference, variable: NodePath | undefined): void {
   const { source, literal, module, locate } = ref;
   const references = variable ? referencesTo(variable).filter(({ node }) => !source.isReplaced(node)) : [];

@@ -31,7 +31,7 @@ const ROLE_BY_NAME: [RegExp, Role][] = [
 const STANDARD_HINT = /^(readOnly|destructive|idempotent|openWorld)Hint$/;
 const ANNOTATION = /^(title|\w+Hint)$/;
 
-/** Adds the calls that it rewrites to `shorthands`. */
+/** Rewrites a file's registrations, and returns their handlers. Rewritten shorthands are added to `shorthands`. */
 export function rewriteRegistrations(source: Source, projectIndex: ProjectIndex, shorthands: Shorthand[]): Handler[] {
   const handlers: Handler[] = [];
   const add = (expression: NodePath | undefined, index: number | undefined): void => {
@@ -69,7 +69,7 @@ export function rewriteRegistrations(source: Source, projectIndex: ProjectIndex,
   return handlers;
 }
 
-/** Many programs have `capabilities` beside `name`, where v1 ignored them. Now that does not compile. */
+/** Removes `capabilities` from beside `name`, where v1 ignored it and where it no longer compiles. */
 function dropStrayCapabilities(creation: NodePath): void {
   const properties = children(child(creation, 'arguments.0'), 'properties');
   const stray = properties.find((each) => nameOf(each) === 'capabilities');
@@ -80,10 +80,7 @@ function dropStrayCapabilities(creation: NodePath): void {
   source.note(stray, review('`capabilities` beside `name` had no effect, and was removed.', remedy));
 }
 
-/**
- * In a loop over unlike tools, `tool.schema` and `tool.run` are two unions, and TypeScript cannot see that their members
- * belong together. v1's types let that pass.
- */
+/** Casts the callback in a loop over tools, where TypeScript cannot correlate `tool.schema` with `tool.run`. */
 function castUncorrelated(schema: NodePath | undefined, callback: NodePath | undefined): void {
   if (!schema || !callback || !sourceOf(callback).isTypeScript) return;
   const [first, second] = [schema, callback].map((start) => {
@@ -136,7 +133,7 @@ function rewriteHandlerKey(call: NodePath, projectIndex: ProjectIndex): boolean 
   return true;
 }
 
-/** `callTool(params, Schema, options)` lost its middle argument. */
+/** Removes the middle argument of `callTool(params, Schema, options)`. */
 function rewriteCallTool(call: NodePath, projectIndex: ProjectIndex): void {
   const args = children(call, 'arguments');
   const [params, schema, options] = args;
@@ -164,7 +161,7 @@ function rewriteShorthand(call: NodePath, callee: NodePath, method: string, shor
     return is(callback, 'SpreadElement') ? [] : [{ expression: callback, index: undefined }];
   }
   source.renameKey(callee, REGISTER.get(method) ?? '');
-  // The type argument of the new methods means something else.
+  // Drop the type argument, which means something else to the new methods.
   const typeArguments = child(call, 'typeParameters');
   if (typeArguments) source.replace(typeArguments.node, '');
   const schemaKey = method === 'tool' ? 'inputSchema' : 'argsSchema';

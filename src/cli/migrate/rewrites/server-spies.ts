@@ -1,4 +1,4 @@
-/** Rewrites tests that stand a spy in for an McpServer's `.tool()`, and read the handler out of its recorded calls. */
+/** Rewrites tests that replace an McpServer's `.tool()` with a spy, and read the handler from its recorded calls. */
 import type { NodePath } from '@babel/traverse';
 import { accessOn, objectOf, outermost, parameterOf } from '../analysis/expressions.js';
 import type { ProjectIndex } from '../analysis/project-index.js';
@@ -10,7 +10,7 @@ import { REGISTER, type Shorthand, shorthandRemedy } from './registrations.js';
 
 const LIST_METHODS = /^(find|findLast|findIndex|filter|map|flatMap|some|every|forEach)$/;
 
-/** `shorthands` are the calls that were rewritten, which show what each position of a recorded call held. */
+/** Rewrites a file's spies. `shorthands`, the rewritten calls, show what each position of a recorded call held. */
 export function rewriteServerSpies(source: Source, projectIndex: ProjectIndex, shorthands: Shorthand[]): void {
   for (const [method, register] of REGISTER) {
     const spies = source.all('ObjectProperty').filter((each) => nameOf(each) === method && isSpyOnServer(each));

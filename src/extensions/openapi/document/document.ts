@@ -2,7 +2,7 @@ import { resolvePointer } from '../../../schema/json/pointers.js';
 import { listOf } from '../../../schema/json/walk.js';
 import { isRecord } from '../../../util/record.js';
 
-/** A longer chain of references is taken for a loop. */
+/** A longer chain of references is treated as a loop. */
 const MAX_HOPS = 100;
 
 /** An object of a document. Nothing has validated it, so each field is checked where it is read. */

@@ -1,4 +1,4 @@
-// What an operation takes.
+// Reads an operation's inputs from the document: its path template, parameters and request body.
 import { memoize } from '../../../util/memo.js';
 import type { Serialization } from '../http/styles.js';
 import { type ApiDocument, type DocumentNode, recordOf, textOf } from './document.js';
@@ -52,7 +52,7 @@ export function readInputs(document: ApiDocument, { info, node, pathItem }: Oper
   const operation = document.operationOf(pathItem, node);
   const parameters = (operation.parameters as DocumentNode[]).map(parameterOf);
 
-  // Some documents tell operations on one path apart by a fragment.
+  // Drop any fragment: some documents add one to tell apart operations on the same path.
   const template = info.path.replace(/#.*/, '').replace(/^\/?/, '/');
   const variables = new Set(template.match(PATH_VARIABLE));
   const inPath = [...variables].map((variable): Parameter => {
@@ -72,7 +72,7 @@ export function readInputs(document: ApiDocument, { info, node, pathItem }: Oper
   return { template, parameters: [...inPath, ...others], body, responses: recordOf(operation.responses) };
 }
 
-/** Many operations share one parameter. */
+/** Parses a parameter object. Memoized, since many operations share one. */
 const parameterOf = /* @__PURE__ */ memoize((node: DocumentNode): Parameter => {
   const name = textOf(node.name);
   const location = LOCATIONS.find((each) => each === textOf(node.in)?.toLowerCase());
@@ -86,7 +86,7 @@ const parameterOf = /* @__PURE__ */ memoize((node: DocumentNode): Parameter => {
     in: location,
     required: location === 'path' || String(node.required) === 'true',
     description: textOf(node.description),
-    // Some documents keep the habit of Swagger 2, where a parameter has the keywords of its schema itself.
+    // Fall back to the parameter itself: some documents put schema keywords directly on it, as Swagger 2 did.
     schema: node.schema ?? (media ? recordOf(media).schema : node),
     style: node.style,
     explode: node.explode,
@@ -115,7 +115,7 @@ export function isBinary({ type, format, contentMediaType, contentEncoding }: Do
   return type === 'file' || format === 'binary' || (contentMediaType !== undefined && contentEncoding === undefined);
 }
 
-/** Asks for JSON where the operation has it, and takes anything. */
+/** Builds the `Accept` header: the operation's JSON type if it has one, and any other type at a lower priority. */
 export function acceptOf(responses: DocumentNode): string {
   const types = Object.entries(responses)
     .flatMap(([status, response]) => (status.startsWith('2') ? Object.keys(recordOf(recordOf(response).content)) : []))

@@ -26,7 +26,7 @@ function toUrl(source: string | URL): URL {
   return process.getBuiltinModule('node:url').pathToFileURL(source);
 }
 
-/** A URL's query may hold a key, so it is left out. */
+/** Names a document in error messages. A URL's query is left out, since it may hold an API key. */
 function nameOf(url: URL): string {
   return url.protocol === 'file:' ? process.getBuiltinModule('node:url').fileURLToPath(url) : url.origin + url.pathname;
 }
@@ -44,7 +44,7 @@ async function read(url: URL, options: OpenApiOptions): Promise<unknown> {
   return parse(text, nameOf(url));
 }
 
-/** The fixed credentials go along only if the document is at the origin of `baseUrl`. */
+/** Downloads a document. The fixed `headers` and `query` are sent only if it is at the origin of `baseUrl`. */
 async function download(url: URL, options: OpenApiOptions): Promise<Uint8Array> {
   const { baseUrl, timeoutMs = DEFAULT_TIMEOUT_MS, fetch } = options;
   const own = baseUrl && new URL(baseUrl).origin === url.origin ? options : {};
@@ -59,7 +59,7 @@ async function parse(text: string, name: string): Promise<unknown> {
   try {
     return JSON.parse(text);
   } catch {
-    // YAML includes JSON, and its parser names the line of an error, but is far slower.
+    // Fall back to YAML. It is a superset of JSON and reports an error's line, but is too slow to try first.
     const { default: yaml } = await import('yaml');
     try {
       return yaml.parse(text.replace(/\r\n?/g, '\n'), {

@@ -15,7 +15,7 @@ export interface Operation {
   error?: Error;
 }
 
-/** Names are given before any filter applies, so that a filter renames nothing. */
+/** Lists every operation under a unique name. This runs before filtering, so that a filter never changes a name. */
 export function listOperations(document: ApiDocument): Operation[] {
   const paths = Object.entries(recordOf(document.root.paths)).filter(([path]) => !path.startsWith('x-'));
   const operations = paths.flatMap(([path, item]) => operationsAt(document, path, item));
@@ -64,7 +64,7 @@ function infoOf(method: string, path: string, node: DocumentNode, pathItem: Docu
   };
 }
 
-/** A filter as a function. A mistyped one is an error, since it would expose what it was meant to hide. */
+/** Compiles a filter to a predicate. Throws on a malformed one, which could expose what it was meant to hide. */
 export function matcherOf(option: string, filter: OperationFilter): (operation: OperationInfo) => boolean {
   if (typeof filter === 'function') return filter;
   const isList = ([key, list]: [string, unknown]): boolean =>
@@ -86,7 +86,7 @@ export function matcherOf(option: string, filter: OperationFilter): (operation: 
     (!patterns || patterns.some((pattern) => pattern.test(operation.path)));
 }
 
-/** A tag or path that no operation has may be mistyped. It is no error, since an API may drop what it once had. */
+/** Warns of a tag or path that matches no operation. It may be a typo, or the API may just have dropped it. */
 export function warnOfUnmatched(option: string, filter: OperationFilter | undefined, operations: Operation[]): void {
   if (!filter || typeof filter === 'function') return;
   for (const key of ['tags', 'paths'] as const) {

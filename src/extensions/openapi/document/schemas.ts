@@ -39,7 +39,7 @@ export class SchemaConverter {
     this.#document = document;
   }
 
-  /** The schema with the definitions that it needs. The nearest are whole, and the farthest give only their type. */
+  /** Converts a schema and adds the definitions it needs. Past `MAX_SUBSCHEMAS`, a definition keeps only its type. */
   standalone(schema: DocumentNode): JsonSchema {
     const { json, uses } = this.#convert(schema);
     if (uses.size === 0) return json;
@@ -96,7 +96,7 @@ export class SchemaConverter {
     return { json: schema.nullable === true || schema['x-nullable'] === true ? orNull(json) : json, size, uses };
   }
 
-  /** Authors use `allOf` to extend a type. A part that forbids other properties would let no value pass. */
+  /** Drops `additionalProperties: false` from the parts of an `allOf`, where it would reject the others' fields. */
   #withOpenParts(schema: JsonSchema): JsonSchema {
     const parts = listOf(schema.allOf);
     if (parts.length < (schema.properties ? 1 : 2)) return schema;
@@ -105,7 +105,7 @@ export class SchemaConverter {
     return { ...(opened(schema) ?? schema), allOf: parts.map((part) => opened(this.#document.resolve(part)) ?? part) };
   }
 
-  /** Only responses have the properties that are `readOnly`. */
+  /** Removes the `readOnly` properties, which occur only in responses. */
   #withoutReadOnly(schema: JsonSchema): JsonSchema {
     const properties = recordOf(schema.properties);
     const hidden = Object.keys(properties).filter((name) => this.#document.resolve(properties[name]).readOnly === true);
@@ -122,7 +122,7 @@ function nameIn(reference: string): string {
   return portableName(reference.slice(reference.lastIndexOf('/') + 1)) || 'schema';
 }
 
-/** The keywords of one schema that JSON Schema has. A malformed one is dropped: the API still checks the request. */
+/** Copies a schema's JSON Schema keywords. A malformed one is dropped: the API still checks the request. */
 function keywordsIn(schema: DocumentNode): JsonSchema {
   const json: JsonSchema = {};
   for (const key of Object.keys(schema)) {
@@ -136,7 +136,7 @@ function keywordsIn(schema: DocumentNode): JsonSchema {
   }
   if (schema.exclusiveMinimum === true) rename(json, 'minimum', 'exclusiveMinimum');
   if (schema.exclusiveMaximum === true) rename(json, 'maximum', 'exclusiveMaximum');
-  // The branches of a `oneOf` often overlap, and an API tells them apart by a discriminator.
+  // Relax `oneOf` to `anyOf`: its branches often overlap, and the API tells them apart by a discriminator.
   if (json.oneOf) rename(json, 'oneOf', 'anyOf');
   if (typeof json.pattern === 'string' && !isPattern(json.pattern)) delete json.pattern;
   if (json.patternProperties && !Object.keys(json.patternProperties).every(isPattern)) {
@@ -164,12 +164,12 @@ function rename(json: JsonSchema, from: string, to: string): void {
   delete json[from];
 }
 
-/** Other languages have syntax that JavaScript lacks, and the validator refuses a schema with a very long pattern. */
+/** Whether the validator can use a pattern. It cannot if that is very long, or in another language's syntax. */
 function isPattern(pattern: string): boolean {
   return pattern.length <= LONGEST_PATTERN && compiles(pattern) && !/^\/.*\/[a-z]*$/.test(pattern);
 }
 
-/** The values that the type allows. YAML reads an unquoted `1` or `true` in a list of strings as another type. */
+/** Fits enum values to the schema's type. YAML reads an unquoted `1` or `true` among strings as another type. */
 function enumOf(values: unknown[], type: unknown): unknown[] {
   if (type === 'string') return values.map((value) => (typeof value === 'object' ? value : String(value)));
   const kind = type === 'integer' ? 'number' : type;

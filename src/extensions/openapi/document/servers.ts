@@ -1,4 +1,4 @@
-// Where a document says that its API is.
+// Finds an operation's base URL in the document's `servers`.
 import { memoize } from '../../../util/memo.js';
 import { type ApiDocument, type DocumentNode, recordOf, textOf } from './document.js';
 import { PATH_VARIABLE } from './inputs.js';
@@ -14,7 +14,7 @@ export function serverOf(document: ApiDocument, { pathItem, node }: Operation): 
     : document.networkUrl && new URL('/', document.networkUrl);
 }
 
-/** Most operations share the document's list of servers. */
+/** Picks the first usable HTTP URL of a server list. Memoized, since most operations share the document's list. */
 const firstAbsolute = /* @__PURE__ */ memoize(({ networkUrl: base }: ApiDocument) =>
   memoize((servers: unknown[]): URL | undefined =>
     servers
@@ -28,7 +28,7 @@ const firstAbsolute = /* @__PURE__ */ memoize(({ networkUrl: base }: ApiDocument
   ),
 );
 
-/** `baseUrl` replaces the whole server URL, so the error names a base path that it must include. */
+/** The error for a document with no usable server URL. It names the base path that `baseUrl` must include. */
 export function noServerError(document: ApiDocument, { pathItem, node }: Operation): TypeError {
   const address = addressOf(recordOf(document.serversOf(pathItem, node)[0]));
   const ending = /^\/[^/]/.test(address) ? ` that ends in ${address}` : '';

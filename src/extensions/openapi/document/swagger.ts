@@ -1,4 +1,4 @@
-// Upgrades Swagger 2 to OpenAPI 3 with Scalar's upgrader. It fails as a whole at one fault, so it gets one part at a time.
+// Upgrades Swagger 2 to OpenAPI 3 with Scalar's upgrader, one part at a time, since one fault fails all its input.
 import { upgradeFromTwoToThree } from '@scalar/openapi-upgrader/2.0-to-3.0';
 import { listOf, mapValues } from '../../../schema/json/walk.js';
 import { ApiDocument, type DocumentNode, recordOf, textOf } from './document.js';
@@ -30,7 +30,7 @@ export class SwaggerDocument extends ApiDocument {
     const operation = {
       consumes: mediaTypesOf(listOf(node.consumes ?? this.root.consumes).map(String), fields),
       produces: listOf(node.produces ?? this.root.produces),
-      // The upgrader copies what it is given, which would never end for a schema that contains itself.
+      // Pass an empty body schema and restore it below: the upgrader's deep copy never ends on a recursive schema.
       parameters: [...others, ...(body ? [{ ...body, schema: {} }] : fields)],
       responses: { 200: { schema: {} } },
     };

@@ -8,10 +8,10 @@ const CREDENTIAL_HEADER =
 /** Headers that frame or route a request. */
 const TRANSPORT_HEADER =
   /^(?:accept|accept-encoding|content-(?:type|length)|host|connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|forwarded|x-forwarded-.*|x-(?:http-)?method(?:-override)?)$/i;
-/** A shorter value is likely to occur in a response by chance. */
+/** Shorter secrets are not redacted, since they are likely to occur in a response by chance. */
 const SHORTEST_SECRET = 8;
 
-/** The values of one call. */
+/** The configured headers and query parameters, resolved for one call. */
 export interface CallCredentials {
   headers: Record<string, string>;
   query: Record<string, string>;
@@ -19,6 +19,7 @@ export interface CallCredentials {
   redact(text: string): string;
 }
 
+/** Resolves the configured headers and query for each call, and knows which parameters no argument may set. */
 export class Credentials {
   readonly #options: OpenApiOptions;
   /** The document's API keys, as `header:x-key`. */
@@ -70,7 +71,7 @@ function keyOf(location: unknown, name: unknown): string {
   return `${location}:${name}`.toLowerCase();
 }
 
-/** The values that need no caller. */
+/** The values that are constants, leaving out those that a function computes for each call. */
 export function fixedValues(values: RequestValues = {}): Record<string, string> {
   const fixed = Object.entries(values).filter(([, value]) => value !== undefined && typeof value !== 'function');
   return Object.fromEntries(fixed.map(([name, value]) => [name, String(value)]));
@@ -85,7 +86,7 @@ async function valuesFor(values: RequestValues | undefined, ctx: ServerContext):
   return fixedValues(Object.fromEntries(await Promise.all(entries)));
 }
 
-/** The runtime's own error would quote the secret. */
+/** Throws for an invalid header, naming only the header. The runtime's own error would quote the secret value. */
 function checkHeaders(headers: Record<string, string>): Record<string, string> {
   for (const [name, value] of Object.entries(headers)) {
     try {

@@ -25,7 +25,7 @@ export function buildRequest(endpoint: Endpoint, args: Arguments, own: CallCrede
       ? [{ ...target, key, value }]
       : [];
   });
-  // The keys of an object become names, so an argument could otherwise write any name.
+  // Serializes one location's arguments. Reserved names are dropped, since an object's keys can become any name.
   const pairsIn = (location: string, ownNames: string[]): [string, string][] =>
     given
       .filter((each) => each.in === location)
@@ -41,7 +41,7 @@ export function buildRequest(endpoint: Endpoint, args: Arguments, own: CallCrede
   const headers = new Headers({ accept: acceptOf(endpoint.responses) });
   for (const each of given) if (each.in === 'header') setHeader(headers, each);
   const body = bodyOf(endpoint, args);
-  // `fetch` names the type of a form with its boundary, and that of a file which has one.
+  // `fetch` sets Content-Type itself for form data (with the boundary), and for a file that has a type.
   const hasType = body instanceof FormData || (body instanceof Blob && body.type !== '');
   if (endpoint.body && body !== undefined && !hasType) headers.set('content-type', endpoint.body.mediaType);
   for (const [name, value] of Object.entries(own.headers)) headers.set(name, value);
@@ -52,7 +52,7 @@ export function buildRequest(endpoint: Endpoint, args: Arguments, own: CallCrede
   return { method, url, headers, body, query: own.query };
 }
 
-/** Each value stays in its segment. `a/../b` is refused though it is encoded, as some proxies decode before they route. */
+/** Fills in the path's variables. A `..` part is refused even if encoded: some proxies decode before they route. */
 function fillPath(template: string, given: Given[]): string {
   const segments = template.split(/\/(?![^{}]*\})/).map((segment) => {
     let key: string | undefined;

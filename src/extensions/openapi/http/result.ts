@@ -11,7 +11,7 @@ const LONGEST_ERROR = 8000;
 /** The headers that tell a model what to do next: where a new item or the next page is, or when to try again. */
 const USEFUL_HEADERS = /^(?:location|link|retry-after|x-(?:next-page|next-cursor|total|total-count))$/;
 const HEAD_HEADERS = /^(?:allow|content-(?:type|length)|etag|last-modified)$/;
-/** An integer that parsing may round. */
+/** Matches an integer that `JSON.parse` may round. */
 const LONG_INTEGER = /[:,[]\s*-?\d{16}/;
 
 export function toResult(method: string, response: ApiResponse, redact: (text: string) => string): CallToolResult {
@@ -38,7 +38,7 @@ export function toResult(method: string, response: ApiResponse, redact: (text: s
   if (isTruncated) notes.push(`The response is truncated at ${bytes.length} bytes. Ask for less, such as one page.`);
   const body: ContentBlock = text === undefined ? binaryBlock(response, type) : { type: 'text', text };
   const content = notes.length > 0 ? [body, block(notes)] : [body];
-  // Some hosts show only the structured content, so it is given only where it says as much as the text.
+  // Some hosts show only the structured content, so omit it if there are notes that they would then miss.
   const structuredContent = text && notes.length === 0 && JSON_TYPE.test(type) ? parseObject(text) : undefined;
   return structuredContent ? { content, structuredContent } : { content };
 }

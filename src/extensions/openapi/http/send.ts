@@ -47,7 +47,7 @@ export async function send(request: ApiRequest, options: SendOptions): Promise<A
       headers.delete('content-type');
     }
     const next = new URL(location, url);
-    // A redirect often repeats the query that it was asked with.
+    // Strip our own query parameters, which a redirect often echoes, so that they cannot leak to another origin.
     for (const [name, value] of Object.entries(query)) {
       if (next.searchParams.has(name, value)) next.searchParams.delete(name, value);
     }

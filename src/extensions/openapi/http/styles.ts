@@ -1,4 +1,4 @@
-// OpenAPI's parameter styles.
+// Serializes parameter values in OpenAPI's styles (`simple`, `form`, `deepObject` and so on).
 import { isRecord } from '../../../util/record.js';
 
 /** How a value is written, as the document gives it. */

@@ -21,7 +21,7 @@ export interface OidcOptions extends ProviderApp, Partial<Pick<SignInProvider, '
 type Claims = Record<string, unknown>;
 type Metadata = ProviderEndpoints & { issuer: string; userinfoEndpoint?: URL };
 
-/** Where a provider departs from OpenID Connect. */
+/** Overrides for a provider that departs from OpenID Connect. */
 interface Dialect {
   /** Its metadata may name an issuer other than the address that it was found at. */
   hasAliases?: boolean;

@@ -33,7 +33,7 @@ export interface ProviderApp {
   clientSecret: string;
   /** The provider's scopes that your handlers need, besides those for the sign-in itself. */
   scopes?: readonly string[];
-  /** Reaches the provider. */
+  /** The `fetch` for requests to the provider. */
   fetch?: FetchLike;
 }
 
@@ -94,7 +94,7 @@ export async function requestTokens(provider: SignInProvider, grant: Record<stri
     { method: 'POST', headers, body },
     provider.fetch,
   );
-  // The status says little, since GitHub sends its errors with 200.
+  // Detect failure by the missing token, not the status: GitHub sends its errors with 200.
   if (typeof json.access_token !== 'string') {
     const cause = [json.error ?? `HTTP ${status}`, json.error_description].filter(Boolean).join(': ');
     const code = DEAD_GRANT.includes(String(json.error)) ? 'invalid_grant' : 'server_error';

@@ -1,4 +1,4 @@
-// Where each of oidc-provider's models is kept.
+// The storage adapters for oidc-provider's models (clients, codes, grants and tokens).
 import type { Adapter, AdapterPayload } from 'oidc-provider';
 import { LruMap } from '../../../util/lru.js';
 import type { Registrations } from '../clients.js';
@@ -6,7 +6,7 @@ import { LIFETIMES } from '../options.js';
 import type { Services } from '../services.js';
 import { Records } from './records.js';
 
-/** What one instance's pending sign-ins may take, and its used client assertions too. Beyond it the oldest is dropped. */
+/** The storage limit per instance for pending sign-ins, and again for client assertions. The oldest goes first. */
 const MAX_ANONYMOUS_BYTES = 8 * 1024 * 1024;
 /** How many of a login's refresh tokens are remembered. Reuse of one of them ends the login; an older one is unknown. */
 const REMEMBERED_REFRESH_TOKENS = 16;
@@ -21,11 +21,11 @@ const NOT_KEPT: Adapter = {
   findByUserCode: nothing,
   consume: nothing,
   destroy: nothing,
-  // A token is no good without its grant, which is destroyed in the same step.
+  // Nothing to do: a token is invalid without its grant, which is destroyed in the same step.
   revokeByGrantId: nothing,
 };
 
-/** oidc-provider revokes no JWT. In this form it takes one for an opaque token, and asks the adapter for it. */
+/** Disguises a JWT as an opaque token, so that oidc-provider, which revokes no JWT, asks the adapter for it. */
 export function asOpaqueToken(jwt: string): string {
   return jwt.replaceAll('.', '~');
 }
@@ -58,7 +58,7 @@ export function createAdapters(
     };
   }
 
-  /** For a model that anyone can add to, with no login. */
+  /** A size-limited adapter, for a model that unauthenticated callers can add to. */
   function bounded(model: string): Adapter {
     const adapter = stored(model);
     const added = new LruMap<string, { id: string; bytes: number }>(Infinity, {

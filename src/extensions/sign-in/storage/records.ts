@@ -2,7 +2,7 @@ import type { Store } from '../../../backend/backend.js';
 import { mapValues } from '../../../schema/json/walk.js';
 import type { Keys } from './keys.js';
 
-/** One kind of record in a backend's store. Ids are hashed and fields encrypted, so a copy of the store opens nothing. */
+/** One kind of record in a backend's store. Ids are hashed and fields encrypted, so a leaked store reveals nothing. */
 export class Records<Fields extends object> {
   readonly #store: Store;
   readonly #keys: Keys;
