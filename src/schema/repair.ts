@@ -11,6 +11,18 @@ export type Repair = (value: unknown, text?: 'keep' | 'json' | 'dates', mostDate
 
 /** After this many pieces of text that cannot be repaired, the rest is not tried. */
 const MAX_FAILURES = 1000;
+/** No model writes a value with more keys than this, and checking it a second time would take over a second. */
+const MAX_KEYS = 100_000;
+
+/** Subtracts the keys of all objects in a value from `budget`, and stops once that is negative. */
+function keysLeft(value: unknown, budget: number): number {
+  if (!hasProperties(value)) return budget;
+  const keys = Array.isArray(value) ? undefined : Object.keys(value);
+  let left = budget - (keys?.length ?? 0);
+  const length = keys?.length ?? (value.length as number);
+  for (let index = 0; index < length && left >= 0; index++) left = keysLeft(value[keys?.[index] ?? index], left);
+  return left;
+}
 
 /**
  * Builds the function that fixes common mistakes in arguments. It removes a null from an optional property that is not
@@ -21,6 +33,7 @@ export function repairerFor(schema: JsonSchema): Repair {
   const rootGuide = Guide.of(schema);
 
   return (input, mode = 'json', mostDates = Infinity) => {
+    if (mode === 'json' && keysLeft(input, MAX_KEYS) < 0) return input;
     let dates = 0;
     const budget = { values: LIMITS.values };
     let failuresLeft = mode === 'keep' ? 0 : MAX_FAILURES;

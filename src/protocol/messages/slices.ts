@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isPromise, type MaybePromise } from '../../util/maybe-promise.js';
-import { countValues, heapShare } from '../limits.js';
+import { heapShare } from '../limits.js';
 
 type Issue = StandardSchemaV1.Issue;
 type Verdict = StandardSchemaV1.Result<unknown>;
@@ -30,10 +30,10 @@ interface Slice {
 export function validateInSlices(schema: StandardSchemaV1, value: unknown): MaybePromise<Verdict> {
   const standard = schema['~standard'];
   const slices: Slice[] = [];
-  if (split(value, slices) <= TOO_MANY_ISSUES) return standard.validate(value);
+  const weight = split(value, slices);
+  if (weight <= TOO_MANY_ISSUES) return standard.validate(value);
   const issues: Issue[] = [];
   let issueCount = 0;
-  let fitsHeap: boolean | undefined;
   const remaining = slices.values();
 
   const collect = (slice: Slice, verdict: Verdict): void => {
@@ -62,8 +62,7 @@ export function validateInSlices(schema: StandardSchemaV1, value: unknown): Mayb
     return { issues };
   };
   const proceedIfRoom = (): MaybePromise<Verdict> => {
-    fitsHeap ??= countValues(value) <= heapShare() / PENDING_VALUE_BYTES;
-    if (fitsHeap) return proceed();
+    if (weight <= heapShare() / PENDING_VALUE_BYTES) return proceed();
     return { issues: [{ message: 'The value is too costly to validate asynchronously: send fewer items' }] };
   };
   return proceed();
