@@ -22,8 +22,13 @@ export function explainerFor(root: JsonSchema, rootValidator: Validator): (value
   function explain(schema: JsonSchema, value: unknown, path: string[]): Issue[] {
     if (isLarge(value)) {
       const members = value as Record<string | number, unknown>;
+      // The watchdog bounds these expressions, which `subschemaAt` does not run.
+      const byPattern = Object.entries(schema.patternProperties ?? {}).map(
+        ([pattern, subschema]) => [new RegExp(pattern, 'u'), subschema] as const,
+      );
       for (const key of Array.isArray(value) ? value.keys() : Object.keys(members)) {
-        const subschema = subschemaAt(schema, key);
+        const matched = typeof key === 'string' ? byPattern.find(([pattern]) => pattern.test(key)) : undefined;
+        const subschema = matched ? matched[1] : subschemaAt(schema, key);
         if (subschema === false) return [{ message: 'is not allowed', path: [...path, String(key)] }];
         if (!isRecord(subschema) || validatorOf(subschema).Check(members[key])) continue;
         return explain(subschema, members[key], [...path, String(key)]);
