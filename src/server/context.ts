@@ -1,3 +1,4 @@
+// The types of `ctx`, the context that handlers, guards and middleware get. request/create-context.ts builds it.
 import type { AuthInfo } from '../protocol/auth-info.js';
 import type { ProtocolEra } from '../protocol/revisions.js';
 import type { RequestOptions } from '../protocol/rpc/connection.js';

@@ -48,7 +48,7 @@ const DEFAULTS = {
 const loadInput = /* @__PURE__ */ lazyModule<InputSupport>(() => import('./input/support.js'));
 const loadSubscriptions = /* @__PURE__ */ lazyModule(() => import('./subscriptions/support.js'));
 
-/** The working parts of one server. `Server` and `McpServer` are its public faces. */
+/** One server's handlers, middleware, router and capabilities. `Server` and `McpServer` are its public API. */
 export class ServerEngine implements ServerCore {
   readonly info: Spec.Implementation;
   readonly options: ServerOptions;
@@ -62,12 +62,11 @@ export class ServerEngine implements ServerCore {
   capabilities: Spec.ServerCapabilities;
   ready: Promise<unknown> | undefined;
 
-  /** The router's handlers, by method. */
   readonly #routed = new Map<string, Handler<ServerContext>>();
   readonly #offered = new Set<string>();
   readonly #announcing = new Set<ListName>();
 
-  /** `ctx.tool` follows a call that earlier middleware has renamed. */
+  /** Runs one middleware function, first updating `ctx.tool` if earlier middleware has renamed the call. */
   readonly #runMiddleware: MiddlewareRunner<ServerContext> = (middleware, request, ctx, inner) => {
     const name = request.params?.name;
     const isRenamed = request.method === 'tools/call' && ctx.tool?.name !== name;
@@ -150,7 +149,7 @@ export class ServerEngine implements ServerCore {
     this.capabilities = mergeCapabilities(this.capabilities, capabilities);
   }
 
-  /** Requests wait for a set-up that is asynchronous, and fail with it. */
+  /** Makes requests wait for an asynchronous set-up. If that rejects, they fail. */
   waitFor(setUp: Promise<unknown>): void {
     this.ready = setUp;
     setUp.then(
@@ -167,7 +166,7 @@ export class ServerEngine implements ServerCore {
     this.changes.publish(event);
   }
 
-  /** The changes of one tick are announced once. */
+  /** Notifies clients that a list has changed. The changes of one tick produce one notification. */
   announceListChange(list: ListName): void {
     if (!this.changes.hasSinks || this.#announcing.has(list)) return;
     this.#announcing.add(list);

@@ -1,4 +1,4 @@
-// The methods with which a client gets to know a server.
+// The built-in handlers of `initialize`, `server/discover`, `ping` and `logging/setLevel`.
 
 import { methodNotFound, paramsOf } from '../protocol/messages/check.js';
 import { findRevision, ofEra, type Revision, versionsOf } from '../protocol/revisions.js';
@@ -32,7 +32,7 @@ export function introductionOf(
   });
 }
 
-/** The application's own answer to a handshake, or else the standard one. */
+/** The result of `initialize` or `server/discover`: that of the application's handler, or else the standard one. */
 function answer(router: Router, request: JSONRPCRequest, ctx: ServerContext, versions: Result): MaybePromise<Result> {
   const { handlers } = router.server;
   return andThen(introductionOf(router, request, ctx), ({ instructions, extensions }) => {

@@ -72,7 +72,7 @@ export class McpServer<
 > {
   /** It exists only for the compiler, which reads a client's types from it. */
   declare readonly '~tools': Tools;
-  /** The protocol underneath, for custom methods and notifications. */
+  /** The underlying low-level `Server`, for custom methods and notifications. */
   readonly server: Server;
   readonly #registry: Registry;
 
@@ -174,7 +174,7 @@ export class McpServer<
     return this.server.handleMessage(message, options);
   }
 
-  /** A lasting client for `handleMessage`. Close it when done. */
+  /** Creates a connection that keeps one client's state across `handleMessage` calls. Close it when done. */
   createConnection(options?: Pick<HandleMessageOptions, 'send'>): ServerConnectionHandle {
     return this.server.createConnection(options);
   }

@@ -13,7 +13,7 @@ export interface ServingOptions {
   /** Whether callers see the text of unexpected exceptions. By default they do, except over a network. */
   exposeErrors?: boolean;
   limits?: Partial<Limits>;
-  /** Listening streams at once. */
+  /** The most listening streams that may be open at once. */
   maxSubscriptions?: number;
 }
 

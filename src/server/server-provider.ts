@@ -37,7 +37,7 @@ export function serverProvider(server: McpServer | Server): Provider {
   engine.clients.share();
   router.includeCustomHandlers();
 
-  /** Runs work that asks the server's providers. Its registered items can be found without its locals. */
+  /** Runs `work` once the server is ready. Its `ctx.locals` are made only if it has providers, which may read them. */
   const inside = <T>(ctx: ServerContext, work: (own: ServerContext) => MaybePromise<T>): MaybePromise<T> =>
     andThen(engine.ready, () => andThen(engine.hasProviders ? contextOn(engine, ctx) : ctx, work));
   const send = (request: JSONRPCRequest, ctx: ServerContext): Promise<Result> => {
@@ -73,7 +73,7 @@ export function serverProvider(server: McpServer | Server): Provider {
     );
     const wrapAll = memoizeLast((lists: (readonly ProvidedItem[])[]) => lists.flat().map(wrap));
     const find = (step: 'resolve' | 'find', key: string, ctx: ServerContext): MaybePromise<ProvidedItem | undefined> =>
-      // A look-up that needs what the server's middleware sets up is made again inside that.
+      // A failed look-up counts as not found: it may need the server's middleware, and is repeated inside that.
       orUndefined(() =>
         inside(ctx, (own) => andThen(router[step](kind, key, own), (found) => found && wrap(found.item))),
       );

@@ -20,7 +20,7 @@ import { ServerRuntime } from './runtime/runtime.js';
 export const loadTransports = /* @__PURE__ */ lazyModule(() => import('./connections/connect.js'));
 const loadCallerList = /* @__PURE__ */ lazyModule(() => import('./providers/caller-list.js'));
 
-/** A lasting client for `handleMessage`. */
+/** Keeps one client's state, such as its handshake and subscriptions, across `handleMessage` calls. */
 export type ServerConnectionHandle = Connection & { readonly sessionId: string | undefined };
 
 export interface HandleMessageOptions {
@@ -78,7 +78,7 @@ export class Server extends OneClientServer {
     });
   }
 
-  /** A lasting client for `handleMessage`. `send` takes what belongs to no request, such as changes. Close it when done. */
+  /** Creates a connection for `handleMessage`. `send` gets messages not tied to a request. Close it when done. */
   createConnection({ send }: Pick<HandleMessageOptions, 'send'> = {}): ServerConnectionHandle {
     return new ServerConnection(this.#runtime, send && (async (message) => void (await send(message))));
   }
@@ -172,7 +172,7 @@ export class Server extends OneClientServer {
     return this.notification({ method: 'notifications/resources/updated', params });
   }
 
-  /** A handler declares its capability, so that the two cannot disagree. */
+  /** Declares the capability that a newly set handler implies, so that the two cannot disagree. */
   protected override onRequestHandlerSet(method: string): void {
     const capability = capabilityFor(method);
     if (capability && !this.getCapabilities()[capability]) this.registerCapabilities({ [capability]: {} });

@@ -38,7 +38,7 @@ export function engineOf(made: McpServer | Server): ServerEngine {
   throw new TypeError('Expected an McpServer or a Server from mcpwire, or a function that returns one');
 }
 
-/** Instrumentation such as Sentry's replaces `connect` on a server. */
+/** Whether instrumentation, such as Sentry's, has replaced `connect` on this server. */
 export function hasWrappedConnect(server: object): boolean {
   return Object.hasOwn(server, 'connect');
 }

@@ -24,7 +24,7 @@ const PAUSE_ABOVE_BYTES = 8 * 1024 * 1024;
 export class StdioServerTransport extends TextTransport {
   readonly network: NetworkDetails = { transport: 'pipe' };
   onend?: () => void;
-  /** A gateway that serves HTTP says so through the environment. */
+  /** True if a gateway that serves HTTP started this process, so that errors are masked for its remote callers. */
   readonly remote: boolean = process.env[MASK_ERRORS_VARIABLE] === '1';
   readonly #input: Readable;
   readonly #output: Writable;
@@ -87,7 +87,7 @@ export class StdioServerTransport extends TextTransport {
   };
 
   readonly #onfailure = (error: NodeJS.ErrnoException): void => {
-    // A broken pipe is how a host that has quit looks from here.
+    // EPIPE means that the host has quit, which is not reported as an error.
     if (this.#state === 'open' && error.code !== 'EPIPE') this.onerror?.(error);
     void this.close();
   };
@@ -98,7 +98,7 @@ export class StdioServerTransport extends TextTransport {
   }
 }
 
-/** A stray `console.log` would corrupt the stream. `_stdout` also catches a function that was saved earlier. */
+/** Sends console output to stderr, so that it cannot corrupt stdout. `_stdout` covers a `log` saved earlier. */
 function divertConsole(): () => void {
   const { log, info, debug, dir, dirxml } = new Console(process.stderr);
   const diverted = { log, info, debug, dir, dirxml, _stdout: process.stderr };

@@ -20,7 +20,7 @@ import { introspector } from './verify/introspection.js';
 import { Issuer } from './verify/issuer.js';
 import { jwtVerifier } from './verify/jwt.js';
 
-/** A signature is checked again this often, so that the withdrawal of its key takes effect. */
+/** How long a verified JWT is cached. It is then verified again, so that a revoked signing key takes effect. */
 const JWT_CACHE_MS = 60_000;
 const INTROSPECTION_CACHE_SECONDS = 30;
 
@@ -31,7 +31,7 @@ export class AccessTokens {
   readonly remoteIssuer: Issuer | undefined;
   readonly #proofs: Proofs;
   readonly #verify: Verify;
-  /** A proof is good once, but the request of an open stream is authenticated many times. */
+  /** Requests whose DPoP proof has passed. A proof is single-use, but an open stream is authenticated repeatedly. */
   readonly #proven = new WeakSet<HttpRequest>();
   #resource: URL | undefined;
 
@@ -64,13 +64,13 @@ export class AccessTokens {
     return this.#admit(auth);
   }
 
-  /** Each request gets a copy of its own, so that no handler can change what the next call sees. */
+  /** Checks the required scopes, and returns a copy of the cached `AuthInfo` so that a handler cannot change it. */
   #admit(verified: AuthInfo): AuthInfo {
     const { impliedScopes, requiredScopes } = this.options;
     // Spread last: a member added after a spread puts the whole copy on a slow path.
     const auth: Admitted = { requiredScopes: requiredScopes && [...requiredScopes], ...verified };
     auth.scopes = impliedScopes ? withImplied(auth.scopes, impliedScopes) : [...auth.scopes];
-    // Parsing a URL is slow, so one copy serves until a handler changes it.
+    // Parsing a URL is slow, so requests share one copy, which is replaced if a handler has changed it.
     if (auth.resource && auth.resource.href !== this.#resource?.href) this.#resource = new URL(auth.resource);
     auth.resource &&= this.#resource;
     auth.extra &&= { ...auth.extra };

@@ -1,4 +1,4 @@
-// Caches for what an issuer says: its documents, and its verdicts on tokens.
+// Caches for an authorization server's metadata and signing keys, and for verified tokens.
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import { LruMap } from '../../util/lru.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
@@ -47,7 +47,7 @@ class SharedWork<T> {
   }
 }
 
-/** A cached copy of something that another party publishes. Concurrent callers share a fetch, and it outlasts an outage. */
+/** Caches a fetched value. Concurrent callers share one fetch, and a stale copy is served during an outage. */
 export class RemoteValue<T> {
   readonly #load: () => Promise<T>;
   readonly #maxAgeMs: number;
@@ -72,7 +72,7 @@ export class RemoteValue<T> {
     return this.reload().catch(() => copy.value);
   }
 
-  /** A new copy, unless the present one is at most so old. Rejects if none can be had. */
+  /** Fetches the value again, unless the cached copy is younger than `maxAgeMs`. Rejects if the fetch fails. */
   async reload(maxAgeMs = 0): Promise<T> {
     if (!this.#loads.isPending()) {
       if (this.#failure && Date.now() - this.#failure.at < RETRY_AFTER_MS) throw this.#failure.error;
@@ -81,7 +81,7 @@ export class RemoteValue<T> {
     return this.#loads.run(() => this.#fetch());
   }
 
-  /** Fetches can overlap. One that began before the present copy's did changes nothing. */
+  /** Fetches and caches the value. Fetches can overlap, so one that started earlier never replaces a newer copy. */
   async #fetch(): Promise<T> {
     const at = Date.now();
     try {
@@ -99,7 +99,7 @@ export class RemoteValue<T> {
 
 export type Verify = (token: string) => MaybePromise<AuthInfo>;
 
-/** A long token is found by its end, which in a JWT is signature: that is cheaper than hashing all of it. */
+/** A long token's cache key is its last 32 characters (in a JWT, signature), which is cheaper than hashing it all. */
 export function cacheKeyOf(token: string): string {
   return token.length > 256 ? token.slice(-32) : token;
 }
@@ -107,7 +107,7 @@ export function cacheKeyOf(token: string): string {
 /** Verifies a token once for all the requests that carry it, until it expires or is due to be verified again. */
 export function cachedVerifier(verify: Verify, lifetimeMs: number): Verify {
   const verified = new LruMap<string, { token: string; auth: AuthInfo; until: number }>(MAX_TOKENS);
-  // Kept apart, so that a flood of invalid tokens evicts no valid one.
+  // Pending verifications have their own map, so that a flood of invalid tokens evicts no valid one.
   const pending = new SharedWork<AuthInfo>();
 
   async function verifyAndKeep(key: string, token: string): Promise<AuthInfo> {

@@ -1,13 +1,14 @@
+// `WWW-Authenticate` challenges, and the errors for a caller that is not logged in or lacks a scope.
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import { INVALID_REQUEST } from '../../protocol/errors.js';
 import { Refusal } from '../runtime/refusal.js';
 
 export interface Admitted extends AuthInfo {
-  /** What every request needs. A challenge names these too, since some clients ask for nothing but its scopes. */
+  /** The server's `requiredScopes`. Challenges repeat them, since some clients request only a challenge's scopes. */
   requiredScopes?: readonly string[];
 }
 
-/** A `WWW-Authenticate` challenge. Whatever the values hold, they stay inside their quotes. */
+/** Formats a `WWW-Authenticate` header. Values are escaped, so that they cannot break out of their quotes. */
 export function formatChallenge(scheme: string, parameters: Record<string, string | undefined>): string {
   const quoted = Object.entries(parameters).flatMap(([name, value]) =>
     value ? [`${name}="${value.replace(/[^\x20-\x7e]/g, ' ').replace(/["\\]/g, '\\$&')}"`] : [],
@@ -20,7 +21,7 @@ export function boundKeyOf(auth: AuthInfo): unknown {
   return (auth.extra?.cnf as { jkt?: unknown } | undefined)?.jkt;
 }
 
-/** Tells a caller which scopes to come back with. */
+/** The error for a caller that lacks these scopes, or is not authenticated at all. */
 export function insufficientScope(
   scopes: readonly string[],
   auth: Admitted | undefined,
@@ -59,7 +60,7 @@ export class InsufficientScope extends Refusal {
     this.keepScopes([]);
   }
 
-  /** Also names those of these scopes that the caller has, which a client that asks for only the challenge's would lose. */
+  /** Adds those of `scopes` that the caller has to the challenge, so that its next token does not lose them. */
   keepScopes(scopes: readonly string[]): void {
     const auth = this.#auth;
     const held = scopes.filter((scope) => auth.scopes.includes(scope));

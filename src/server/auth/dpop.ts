@@ -8,10 +8,10 @@ import { boundKeyOf } from './challenge.js';
 import { cannotCheck, invalidToken } from './token.js';
 import { CLOCK_SKEW_SECONDS, type Claims } from './verify/claims.js';
 
-/** A nonce is handed out for one such period, and taken for the next as well. */
+/** A nonce is issued for one period, and still accepted during the next. */
 const NONCE_PERIOD_MS = 5 * 60_000;
 
-/** Asks for the request again, with this nonce in its proof. */
+/** Tells the client to retry with this nonce in its DPoP proof. */
 export class NonceRequired extends OAuthError {
   readonly nonce: string;
 
@@ -25,7 +25,7 @@ function invalidProof(why: string): OAuthError {
   return new OAuthError('invalid_dpop_proof', `The DPoP proof ${why}`);
 }
 
-/** Checks that a request comes from the holder of its token's key (RFC 9449). */
+/** Verifies DPoP proofs (RFC 9449), which show that a request comes from the holder of its token's key. */
 export class Proofs {
   readonly #resource: URL;
   readonly #wantsNonce: boolean;
@@ -61,7 +61,7 @@ export class Proofs {
     }
   }
 
-  /** The origin is that of `resource`: behind a proxy the request shows another, and headers are the caller's to set. */
+  /** Whether `htu` is this endpoint's URL. The origin comes from `resource`, since a proxy or caller sets `Host`. */
   #isOurs(htu: unknown, request: HttpRequest): boolean {
     const named = String(htu).replace(/^ws/, 'http');
     if (!URL.canParse(named)) return false;
@@ -78,7 +78,7 @@ export class Proofs {
     if (nonce !== current && nonce !== (await nonceOf(period - 1))) throw new NonceRequired(current);
   }
 
-  /** A proof is good once, on whichever instance. */
+  /** Records a proof as used in the shared store, and throws if any instance has seen it before. */
   async #spend(id: string, iat: number): Promise<void> {
     const use = randomId();
     const lifetimeMs = Math.ceil((iat + CLOCK_SKEW_SECONDS + 1) * 1000 - Date.now());

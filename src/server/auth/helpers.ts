@@ -1,4 +1,4 @@
-// For applications that check tokens in front of the handler. The `auth` option does all of this by itself.
+// Helpers for applications that check bearer tokens in front of the handler, in place of using the `auth` option.
 
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import { reportTo } from '../../protocol/errors.js';
@@ -44,7 +44,7 @@ export interface AuthMetadataOptions {
   dangerouslyAllowInsecureIssuerUrl?: boolean;
 }
 
-/** The caller behind an `Authorization` header. Throws an `OAuthError` if it is to be refused. */
+/** Verifies the token in an `Authorization` header, and returns its caller. Throws an `OAuthError` to refuse it. */
 export async function verifyBearerToken(
   authorizationHeader: string | null | undefined,
   { verifier, requiredScopes, resourceMetadataUrl, expectedResource }: VerifyBearerTokenOptions,
@@ -59,7 +59,7 @@ export async function verifyBearerToken(
   return resourceMetadataUrl && !auth.resourceMetadataUrl ? { ...auth, resourceMetadataUrl } : auth;
 }
 
-/** The response to what `verifyBearerToken` threw. Anything but an `OAuthError` is a 500 that tells nothing of it. */
+/** The HTTP response for an error of `verifyBearerToken`. Anything but an `OAuthError` becomes a generic 500. */
 export function bearerAuthChallengeResponse(error: unknown, options: ChallengeOptions = {}): Response {
   const told = error instanceof OAuthError ? error : new OAuthError('server_error', 'The token could not be checked');
   return Response.json(told.toResponseObject(), denialOf(told, options));

@@ -1,3 +1,4 @@
+// The paths of the OAuth discovery documents, and the HTTP reply that serves one.
 import { withoutTrailingSlash } from '../../util/address.js';
 import type { HeaderMap } from '../http/request-response.js';
 import { JSON_HEADERS } from '../http/status.js';
@@ -25,7 +26,7 @@ export function routeOf(url: string): string {
   return withoutTrailingSlash(url.replace(/^https?:\/\/[^/]*|\?.*/gs, ''));
 }
 
-/** `wantedHeaders` are those that a preflight asks about. */
+/** The reply that serves a JSON document to any origin. `wantedHeaders` is `Access-Control-Request-Headers`. */
 export function documentReply(document: unknown, method: string, wantedHeaders?: string | null): DocumentReply {
   const allow = 'GET, HEAD, OPTIONS';
   if (method === 'OPTIONS') {

@@ -1,3 +1,4 @@
+// The options for accepting OAuth access tokens, and their validation.
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import { MULTI_TENANT_PATH } from '../../protocol/oauth/oauth.js';
 import { secureUrl } from '../../protocol/oauth/request.js';
@@ -23,7 +24,7 @@ export interface IntrospectionOptions {
 export interface DpopOptions {
   /** Refuses tokens that are not bound to a key. */
   required?: boolean;
-  /** Wants a recent value of this server's in each proof, so that proofs cannot be made ahead of time. */
+  /** Requires a recent nonce from this server in each proof, so that proofs cannot be made ahead of time. */
   nonce?: boolean;
 }
 
@@ -32,7 +33,7 @@ export interface AuthOptions {
   issuer?: string;
   /** This server's public URL. A token must name it as its audience. */
   resource: string | URL;
-  /** What tokens may name in its place, for an issuer that knows this server by another identifier. */
+  /** Other audiences to accept, for an issuer that knows this server by another identifier than `resource`. */
   audience?: string | readonly string[];
   /** The ids of the Microsoft Entra tenants whose tokens are taken. `issuer` then ends in `/organizations/v2.0`. */
   tenants?: readonly string[];
@@ -50,9 +51,9 @@ export interface AuthOptions {
   introspection?: IntrospectionOptions;
   /** Checks tokens your own way, on every request. */
   verifier?: OAuthTokenVerifier;
-  /** A token that is bound to a key always needs its proof. These ask for more. */
+  /** Stricter DPoP rules. A token that is bound to a key needs its proof even without them. */
   dpop?: DpopOptions;
-  /** Reaches the issuer. */
+  /** The `fetch` used for requests to the issuer. */
   fetch?: FetchLike;
 }
 

@@ -1,4 +1,4 @@
-// The rules for a token, however it is verified. What breaks one is an OAuthError, which never quotes the token.
+// Checks that apply to every token, however it is verified. A failed one throws an OAuthError that omits the token.
 
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import { toError } from '../../protocol/errors.js';
@@ -37,14 +37,14 @@ export function cannotCheck(): OAuthError {
   return new OAuthError('temporarily_unavailable', 'Tokens cannot be checked at the moment. Try again shortly.');
 }
 
-/** Undefined unless the header holds a token of a scheme that we know. */
+/** Parses an `Authorization` header. Undefined unless it holds a Bearer or DPoP token. */
 export function readAuthorization(header: string | null | undefined): { scheme: Scheme; token: string } | undefined {
   const prefix = header && header.length <= MAX_HEADER_LENGTH && /^(?:bearer|dpop) +(?=\S)/i.exec(header)?.[0];
   if (!prefix) return undefined;
   return { scheme: /^d/i.test(prefix) ? 'DPoP' : 'Bearer', token: header.slice(prefix.length) };
 }
 
-/** Spellings of one URL are one audience. Any other identifier is compared as it is. */
+/** Compares two audiences. URLs are normalised first, and other identifiers must match exactly. */
 export function isSameAudience(one: unknown, other: unknown): boolean {
   const canonical = (name: string): string =>
     /^https?:/i.test(name) && URL.canParse(name) ? withoutTrailingSlash(new URL(name).href.replace(/#.*/, '')) : name;
@@ -57,7 +57,7 @@ export function checkAudience(named: unknown, accepted: readonly (string | URL)[
   throw invalidToken(`The token was not issued for this server: its audience must be ${accepted.join(' or ')}`);
 }
 
-/** No leeway: a stream ends at this moment, and its client must then be told to refresh. */
+/** Throws for an expired token. There is no leeway: a stream closed at expiry must not reopen with the same token. */
 export function checkExpiry(expiresAt: unknown): void {
   if (typeof expiresAt !== 'number' || Number.isNaN(expiresAt)) throw invalidToken('The token has no expiry');
   if (expiresAt * 1000 <= Date.now()) throw invalidToken('The token has expired');
@@ -80,7 +80,7 @@ export function withoutToken(thrown: unknown, token: string): Error {
   return Object.assign(new Error(hide(message)), { stack: hide(stack) });
 }
 
-/** Asks an application's verifier, and trusts neither the shape of its answer nor its errors to keep the token out. */
+/** Calls the application's verifier, checks the shape of its result, and removes the token from its errors. */
 export async function askVerifier(verifier: OAuthTokenVerifier, token: string): Promise<AuthInfo> {
   let auth: AuthInfo | undefined;
   try {
@@ -95,7 +95,7 @@ export async function askVerifier(verifier: OAuthTokenVerifier, token: string): 
   return auth;
 }
 
-/** The status and headers that answer an error, or with none, a request that has no token. */
+/** The HTTP status and headers for an auth error. `error` is undefined for a request without a token. */
 export function denialOf(
   error: OAuthError | undefined,
   { requiredScopes, resourceMetadataUrl }: ChallengeOptions,

@@ -1,6 +1,6 @@
 import type { AuthInfo } from '../../protocol/auth-info.js';
 
-/** What is known of a caller, as it may be stored or sent to another instance: as JSON, and with no token. */
+/** An `AuthInfo` as JSON and without its token, so that it can be stored or sent to another instance. */
 export type PackedAuth = Omit<AuthInfo, 'token' | 'resource'> & { resource?: string };
 
 export function packAuth(auth: AuthInfo | undefined): PackedAuth | undefined {
@@ -9,7 +9,7 @@ export function packAuth(auth: AuthInfo | undefined): PackedAuth | undefined {
   const withoutToken = (_key: string, value: unknown): unknown =>
     typeof value === 'string' && (value === token || value.endsWith(` ${token}`)) ? undefined : value;
   const { clientId, scopes, issuer, subject } = auth;
-  // Who the caller is stays, also for a verifier whose tokens are the users' names.
+  // The identity fields are kept even if one equals the token, as when a verifier's tokens are user names.
   return { ...JSON.parse(JSON.stringify(rest, withoutToken)), clientId, scopes, issuer, subject };
 }
 

@@ -29,7 +29,7 @@ export interface SessionListener {
   watchedUris(): string[];
 }
 
-/** Exchanges events, session news and retries with the other instances that share a backend. */
+/** Exchanges change events, session updates and retries with the other instances that share a backend. */
 export class Cluster implements ClusterLink, Messenger {
   readonly instance: string;
   closed = false;
@@ -168,7 +168,7 @@ export class Cluster implements ClusterLink, Messenger {
     void this.#workIfNeeded();
   }
 
-  /** Changes may have been missed, so listeners are told that all they listen to has changed. */
+  /** Tells every listener that all its lists and resources have changed, since events may have been missed. */
   #resync(): void {
     const { deliver, listeners } = this.#runtime;
     const watched = [...listeners.topics].flatMap((topic) =>
@@ -179,7 +179,7 @@ export class Cluster implements ClusterLink, Messenger {
     for (const uri of uris) deliver({ kind: 'resource_updated', uri });
   }
 
-  /** A factory's tools are not known in advance, so a worker starts if the queue has ever been used. */
+  /** Starts a worker if the server has task tools or, for a factory, if the job queue has ever been used. */
   async #workIfNeeded(): Promise<void> {
     const server = sharedEngine(this.#source);
     const { jobs } = backendOf(this.#runtime);

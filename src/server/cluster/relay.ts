@@ -106,7 +106,7 @@ export class Relay {
     const origin: RequestOrigin = {
       runtime: this.#runtime,
       remote: true,
-      // No token travels. The handler keeps the one that it has, once the retry proves to be the same owner's.
+      // Tokens are not forwarded, so the parked call's is reused. `resume` checks that the owner is the same.
       authInfo: unpackAuth(auth, authInfo?.token),
       http: http && { webRequest: () => http.webRequest() },
       send: async (message) =>

@@ -54,7 +54,7 @@ export abstract class HttpTransport implements Transport {
   /** @internal */
   protected abstract serve(exchange: HttpExchange): MaybePromise<void>;
 
-  /** @internal A session belongs to the principal that used it first. To any other, it does not exist. */
+  /** @internal Binds the session to the first principal that uses it, and throws a 404 for any other. */
   protected claim(auth: AuthInfo | undefined): void {
     const owner = ownerOf(auth);
     this.#owner ??= owner;
@@ -63,7 +63,7 @@ export abstract class HttpTransport implements Transport {
   }
 }
 
-/** A frame as a message, repaired if need be, or else what is wrong with it. */
+/** Validates a parsed frame, repairing it if need be. Returns the message, or a `FrameError`. */
 export function readMessage(frame: unknown, limits: Limits = LIMITS): JSONRPCMessage | FrameError {
   const message = toMessage(frame);
   if (!message) return explainFrame(frame);

@@ -1,4 +1,4 @@
-// For programs that send legacy requests one way and modern ones another.
+// Helpers for applications that route legacy and modern HTTP requests to different handlers.
 
 import { LIMITS } from '../../protocol/limits.js';
 import { parseFrame } from '../../protocol/messages/frames.js';

@@ -13,13 +13,13 @@ interface Onward {
   onward?(message: JSONRPCMessage): MaybePromise<void>;
 }
 
-/** A transport that shows messages to whatever wraps `server.connect`, and otherwise leaves them on their way. */
+/** A stand-in transport that passes each message through whatever wraps `server.connect`. */
 export class MessageTap implements Transport {
   onmessage = (message: JSONRPCMessage, extra?: MessageExtraInfo & Onward): void => void extra?.onward?.(message);
   onclose = (): void => {};
   readonly #connected: Promise<void>;
 
-  /** Instrumentation names a transport by its class, so a tap takes that of the transport which it stands for. */
+  /** Copies the `constructor` of `standsFor`, since instrumentation names a transport by its class. */
   constructor(server: LocalServer, standsFor?: Transport) {
     if (standsFor) this.constructor = standsFor.constructor;
     this.#connected = Promise.resolve(server.connect(this));

@@ -1,12 +1,12 @@
-// The official SDK's `createMcpHandler` takes whatever is not its own `McpServer` for its low-level server, and uses
-// these members of it. They are left out of our types.
+// Lets the official SDK's `createMcpHandler` serve our servers. It treats anything but its own `McpServer` as its
+// low-level server and uses that class's private members, which are added here and left out of our types.
 import { versionsOf } from '../../protocol/revisions.js';
 import type { Implementation, ServerCapabilities } from '../../protocol/types.js';
 import type { OneClientServer } from './one-client-server.js';
 
 type AnyServer = OneClientServer | { server: OneClientServer };
 
-/** Lets the official handler serve the instances of a class. Constructors call it, so that an unused class is not bundled. */
+/** Adds those members to a prototype. Constructors call it, so that an unused class can be tree-shaken. */
 export function fitOfficialHandler(prototype: AnyServer): void {
   if ('_serverInfo' in prototype) return;
   const members = {
@@ -19,7 +19,7 @@ export function fitOfficialHandler(prototype: AnyServer): void {
     getCapabilities(): ServerCapabilities {
       return lowLevel(this)._engine.capabilities;
     },
-    // The handler sets this first. Until then an McpServer lacks the members by which libraries tell a low-level server.
+    // The handler sets this first. Adding the other members earlier would make libraries take McpServer for Server.
     set _negotiatedProtocolVersion(_version: string) {
       adopt(this);
     },

@@ -14,7 +14,7 @@ import type { IncomingRequest } from '../request/request.js';
 import { eventOf } from '../runtime/events.js';
 
 /**
- * The methods of the official SDK's server that speak of "the" client. They work on a server that belongs to one client,
+ * The official SDK's server methods that assume a single client. They work on a server that belongs to one client,
  * and otherwise throw an error that names the `ctx` form to use.
  */
 export abstract class OneClientServer extends Protocol<ServerContext> {
@@ -131,7 +131,7 @@ export abstract class OneClientServer extends Protocol<ServerContext> {
     throw new SdkError(SdkErrorCode.NotConnected, 'Not connected');
   }
 
-  /** What the one client has said of itself. */
+  /** The revision, name and capabilities of the one client. Throws if the server cannot tell which that is. */
   #profile(method: string, instead: string): ClientProfile | undefined {
     const { isAmbiguous, madeFor, latestClient, soleConnection } = this._engine.clients;
     if (isAmbiguous || madeFor?.revision.era === 'modern') throw this.#refusal(method, instead);

@@ -22,10 +22,7 @@ interface OpenCall {
   readonly post: OpenPost;
 }
 
-/**
- * The requests that a transport has passed on, until they are answered. A `Transport` tells replies apart by id alone,
- * so a request whose id is taken goes on under an alias. That holds through proxies and wrappers too.
- */
+/** Tracks a transport's unanswered requests. Replies match by id alone, so a duplicate id is replaced by an alias. */
 export class OpenCalls {
   readonly #calls = new Map<RequestId, OpenCall>();
   /** Set once a request was cancelled, since its late response must not be matched to a new request with the same id. */
@@ -53,7 +50,7 @@ export class OpenCalls {
     return key === undefined ? undefined : this.#calls.get(key)?.post.reply;
   }
 
-  /** Sends what precedes a response. */
+  /** Sends a notification or a request on the response stream of an open call. */
   send(key: RequestId, message: JSONRPCMessage): MaybePromise<void> {
     const call = this.#calls.get(key);
     return call?.post.reply.send(call.id === key ? message : unalias(message, 'params', call.id));

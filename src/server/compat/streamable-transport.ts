@@ -107,7 +107,7 @@ export abstract class StreamableTransport extends HttpTransport {
   #checkOffered({ request, frame }: HttpExchange): void {
     const named = findRevision(request.header('mcp-protocol-version'));
     if (eraOf(Object(frame), { revision: named }) === 'modern') {
-      // Code that keeps sessions, or is not our engine, expects a handshake. This answer makes the client fall back to it.
+      // A session, or another SDK's server, needs the handshake. This error makes the client fall back to it.
       const servesModern = this.limits && !this.#options.sessionIdGenerator && this.#offered[0]?.era === 'modern';
       if (!servesModern) throw new Refusal(400, METHOD_NOT_FOUND, 'This endpoint expects the initialize handshake');
     } else if (named && frame?.method !== 'initialize' && !this.#offered.includes(named)) {
@@ -169,7 +169,7 @@ export abstract class StreamableTransport extends HttpTransport {
   #pass(message: Spec.JSONRPCMessage, extra: OriginExtra): MaybePromise<void> {
     const { method, params } = message as Spec.JSONRPCNotification;
     if (method !== 'notifications/cancelled' || 'id' in message) return this.onmessage?.(message, extra);
-    // With no session there is no telling whose request is meant.
+    // Without a session a cancellation is ignored, since its request id could be any client's.
     if (!this.#session || params?.requestId === undefined) return;
     for (const requestId of this.#calls.keys(params.requestId as Spec.RequestId)) {
       void this.#calls.cancel(requestId, connectionClosed('The request was cancelled'));

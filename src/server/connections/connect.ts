@@ -1,4 +1,4 @@
-// What a server needs for a `Transport`. One that only serves `createMcpHandler` does without it.
+// The code that connects a server to a `Transport`. It loads lazily, since `createMcpHandler` serves without it.
 
 import { versionsOf } from '../../protocol/revisions.js';
 import type { Transport } from '../../protocol/transport/transport.js';
@@ -12,7 +12,7 @@ export { MessageTap, TransportConnection };
 
 /** Connects a server to a transport. The connection has yet to be started. */
 export function connectEngine(engine: ServerEngine, transport: Transport, runtime: ServerRuntime): TransportConnection {
-  // A hook on the handshake would silently never run for a modern client.
+  // A server that hooks the handshake offers only legacy revisions, since a modern client would skip the hook.
   const hooksHandshake = (): boolean =>
     engine.hooks.oninitialized !== undefined || engine.handlers.notifications.has('notifications/initialized');
   const connection = new TransportConnection(runtime, transport, () => engine, hooksHandshake);

@@ -7,13 +7,10 @@ import { type ServerEvent, toNotification } from '../runtime/events.js';
 import type { ServerConnection } from './connection.js';
 import type { TransportConnection } from './transport-connection.js';
 
-/**
- * The clients that a server is serving. It knows when the server has exactly one, which the official SDK's one-client
- * methods need, and when it has none left.
- */
+/** Tracks a server's clients, to know when it has exactly one (for the one-client methods) and when none is left. */
 export class ConnectedClients {
   readonly connections = new Set<TransportConnection>();
-  /** A modern client describes itself anew in each request. */
+  /** The client of the latest request. A modern client has no handshake, and describes itself in each request. */
   latestClient: ClientProfile | undefined;
   /** The one call that a factory made the server for. */
   madeFor: Invocation | undefined;
@@ -56,7 +53,7 @@ export class ConnectedClients {
     this.#closeAnnounced = false;
     connection.onEnd(() => {
       this.connections.delete(connection);
-      // Network clients come and go. The host that started the process does not come back.
+      // A shared server closes when its last local (stdio) client leaves, but not when a network client does.
       const hostLeft = !connection.transport.remote && [...this.connections].every(({ transport }) => transport.remote);
       if (!this.#isShared) this.#changes.pause();
       if (!this.#isShared || hostLeft) this.announceClose();
@@ -88,7 +85,7 @@ export class ConnectedClients {
     runReported(this.#hooks, () => this.#hooks.onclose?.());
   }
 
-  /** An application that tracks its one client's subscriptions itself may send an update of any URI. */
+  /** Sends the sole client an update of a URI that is not recorded here, if the application tracks subscriptions. */
   deliverUntracked(event: ServerEvent & { uri: string }): void {
     const sole = this.soleConnection;
     if (sole?.tracksOwnUris && !sole.uris.has(event.uri)) sole.deliver(toNotification(event));

@@ -24,10 +24,10 @@ type Watching = typeof import('../subscriptions/watcher.js');
 export const loadWatching = /* @__PURE__ */ lazyModule<Watching>(() => import('../subscriptions/watcher.js'));
 const watching = (): Watching => loadWatching() as Watching;
 
-/** One client of a server. A modern client keeps nothing here but its running requests. */
+/** The state of one lasting client: handshake, log level, subscriptions and running requests. */
 export class ServerConnection extends Connection implements OriginConnection, Listener {
   readonly runtime: ServerRuntime;
-  /** Sends what belongs to no request. Undefined if there is no way to. */
+  /** Sends a message that is not tied to a request. Undefined if the connection cannot. */
   readonly outlet: Send | undefined;
   /** The URIs that a legacy client has subscribed to. */
   readonly uris: Set<string> = new Set();
@@ -104,7 +104,7 @@ export class ServerConnection extends Connection implements OriginConnection, Li
     return callerId === this.id || callerId === this.owner;
   }
 
-  /** A legacy client hears every list change, and updates of what it has subscribed to. */
+  /** Registers a legacy client as a listener for all list changes, and for updates of its subscribed URIs. */
   listen(): void {
     if (!this.reachable) return;
     const topics = [...LISTS.map(listChanged).map(topicOf), ...Array.from(this.uris, uriTopic)];

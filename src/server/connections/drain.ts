@@ -1,3 +1,4 @@
+// Graceful shutdown: waits for running calls, parked calls and task polls, and then aborts what is left.
 import { INTERNAL_ERROR } from '../../protocol/errors.js';
 import type { Connection, RunningCall } from '../../protocol/rpc/connection.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
@@ -13,12 +14,12 @@ export interface DrainScope {
   connection?: Connection;
   /** Whether a request is due, or has arrived and is not yet running. */
   expectsMore?: () => boolean;
-  /** Callers can poll here, so a task that ends gets time for the poll that fetches its result. */
+  /** Clients can poll this server, so the drain also waits for the poll that fetches a finished task's result. */
   servesPolls?: boolean;
 }
 
 const POLL_MS = 10;
-/** Added to a task's poll interval where other instances can serve the poll too, so that it may never come here. */
+/** Extra wait for a poll in a cluster. It is short, since the poll may go to another instance. */
 const SHARED_SLACK_MS = 250;
 
 /**
@@ -70,7 +71,7 @@ export class FollowedTasks {
     return [...this.#dueAt.values()].some((dueAt) => dueAt > now);
   }
 
-  /** Takes a task's handle, or the result of a poll. */
+  /** Records when the next poll is due, given the result that created a task or that of a poll. */
   noteStatus({ taskId, status, pollIntervalMs }: Result): void {
     this.#dueAt.delete(taskId);
     // A client does not poll while its user answers.

@@ -49,15 +49,15 @@ type ConnectedServer = ServerCore & { readonly clients: { share(): void } };
 
 type Dispatch = (...args: Parameters<typeof dispatchMessage>) => unknown;
 
-/** A connection over a `Transport`. */
+/** Connects a `Transport` to a server: it dispatches incoming messages in order, and sends the replies. */
 export class TransportConnection extends ServerConnection {
-  /** Short, since a host that closes a transport kills the process soon after. */
+  /** The default time to drain. It is short, since a host that closes a transport kills the process soon after. */
   static readonly drainMs: number = 1000;
 
   readonly transport: Transport;
   /** Set during a shutdown. Answers, cancellations and task polls are still taken. */
   refusesNewCalls = false;
-  /** Set where the server's `connect` is wrapped, but was not called with this transport. */
+  /** Shows messages to instrumentation that wraps `server.connect`, if that was not called with this transport. */
   tap: MessageTap | undefined;
   readonly #serverFor: (era: ProtocolEra) => MaybePromise<ConnectedServer>;
   readonly #origin: RequestOrigin;
@@ -85,7 +85,7 @@ export class TransportConnection extends ServerConnection {
     legacyOnly: () => boolean,
   ) {
     super(runtime, (message, relatedRequestId) => transport.send(message, { relatedRequestId }));
-    // No message may overtake a handshake that waits for it.
+    // Provided at once: while a handshake waited for this module, later messages would overtake it.
     loadTranslation.provide(translation);
     this.transport = transport;
     this.#serverFor = serverFor;
@@ -114,7 +114,7 @@ export class TransportConnection extends ServerConnection {
 
   async start(onerror: (error: Error) => void): Promise<void> {
     const { transport } = this;
-    // These have checked the envelope already.
+    // A `TextTransport` has validated the JSON-RPC envelope already.
     const take = transport instanceof TextTransport ? dispatchMessage : dispatch;
     listenTo(transport, {
       onmessage: (message, extra) => this.#receive(take, message, extra),
@@ -208,7 +208,7 @@ export class TransportConnection extends ServerConnection {
     });
   }
 
-  /** `frame` may be a repaired copy of `parsed`, or one message of that batch. */
+  /** Gets the server for a message's era, and dispatches. `frame` may be a repaired copy of `parsed`, or part of it. */
   #serve(
     take: Dispatch,
     frame: JSONRPCMessage,
@@ -246,9 +246,9 @@ export class TransportConnection extends ServerConnection {
     return { runtime, connection, send, remote, legacyOnly, authInfo, ...origin };
   }
 
-  /** Its request shares no state with the connection, but is still drained and cancelled with it. */
+  /** Dispatches a message that shares no state with the connection, but is drained and cancelled with it. */
   #serveSessionless(server: ConnectedServer, frame: JSONRPCMessage, origin: RequestOrigin, respond: Respond): void {
-    // After the first, the one-client methods could not tell whose call is meant.
+    // A second such request may be another client's, so the server now counts as shared.
     if ('id' in frame && ++this.#sessionlessRequests > 1) server.clients.share();
     let link: Link<RunningCall> | undefined;
     const request = dispatchMessage(server, frame, origin, (reply, cause) => {
@@ -258,7 +258,7 @@ export class TransportConnection extends ServerConnection {
     if (request?.open) link = this.running.add(request);
   }
 
-  /** The client has shown these credentials, so updates are checked against them from now on. */
+  /** Checks later resource updates against these credentials, if they differ from the subscriber's. */
   #noteAuth(authInfo: AuthInfo | undefined): void {
     if (!this.subscriber || this.watcher?.credentials === credentialsOf(authInfo)) return;
     const { server, first } = invocationOf(this.subscriber);
@@ -266,7 +266,7 @@ export class TransportConnection extends ServerConnection {
   }
 }
 
-/** What another package's HTTP transport says of a message. */
+/** The origin fields for a message that came through another package's HTTP transport. */
 function viaForeignHttp(extra: MessageExtraInfo): Partial<RequestOrigin> {
   const { request, closeSSEStream, closeStandaloneSSEStream } = extra;
   if (!request) return {};

@@ -1,4 +1,4 @@
-// Results that are neither text nor data.
+// Helpers with which a handler returns images, audio, files and links.
 
 import { describeIssues } from '../../protocol/messages/issues.js';
 import type { ContentBlock, ResourceLink } from '../../protocol/types.js';

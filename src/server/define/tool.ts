@@ -85,7 +85,7 @@ export const defineTool = ((name: string, config: ToolConfig, handler: unknown):
   return createTool(name, whole, (first: never, ctx: ServerContext) => andThen(call(first, ctx), toResult));
 }) as unknown as DefineTool;
 
-/** A registered callback without a schema gets only the context. This one gets empty arguments before it. */
+/** Adapts a handler to always get `(args, ctx)`. Without a schema, a registered callback gets only `(ctx)`. */
 export function withArguments(schema: OptionalSchema, handler: AnyCallback): AnyCallback {
   return schema ? handler : (_first, ctx) => handler({} as never, ctx);
 }
@@ -104,7 +104,7 @@ export function plainResult(value: unknown): Converted {
   return looksPlain ? { content: blocks, _meta: { [DATA_META_KEY]: 'content' } } : { content: blocks };
 }
 
-/** With an output schema, text is data too. */
+/** Makes the result converter for a tool with an output schema. There a string is structured content too. */
 function describedResult(schema: UserSchema): (value: unknown) => MaybePromise<Converted> {
   const output = prepareSchema(schema);
   return (value) => {

@@ -23,7 +23,7 @@ export const parsedTexts: WeakMap<object, string> = /* @__PURE__ */ new WeakMap(
 
 /** The text of a POST. Undefined if a framework has parsed it, and has not kept it. Throws a `Refusal`. */
 export async function readBodyText(request: HttpRequest, maxBytes: number): Promise<string | undefined> {
-  // A page can send other types without a preflight.
+  // Requiring JSON forces a CORS preflight, which a web page could skip with another content type.
   if (!isJsonContentType(request.header('content-type'))) {
     throw invalidRequest(415, 'Content-Type must be application/json');
   }

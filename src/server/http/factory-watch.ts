@@ -2,10 +2,10 @@ import { preparedCount } from '../../schema/prepare.js';
 import { andThen } from '../../util/maybe-promise.js';
 import type { McpServerFactory } from '../source.js';
 
-/** A factory that keeps schemas for each tenant is done with making them sooner than this. */
+/** Warn after this many consecutive runs that built schemas. A per-tenant cache is expected to fill sooner. */
 const RUNS_IN_A_ROW = 200;
 
-/** Wraps a factory that runs for every request, and says once if it keeps making new schemas. */
+/** Wraps a per-request server factory, and warns once if it builds new schemas on every run, which is slow. */
 export function watchFactory(factory: McpServerFactory): McpServerFactory {
   let runs = 0;
   let counted = 0;

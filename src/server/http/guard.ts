@@ -12,7 +12,7 @@ export interface GuardOptions {
 
 export const VALIDATED = Symbol.for('mcpwire.validated');
 
-/** Takes the runtime's own request object, as `markValidated` does. */
+/** Which headers earlier middleware has validated. `raw` is the runtime's own request object. */
 export function validatedOf(raw: object): Validated | undefined {
   return (raw as { [VALIDATED]?: Validated })[VALIDATED];
 }
@@ -26,7 +26,7 @@ export function hostnameOf(host: string | null | undefined): string | undefined 
   return host && !/[@/\\?#]/.test(host) ? parseUrl(`http://${host}`)?.hostname : undefined;
 }
 
-/** An entry is a host name, or `scheme://*` for any scheme but HTTP, since a Firefox extension's origin is random. */
+/** Matches an origin with a host name, or with a non-HTTP `scheme://*`, as Firefox extensions have random origins. */
 export function namesOrigin(entry: string, { protocol, hostname }: URL): boolean {
   return entry === hostname || (entry === `${protocol}//*` && !/^https?:$/.test(protocol));
 }
@@ -35,12 +35,12 @@ export function namesOrigin(entry: string, { protocol, hostname }: URL): boolean
 export class Guard {
   readonly #origins: string[] | undefined;
   readonly #hosts: string[] | undefined;
-  /** The name that tokens are issued for, which a proxy on this machine passes on. */
+  /** The host of `auth.resource`. It is allowed, since a proxy on this machine passes it on as `Host`. */
   readonly #publicHost: string | undefined;
   readonly #ownerSuffix: string;
   #lastGoodHost: string | undefined;
 
-  /** A refusal names the `owner` of the options, where a program has several places for them. */
+  /** `owner` names the function that took these options, so that an error can say where to change them. */
   constructor({ allowedOrigins, allowedHosts, auth }: GuardOptions & { auth?: AuthSetting | false }, owner?: string) {
     this.#publicHost = auth ? parseUrl(String(resourceOf(auth)))?.hostname : undefined;
     this.#origins = allowedOrigins?.map((origin) => origin.toLowerCase().replace(/\/$/, ''));
@@ -57,7 +57,7 @@ export class Guard {
     return validated.cors ? origin : undefined;
   }
 
-  /** `check`, with CORS. False if the request was a preflight, which has been answered. */
+  /** Runs `check` and sets the CORS headers. False if the request was a preflight, which has been answered. */
   admit(request: HttpRequest, response: HttpResponse): boolean {
     const origin = this.check(request);
     if (origin === undefined) return true;

@@ -105,7 +105,7 @@ export const loadFactoryWatch = /* @__PURE__ */ lazyModule(() => import('./facto
 const withRequestInfo = /* @__PURE__ */ lazyProperty('requestInfo', (request: HttpRequest) => request.webRequest());
 const loadTap = /* @__PURE__ */ lazyModule(() => import('../compat/message-tap.js'));
 
-/** Passes messages straight to the server. The code for sessions loads when the first legacy client arrives. */
+/** The `SessionStrategy` of `createMcpHandler`. It loads the session code when the first legacy client arrives. */
 class HandlerStrategy implements SessionStrategy<Session> {
   readonly options: CreateMcpHandlerOptions;
   readonly #instance: ServerInstance;

@@ -1,5 +1,5 @@
-// A modern request repeats parts of its body in headers, for proxies to route on. If the two could differ,
-// a proxy would decide on one thing while the server did another.
+// Checks that the `Mcp-*` headers match the body. A modern request repeats parts of its body in them for proxies to
+// route on, so a mismatch would let a proxy decide on one thing while the server did another.
 import { PROTOCOL_VERSION_META_KEY } from '../../protocol/constants.js';
 import { ProtocolErrorCode } from '../../protocol/errors.js';
 import { decodeHeaderValue, headerParameters, nameOf, parameterValue } from '../../protocol/headers.js';
@@ -26,7 +26,7 @@ export function checkedRevision(request: HeaderSource, frame?: unknown): Revisio
   const claimed = meta?.[PROTOCOL_VERSION_META_KEY];
   const isRequest = id !== undefined && typeof method === 'string';
   if (isRequest && typeof claimed === 'string' && claimed !== version) throw mismatch('MCP-Protocol-Version', version);
-  // The engine knows what is on offer, and refuses a modern claim or negotiates a handshake accordingly.
+  // The version header of a handshake is ignored, since the engine negotiates the revision from the body.
   if (!claimsModern(meta) && method === 'initialize') return HEADERLESS;
   if (!revision && !claimsModern(meta)) throw unsupported(String(version), REVISIONS);
   if (revision?.envelope && typeof method === 'string') checkRouting(request, method, params, isRequest);

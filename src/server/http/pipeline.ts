@@ -117,14 +117,14 @@ function serveMethod<Session extends HttpSession>(
 
 /** How long a reply that must be a stream holds its headers, so that an early error keeps its HTTP status. */
 const EARLY_ERROR_MS = 50;
-/** The same for an authenticated caller, whose guards may have to ask another service before they answer 403. */
+/** The longer wait for an authenticated caller, whose guards may call another service before they answer 403. */
 const SCOPE_CHECK_MS = 500;
 
 function awaitResponse(exchange: HttpExchange, reply: HttpReply, call?: Dispatched, session?: HttpSession): void {
   if (!call?.open) return;
-  // V8 allocates a function that is written straight into a property in its old generation, with all that it holds.
+  // A local first: V8 puts a closure assigned straight to a property in its old generation, with all it captures.
   const cancel = (): void => call.cancel(connectionClosed('The client disconnected'));
-  // In a session the client may come back for the result, and cancels with a notification.
+  // A disconnect cancels the call, except in a session, where the client may resume and cancels by notification.
   if (!session) reply.ondisconnect = cancel;
   reply.wait(exchange.authInfo ? SCOPE_CHECK_MS : EARLY_ERROR_MS);
   if (exchange.frame?.method === 'subscriptions/listen') reply.endWithAccess(exchange);

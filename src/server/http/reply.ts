@@ -17,7 +17,7 @@ export interface ReplyOptions {
   keepAliveMs?: number;
 }
 
-/** Bun closes a stream that has been silent for about ten seconds. */
+/** The default heartbeat interval. It is shorter on Bun, which closes a stream after about ten silent seconds. */
 const KEEP_ALIVE_MS = 'Bun' in globalThis ? 5000 : 15_000;
 
 export const STREAM_HEADERS: HeaderMap = {
@@ -35,7 +35,7 @@ export function toSseEvent(json: string, id?: string): string {
  * so that a quick result is plain JSON and an early error keeps its status.
  */
 export class HttpReply {
-  /** Whether anything can precede the response. */
+  /** Whether the reply may be an event stream, and so carry notifications and requests before the response. */
   readonly canStream: boolean;
   /** Runs when the client goes away first. */
   ondisconnect: (() => void) | undefined;
@@ -59,7 +59,7 @@ export class HttpReply {
     this.#keepAliveMs = keepAliveMs;
   }
 
-  /** For a request that was not answered at once. A reply that must be a stream opens after `openAfterMs`. */
+  /** Keeps the reply alive while its request runs. One that must be a stream opens after `openAfterMs`. */
   wait(openAfterMs?: number): void {
     this.watch(this.#mustStream ? openAfterMs : undefined);
   }
@@ -78,7 +78,7 @@ export class HttpReply {
     if (authInfo && this.response) this.#unwatch = gate?.watch(request, authInfo, () => this.disconnect());
   }
 
-  /** The time is in seconds since the epoch. */
+  /** Disconnects at this time, in seconds since the epoch. */
   expireAt(seconds: number | undefined): void {
     clearTimeout(this.#deadline);
     if (seconds !== undefined && this.response) {

@@ -35,7 +35,7 @@ export interface HttpRequest {
   header(name: string): string | undefined;
   /** Undefined if the body is larger than this. */
   readText(maxBytes: number): Promise<string | undefined>;
-  /** Made on demand, since that costs more than serving a call. */
+  /** The web-standard `Request`. It is made on demand, since that costs more than serving a call. */
   webRequest(): Request;
 }
 

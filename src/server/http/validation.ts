@@ -1,5 +1,5 @@
 // Checks of Host and Origin against a list alone, for routes of the application's own. Unlike the guard that every
-// handler has, they give loopback no pass.
+// handler has, they allow loopback names only if the list has them.
 
 import { errorResponse } from '../../protocol/errors.js';
 import { parseUrl } from '../../util/address.js';
@@ -64,7 +64,7 @@ export function validateOriginHeader(
   return { ok: false, errorCode, message: `The origin ${originHeader} is not allowed`, originHeader, hostname };
 }
 
-/** Gives a refusal, or notes on `raw`, the runtime's own request object, what has passed. */
+/** Returns a refusal, or else marks the header as validated on `raw`, the runtime's own request object. */
 export type HeaderCheck = (request: Pick<HttpRequest, 'header'>, raw: object) => Refusal | undefined;
 
 export function headerCheck(name: 'host' | 'origin', allowed: string[] = localhostAllowedHostnames()): HeaderCheck {

@@ -24,7 +24,7 @@ export interface McpHandlerRequestOptions {
 
 export type FetchHandler = (request: Request, options?: McpHandlerRequestOptions) => Promise<Response>;
 
-/** In a Cloudflare Worker a `Response` belongs to the request that makes it, and one request may answer another. */
+/** Passed in place of a `Response`, which on Cloudflare Workers only the request that returns it may construct. */
 type ResponseParts = ConstructorParameters<typeof Response>;
 
 export function toFetchHandler(handle: HttpHandler): FetchHandler {
@@ -104,7 +104,7 @@ export class WebRequest implements HttpRequest {
   }
 }
 
-/** A writer is asked to wait beyond this. */
+/** `write` applies backpressure once this much is unread. */
 const HIGH_WATER_BYTES = 64 * 1024;
 
 class WebResponse implements HttpResponse {

@@ -1,3 +1,4 @@
+// Sends a handler's questions (elicitation, sampling and roots) to the client, and validates the answers.
 import { inputRequest } from '../../core/builders.js';
 import {
   INTERNAL_ERROR,
@@ -29,7 +30,6 @@ import { peerOf } from '../tracing.js';
 import { parkedCallOf } from './parked-call.js';
 import { askingOptions, questionFor, roundTimeout, withOneBlock } from './question.js';
 
-/** `ctx.ask` */
 export const ask: InputSupport['ask'] = async (ctx, message, schema, options = {}) => {
   const prepared = prepareSchema(schema, askingOptions(invocationOf(ctx)).jsonSchemaValidator);
   const params = { mode: 'form', message, requestedSchema: await toElicitationSchema(prepared) };
@@ -39,7 +39,6 @@ export const ask: InputSupport['ask'] = async (ctx, message, schema, options = {
   return { action, content: validContent(await prepared.validateLeniently(content)) as never };
 };
 
-/** `ctx.confirm` */
 export const confirm: InputSupport['confirm'] = async (ctx, message, options = {}) => {
   const params = { mode: 'form', message, requestedSchema: { type: 'object', properties: {} } };
   try {
@@ -90,7 +89,7 @@ export const sendQuestion: InputSupport['sendQuestion'] = async (ctx, request, o
   const answer = await invocation.state.deadlines.pausedDuring(answerTo(invocation, question, options));
   const given = question.method === 'elicitation/create' ? withoutNullFields(answer, 'content') : answer;
   const checked = (await readResult(question.method, given)) as Result;
-  // Only the asker's schema knows whether a null is a value or means "not given".
+  // The nulls removed for the check are put back, since only the handler's schema knows whether they are values.
   return given === answer ? checked : keepDigits({ ...checked, content: answer.content }, answer);
 };
 

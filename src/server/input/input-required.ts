@@ -1,3 +1,4 @@
+// Builds `input_required` results, and reads the answers that the client's retry brings.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { createMessageResultWithTools, elicitResult, listRootsResult } from '../../core/builders.js';
 import { validOrRepaired, withoutNullFields } from '../../protocol/messages/repair.js';

@@ -18,7 +18,7 @@ import { aborted, checkAnswers, PendingQuestions } from './pending-questions.js'
 import { questionFor, roundTimeout } from './question.js';
 
 const callOf = /* @__PURE__ */ memoize((invocation: Invocation) => new ParkedCall(invocation));
-/** The parked calls of this process by handle, also by the previous one: a client may cancel between two rounds. */
+/** This process's parked calls by handle. The previous handle is kept too, as a client may cancel between rounds. */
 export const parkedByHandle: Map<string, ParkedCall> = /* @__PURE__ */ new Map();
 
 /** The parked call of an invocation, made when it asks its first question. */
@@ -85,7 +85,7 @@ export class ParkedCall {
     void this.isRunning().then((runs) => runs || invocation.sendError({ code: INTERNAL_ERROR, message: SUSPENDED }));
   }
 
-  /** The handler may keep every answer. The latest retry is kept too, with its copy of the arguments. */
+  /** Charges the memory budget for a retry's answers, and once for its arguments, since only the latest is kept. */
   #countMemory(retry: JSONRPCRequest): void {
     const { invocation } = this;
     const { first, current } = invocation;
@@ -94,7 +94,7 @@ export class ParkedCall {
     if (current === first) invocation.onEnd(hold(argumentBytes, ownerOf(first.origin.authInfo)));
   }
 
-  /** A timer, not a microtask, so that questions that are asked together share the round. */
+  /** Schedules the next `input_required` result. A timer, unlike a microtask, lets concurrent questions share it. */
   #scheduleRound(): void {
     this.#timer ??= startTimer(() => this.#startRound(), 0);
   }

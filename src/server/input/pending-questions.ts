@@ -16,7 +16,6 @@ interface PendingQuestion {
 export class PendingQuestions {
   readonly #byKey = new Map<string, PendingQuestion>();
 
-  /** The questions, by key. */
   get requests(): Map<string, InputRequest> {
     return new Map(Array.from(this.#byKey, ([key, { request }]) => [key, request]));
   }

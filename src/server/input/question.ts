@@ -1,3 +1,4 @@
+// Checks and translates a question (elicitation, sampling or roots) before it is sent, and normalises sampling answers.
 import { INVALID_PARAMS, MissingRequiredClientCapabilityError, ProtocolError } from '../../protocol/errors.js';
 import { keepDigits } from '../../protocol/messages/json.js';
 import { missingCapability } from '../../protocol/questions.js';
@@ -26,7 +27,7 @@ export function questionFor({ current: { client } }: Invocation, question: Spec.
   return keepDigits(translateQuestion(question, client.revision), question);
 }
 
-/** A model may read the message, so it begins in plain words. */
+/** The error for a client that lacks the capability to answer. It starts in plain words, as a model may read it. */
 function cannotAnswer({ method }: Spec.InputRequest, requiredCapabilities: Spec.ClientCapabilities): Error {
   const need = method === 'elicitation/create' ? 'to ask the user a question' : method;
   const cause = `The client lacks a required capability: ${JSON.stringify(requiredCapabilities)}`;
@@ -57,7 +58,7 @@ function checkHistory(messages: Spec.SamplingMessage[]): void {
     throw refuse(messages.length - 1, 'has a tool_use, but no message with its tool_result follows');
 }
 
-/** The answer to a request without tools has one block. A list of one, or of texts only, is made into that. */
+/** Reduces a sampling answer to one content block, as a request without tools requires. Several texts are joined. */
 export function withOneBlock(answer: Spec.Result): Spec.Result {
   const blocks = [(answer as Spec.CreateMessageResultWithTools).content].flat();
   const [first] = blocks;

@@ -9,7 +9,7 @@ export interface RequestStateCodecOptions {
   /** At least 32 bytes. Without one, the instances of a backend share a key that it keeps. */
   key?: Uint8Array | string;
   ttlSeconds?: number;
-  /** Something more that must be the same when the state comes back. */
+  /** Returns an extra value to bind the state to. `verify` fails unless it is the same when the state comes back. */
   bind?: (ctx: ServerContext) => string;
 }
 
@@ -82,7 +82,7 @@ async function open<T>(state: string, secret: Bytes): Promise<Sealed<T> | undefi
   return JSON.parse(fromUtf8(await crypt('decrypt', secret, bytes.slice(0, SALT_BYTES), bytes.slice(SALT_BYTES))));
 }
 
-/** Each state has a key of its own, derived from its salt, so there is no limit on how many one secret may seal. */
+/** AES-GCM with a key derived from each state's salt, so a fixed IV is safe and a secret has no usage limit. */
 async function crypt(way: 'encrypt' | 'decrypt', secret: Bytes, salt: Bytes, data: Bytes): Promise<Uint8Array> {
   const { subtle } = crypto;
   const derivation = { name: 'HKDF', hash: 'SHA-256', salt, info: utf8('mcpwire request state') };

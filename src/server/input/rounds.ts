@@ -18,18 +18,17 @@ import { Refusal } from '../runtime/refusal.js';
 import { sendQuestion } from './ask.js';
 import { askingOptions, questionFor } from './question.js';
 
-/** A state with no question means "try again", which must not spin. */
+/** The pause before rerunning a handler that returned a state but no question, so that it does not spin. */
 const POLL_MS = 250;
 const MAX_IDLE_ROUNDS = 8;
 
-/** Puts a request's answers, and its state as `server` verifies it, on the context. */
 export async function readInput(server: ServerCore, ctx: ServerContext, request: JSONRPCRequest): Promise<void> {
   const { state, context, current } = invocationOf(ctx);
   const { inputResponses, requestState } = request.params ?? {};
   for (const { mcpReq } of [context, ctx])
     mcpReq.inputResponses = (inputResponses ?? undefined) as Record<string, unknown>;
   state.requestState = undefined;
-  // `acceptedContent` is synchronous, also with a JSON Schema.
+  // Loads the schema code now, since `acceptedContent` is synchronous and cannot wait for it.
   if (inputResponses) await Promise.all([preloadJsonSchema(), loadDescribing(), loadCapped()]);
   if (typeof requestState !== 'string') return;
   // The router passes such a state on to the server that issued it, or refuses it.
@@ -47,7 +46,7 @@ export async function readInput(server: ServerCore, ctx: ServerContext, request:
   }
 }
 
-/** A modern client gets the result. For a legacy client or a task, the server collects the answers itself. */
+/** Returns an `input_required` result to a modern client. For a legacy client or a task, runs the next round here. */
 export function requireInput(ctx: ServerContext, result: Result, limit: RoundLimit | undefined): MaybePromise<Result> {
   const invocation = invocationOf(ctx);
   checkResult(invocation.first.message, result);

@@ -27,7 +27,7 @@ const NO_TARGET: ResourceTarget = /* @__PURE__ */ Object.freeze({ variables: /* 
 
 /** Who may use a tool, resource or prompt. */
 export interface AccessOptions<Locals = unknown> {
-  /** For a caller to whom this says no, the item does not exist. */
+  /** If this returns false, the item is left out of the caller's lists, and using it gives "not found". */
   visible?: (ctx: ServerContext<Locals>, resource: ResourceTarget) => MaybePromise<boolean>;
   /** A caller that lacks one of these does not see the item, and is challenged if it asks for it all the same. */
   scopes?: readonly string[];
@@ -50,7 +50,6 @@ export function isGuarded({ visible, scopes, scopeChallenge }: AccessOptions): b
   return visible !== undefined || scopes !== undefined || scopeChallenge !== undefined;
 }
 
-/** The guards among a registration's options. */
 export function guardsOf({ visible, scopes, scopeChallenge }: AccessOptions): AccessOptions {
   return { visible, scopes, scopeChallenge };
 }

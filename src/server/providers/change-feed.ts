@@ -3,12 +3,12 @@ import type { ServerEvent } from '../runtime/events.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
 import type { Provider } from './provider.js';
 
-/** What takes a server's changes to clients: a runtime, or a server that mounts it. */
+/** A receiver of a server's change events: a runtime, or a server that mounts it. */
 export interface ChangeSink {
   publish(event: ServerEvent): void;
 }
 
-/** The subscriptions to each provider. The servers of a factory may share a provider, and a sink must hear it once. */
+/** Reference-counted subscriptions to each provider, so that servers that share one deliver each change once. */
 const subscriptions = /* @__PURE__ */ new WeakMap<Provider, Map<ChangeSink, { users: number; end?: () => void }>>();
 
 /** For each sink, the changes of this tick and the provider that each came through. */
@@ -67,7 +67,7 @@ function connect(provider: Provider, sink: ChangeSink): void {
   const bySink = subscriptions.get(provider) ?? new Map();
   const forward = (event: ServerEvent): void => {
     const sourced = { ...event, source: [sourceName(provider), ...(event.source ?? [])] };
-    // The servers of a factory may each wrap one source in a provider of their own, and then each of them reports it.
+    // Drops a duplicate from another provider in the same tick: a factory's servers may each wrap the same source.
     const recent = recentOf(sink);
     const key = JSON.stringify(sourced);
     if ((recent.get(key) ?? provider) !== provider) return;
@@ -87,10 +87,7 @@ function disconnect(provider: Provider, sink: ChangeSink): void {
   subscriptions.get(provider)?.delete(sink);
 }
 
-/**
- * A factory's server stops listening to its providers when its request ends, but a legacy session outlasts that.
- * This passes their changes to the runtime until the returned function is called.
- */
+/** Forwards providers' changes to a runtime until stopped, for a session that outlives its factory's server. */
 export function forwardProviderChanges(providers: readonly Provider[], runtime: ServerRuntime): () => void {
   const feed = new ChangeFeed();
   feed.setProviders(providers);

@@ -13,10 +13,7 @@ import type { IncomingRequest } from '../request/request.js';
 import { type AccessOptions, checkAccess, isGuarded, isShown } from './access.js';
 import type { LocalTool } from './route.js';
 
-/**
- * Throws unless the caller may use an item, and records its guards.
- * The provider's `visible` has been asked already, since the router skips a hidden provider.
- */
+/** Throws unless the caller may use an item, and records its guards. The router has checked `provider.visible`. */
 export function admit(
   { provider, item }: { provider: AccessOptions; item: AccessOptions },
   request: JSONRPCRequest,
@@ -65,7 +62,7 @@ export const hasGuards: (members: readonly AccessOptions[]) => boolean = /* @__P
 export function checkHeaders(tool: LocalTool, { message, origin, client }: IncomingRequest): MaybePromise<void> {
   const { http } = origin;
   if (!http?.header || !client.revision.envelope) return undefined;
-  // A schema that cannot be published has no annotations for a client to follow.
+  // If the input schema cannot be converted, clients have not seen its header annotations, so nothing is checked.
   const published = orUndefined(() =>
     tool.inputJson ? tool.inputJson() : andThen(tool.definition?.(), (definition) => definition?.inputSchema),
   );

@@ -72,7 +72,7 @@ export function describeTool(router: Router, name: string, ctx: ServerContext): 
   });
 }
 
-/** The request as the item will take it. An item that may be hidden by a provider, or by other locals, is left alone. */
+/** Repairs the arguments for middleware, unless a provider's `visible` or a mounted server's `context` applies. */
 function repair(route: Found[], request: JSONRPCRequest, ctx: ServerContext): MaybePromise<JSONRPCRequest> {
   if (route.some(({ provider, item }) => provider.visible || mountOf(item)?.finder.server.options.context))
     return request;
@@ -125,7 +125,7 @@ function admitCall(
   const notFound = (): Error => itemNotFound('tools', String(request.params?.name));
   return andThen(toolInfo(found), (info) => {
     ctx.tool = info;
-    // Its guards have seen the request that started the task.
+    // A worker skips the guards, which ran on the request that started the task.
     const admittedTask = admittedTaskOf(invocation);
     if (admittedTask) {
       Object.assign(ctx, { prepared: admittedTask.prepared });
@@ -158,12 +158,12 @@ function use(router: Router, kind: ItemKind, request: JSONRPCRequest, ctx: Serve
 
 function handle(item: ProvidedItem, request: JSONRPCRequest, ctx: ServerContext): MaybePromise<Result> {
   if (item.forwards === 'other') return forward(item, request, ctx);
-  // Such a state has not been verified by this server.
+  // This server has not verified a forwarded state, so only an item that forwards may get one.
   if (!item.forwards && stateStartsWith(request, STATE_PREFIX.forwarded)) throw invalidState();
   return item.handle(request, ctx);
 }
 
-/** The other server's `requestState` is marked on its way out, so that this server does not verify it as its own. */
+/** Calls an item of another server. Its `requestState` gets a prefix, so that this server does not verify it. */
 async function forward(item: ProvidedItem, request: JSONRPCRequest, ctx: ServerContext): Promise<Result> {
   const state = request.params?.requestState;
   if (state !== undefined && !stateStartsWith(request, STATE_PREFIX.forwarded)) throw invalidState();

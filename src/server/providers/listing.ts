@@ -52,10 +52,10 @@ export function listHandler(router: Router, kind: ItemKind): RequestHandler {
   };
 }
 
-/** Only a list that middleware reads again and again needs it. Until it has loaded, such a list is parsed each time. */
+/** Loads the code that caches parsed items for middleware. Until it has loaded, a list is parsed on each read. */
 export const loadListedItems = /* @__PURE__ */ lazyModule(() => import('../../protocol/messages/listed-items.js'));
 
-/** An item that cannot be described is reported once, and left out. */
+/** An item's cached JSON for an era. If its definition throws, it is reported once and left out of the list. */
 function jsonOf(server: ServerCore, kind: ItemKind, item: Listed, era: ProtocolEra): MaybePromise<Described> {
   const write = (definition: object | undefined): string | undefined => {
     if (!definition || kind !== 'tools') return stringifyJson(definition);
@@ -78,7 +78,7 @@ function jsonOf(server: ServerCore, kind: ItemKind, item: Listed, era: ProtocolE
   );
 }
 
-/** A factory registers the same tools for every request, so the names are kept for the whole process. */
+/** Tool names already warned of. They are kept for the process, since a factory registers them on every request. */
 const warnedNames = new Set<string>();
 const MAX_WARNINGS = 20;
 
@@ -99,7 +99,7 @@ function cached<T>(byEra: ByEra<T>, era: ProtocolEra, make: () => MaybePromise<T
   return byEra[era];
 }
 
-/** A cursor is the index of the page's first item. */
+/** Builds the result for one page of a list. A cursor is the index of the page's first item. */
 function page(
   kind: ItemKind,
   era: ProtocolEra,

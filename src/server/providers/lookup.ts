@@ -21,7 +21,7 @@ export function itemsWithKey<Item extends Keyed>(items: readonly Item[], key: st
 
 const snapshotsOf = /* @__PURE__ */ memoize((_items: object) => memoizeLast((copy: unknown[]) => copy));
 
-/** A list as an array that is the same only while its items are. A provider may change its own in place. */
+/** A copy of a list that keeps its identity while the items do, since a provider may change its array in place. */
 export function snapshotOf<Item>(items: readonly Item[]): readonly Item[] {
   return snapshotsOf(items)([...items]) as Item[];
 }
@@ -64,7 +64,6 @@ const allResourcesOf = /* @__PURE__ */ memoize(
   }),
 );
 
-/** Makes the sources of all four kinds. */
 export function sourcesFrom(make: (kind: ItemKind) => ItemSource<ProvidedItem> | undefined): ItemSources {
   return Object.fromEntries(KIND_NAMES.map((kind) => [kind, make(kind)]));
 }

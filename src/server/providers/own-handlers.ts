@@ -43,7 +43,7 @@ export function ownProvider(
   const target: ProxyTarget = {
     isServer: false,
     list,
-    // A list only tells whose a name is, so one that was made for another caller will do.
+    // The list only shows which provider owns a name, so one cached for another caller is good enough.
     lookUp: (kind, ctx) => lists.get(kind) ?? list(kind, ctx),
     latest: (kind) => lists.get(kind),
     guessPriority: () => 0,

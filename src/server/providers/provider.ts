@@ -1,3 +1,4 @@
+// The `Provider` interface, through which the router gets tools, prompts and resources, and the types of its items.
 import type * as Spec from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 import type { ServerContext } from '../context.js';
@@ -23,7 +24,7 @@ export interface ProvidedItem<Definition = object> extends AccessOptions {
   readonly complete?: RequestHandler;
   /** Among the items that several providers find for one key, the highest wins. 0 by default. */
   readonly priority?: number;
-  /** No list has it, but its provider may serve it all the same. Any other item of a fallback wins over it. */
+  /** Marks an unlisted item that a fallback may be able to serve. An item that is not a guess wins over it. */
   readonly isGuess?: boolean;
   /** Returns the request with its arguments as the handler will get them. Middleware and guards see this form. */
   readonly repair?: (request: Spec.JSONRPCRequest, ctx: ServerContext) => MaybePromise<Spec.JSONRPCRequest>;
@@ -91,7 +92,7 @@ export type ItemKind = keyof ProvidedItems;
 /** What a provider adds to the server's answer to a handshake. */
 export type Introduction = Pick<Spec.InitializeResult, 'instructions'> & Pick<Spec.ServerCapabilities, 'extensions'>;
 
-/** The call that another stands for. Middleware, guards and tasks see only this one. */
+/** The tool call that an alias resolves to. Middleware, guards and tasks see only this call. */
 export interface ToolAlias {
   name: string;
   /** By default, those of the call as it came. */
@@ -114,7 +115,7 @@ export type ItemSources = { readonly [Kind in ItemKind]?: ItemSource<ProvidedIte
  * const server = new McpServer({ name: 'reports', version: '1.0.0' }, { providers: [reports] });
  */
 export interface Provider extends ItemSources, Pick<AccessOptions, 'visible' | 'scopes'> {
-  /** What errors call it. */
+  /** Its name in error messages. */
   readonly name?: string;
   /** Calls the listener when a list or a resource changes, until the returned function is called. */
   onChange?(listener: (event: ServerEvent) => void): () => void;

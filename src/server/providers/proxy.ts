@@ -1,3 +1,4 @@
+// Builds a provider's item sources from anything that answers MCP requests, such as another server.
 import { isMethodNotFound } from '../../protocol/errors.js';
 import { gatherPages, type ListPage } from '../../protocol/pagination.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';
@@ -25,7 +26,7 @@ export interface ProxyTarget {
   lookUp(kind: ItemKind, ctx: ServerContext, refresh: boolean): MaybePromise<readonly ListedDefinition[]>;
   /** The list that `lookUp` found last. Undefined if it has found none. */
   latest?(kind: ItemKind, ctx?: ServerContext): readonly ListedDefinition[] | undefined;
-  /** The priority with which it takes a key that no provider lists. Undefined if it takes none. */
+  /** Its priority for a name or URI that no provider lists. Undefined if such requests are not to be sent to it. */
   guessPriority(kind: ItemKind, ctx: ServerContext): MaybePromise<number | undefined>;
   send(request: JSONRPCRequest, ctx: ServerContext, definition?: ListedDefinition): MaybePromise<Result>;
   watch?(uri: string, ctx: ServerContext): ReturnType<NonNullable<ProvidedResource['watch']>>;
@@ -41,7 +42,7 @@ export function proxySources(target: ProxyTarget): ItemSources {
   return sourcesFrom((kind) => {
     const toItems = memoize((list: readonly ListedDefinition[]) => {
       const byKey = list.map((each) => [String(each[ITEM_KINDS[kind].field]), each] as const);
-      // A server that lists one key twice means one item.
+      // Duplicate keys in a list collapse into one item.
       return Array.from(new Map(byKey), ([key, definition]) => proxyItem(target, kind, key, definition));
     });
 

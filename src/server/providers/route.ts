@@ -30,7 +30,7 @@ export function mountOf(item: object): { finder: ItemFinder; key: string } | und
   return (item as { [MOUNTED]?: ReturnType<typeof mountOf> })[MOUNTED];
 }
 
-/** A known item as each server has it, from the outermost to the one that owns it. Empty if a step is not known. */
+/** An item's entry in each server, from the outermost to its owner. Empty if any needs a caller to find it. */
 export function knownRoute<Kind extends ItemKind>(finder: ItemFinder, kind: Kind, key: string): Found<Kind>[] {
   const found = finder.findKnown(kind, key);
   const mount = found && mountOf(found.item);
@@ -45,7 +45,7 @@ export interface LocalTool extends ProvidedTool {
   readonly inputJson?: () => MaybePromise<object | undefined>;
   readonly task?: LocalTask;
   readonly timeoutMs?: number;
-  /** Its `ctx.tool` without scopes, and the definition that this agrees with, which is costlier to make. */
+  /** A ready-made `ctx.tool` without scopes. It is valid only while the item still has this `definition`. */
   readonly described?: { info: ToolInfo; definition: ProvidedTool['definition'] };
 }
 

@@ -35,7 +35,7 @@ export class Router implements ItemFinder {
   /** The server's own items, and then the added providers. */
   providers: readonly Provider[] = [];
   #own: ReturnType<typeof ownProvider> | undefined;
-  /** By kind, what the providers' lists make together. It is made again only when one of them has changed. */
+  /** For each kind, a memoised merge of the providers' lists, which runs again only when one of them has changed. */
   readonly #joiners: Partial<Record<ItemKind, (lists: (readonly ProvidedItem[])[]) => Joined>> = {};
   #reported: LruMap<string, true> | undefined;
 
@@ -117,7 +117,7 @@ export class Router implements ItemFinder {
     });
   }
 
-  /** A provider whose scopes the caller lacks is asked too, so that the caller is challenged for them. */
+  /** Looks a key up in every visible provider, even one whose scopes the caller lacks, so that it can challenge. */
   #ask<Kind extends ItemKind>(
     step: 'resolve' | 'fallback',
     kind: Kind,
@@ -134,7 +134,7 @@ export class Router implements ItemFinder {
         );
       });
       return andThen(all(answers), (items) => {
-        // A provider that fails does not stop the items of the others. A URI, though, belongs to the first that has it.
+        // A provider's error is only reported if another has the item. For a URI, that must be an earlier provider.
         for (const [index, error] of failures) {
           const others = ITEM_KINDS[kind].field === 'name' ? items : items.slice(0, index);
           if (error instanceof ProtocolError || !others.some((item) => item && !item.isGuess)) throw error;
@@ -147,7 +147,7 @@ export class Router implements ItemFinder {
     });
   }
 
-  /** Items with one name collide only if this caller sees more than one of them. */
+  /** Picks among items with the same name. Throws if this caller sees more than one of them. */
   async #choose<T extends Found>(
     kind: ItemKind,
     key: string,

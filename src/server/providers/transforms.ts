@@ -1,4 +1,4 @@
-// A transform makes a provider from a provider.
+// Transforms: functions that wrap a provider to filter, rename or otherwise change its items.
 
 import { keepDigits } from '../../protocol/messages/json.js';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
@@ -8,7 +8,7 @@ import { itemsWithKey, listIn, resolveIn, sourceOf, sourcesFrom } from './lookup
 import { ITEM_KINDS, type ItemKind, type ItemSource, NO_ITEMS, type ProvidedItem, type Provider } from './provider.js';
 import { nameCollision } from './route.js';
 
-/** The longest name, and the characters, that every host and model API accepts. */
+/** The longest name that every host and model API accepts. */
 const LONGEST_NAME = 64;
 const LONGEST_PREFIX = 32;
 
@@ -96,7 +96,7 @@ export function prefixed(provider: Provider, given: string): Provider {
   );
 }
 
-/** The tool that `resourcesAsTools` derives is called after the item's `name`, so that changes too. */
+/** Prefixes a resource's listed name, and also its `name` field, from which `resourcesAsTools` names its tool. */
 function prefixResource(item: ProvidedItem, prefix: string): ProvidedItem {
   const copy = withDefinition(item, ({ name }) => ({ name: prefix + name }));
   return 'name' in item ? Object.assign(copy, { name: prefix + item.name }) : copy;
@@ -113,7 +113,7 @@ function prefixKeys(source: ItemSource<ProvidedItem>, kind: ItemKind, prefix: st
     return copy;
   });
 
-  /** Fitting a name cannot be undone, so the list says which item a fitted name stands for. */
+  /** Finds an item by its prefixed name. `fitName` cannot be reversed, so a changed name is looked up in the list. */
   const findWith =
     (step: 'resolve' | 'fallback') =>
     (key: string, ctx: ServerContext): MaybePromise<ProvidedItem | undefined> => {

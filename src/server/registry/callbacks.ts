@@ -1,4 +1,4 @@
-// What tools, prompts and resources have in common.
+// Handler types, handler validation and argument completion, shared by tools, prompts and resources.
 
 import { paramsOf } from '../../protocol/messages/check.js';
 import type { CompleteRequest } from '../../protocol/types.js';

@@ -52,7 +52,7 @@ const indexOf = /* @__PURE__ */ memoize((templates: readonly TemplateItem[]) => 
   return { byUri, listable: templates.filter(({ template }) => template.listCallback) };
 });
 
-/** The first match decides, even if the caller may not see it: a broader template must not serve what it hides. */
+/** Finds a resource by URI. The first match wins even if hidden, so that a broader template cannot expose it. */
 export function findResource(listOf: ItemLists, uri: string): ProvidedResource | undefined {
   if (!URL.canParse(uri)) return undefined;
   const fixed = itemsWithKey(listOf('resources'), uri)[0] ?? itemsWithKey(listOf('resources'), new URL(uri).href)[0];

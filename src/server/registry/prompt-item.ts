@@ -1,3 +1,4 @@
+// Turns a prompt's config and callback into the item that the router lists and calls.
 import { prompt as promptSchema } from '../../core/builders.js';
 import { INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import { assertWire } from '../../protocol/messages/check.js';

@@ -1,3 +1,4 @@
+// Turns the config and callback of a resource or a template into the item that the router lists and reads.
 import { resource as resourceSchema, resourceTemplate as templateSchema } from '../../core/builders.js';
 import { assertWire } from '../../protocol/messages/check.js';
 import type { CacheHint } from '../../protocol/revisions.js';

@@ -1,3 +1,4 @@
+// Turns a tool's config and callback into the item that the router calls, which validates arguments and results.
 import { tool as toolSchema } from '../../core/builders.js';
 import { ToolError } from '../../protocol/errors.js';
 import { headerParameters } from '../../protocol/headers.js';
@@ -83,7 +84,7 @@ export function createTool(name: string, config: ToolConfig, handler: unknown, o
     });
   };
 
-  /** The request as the tool will take it. Validators run here only if a repair could apply. */
+  /** Returns the request with repaired arguments, for middleware. Validators run here only if a repair could apply. */
   const repair: ToolItem['repair'] =
     input &&
     ((request, ctx) => {
@@ -178,7 +179,7 @@ function asJson<T>(name: string, value: T, place = ''): T {
   return json.value as T;
 }
 
-/** Many hosts read only the text, and a legacy client gets what is no object only under `result`. */
+/** Sets `structuredContent`, and adds it as JSON text if the result lacks content: many hosts read only the text. */
 function withStructured(name: string, result: CallToolResult, data: unknown): CallToolResult {
   const structuredContent = asJson(name, data, 'structuredContent: ');
   const needsText = result.content == null || (result.content.length === 0 && !isRecord(structuredContent));

@@ -67,7 +67,7 @@ function checkVariables(tool: ToolItem, template: UriTemplate): void {
   throw new TypeError(`{${wrong}} in the resource ${template} is not an argument of the tool "${tool.key}". ${known}`);
 }
 
-/** Undefined if the schema does not name all that it takes, or cannot be described, which its listing reports. */
+/** A tool's argument names. Undefined if its schema allows others too, or cannot be converted to JSON Schema. */
 function argumentNames({ input, config: { inputSchema = {} } }: ToolItem): string[] | undefined {
   if (!input) return [];
   const json = orUndefined(() => input.toJson('input')) ?? {};
@@ -112,7 +112,7 @@ export function resourceAsTool(server: ServerCore, item: ResourceItem | Template
   return createTool(item.name.replace(/[^\w-]+/g, '_').slice(0, 64), config, read, options);
 }
 
-/** A transform that adds such a tool for each resource and template that was made by `providedResource`. */
+/** A transform that adds a read-only tool for each resource and template that was made by `providedResource`. */
 export function withResourcesAsTools(server: ServerCore, provider: Provider, options: ItemOptions): Provider {
   const join = memoizeLast(([tools = [], ...resources]: (readonly object[])[]) => {
     const readable = resources.flat().filter((item) => 'callback' in item) as (ResourceItem | TemplateItem)[];

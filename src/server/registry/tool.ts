@@ -1,3 +1,4 @@
+// The types of a tool's config, handler and result.
 import type { ContentBlock, Icon, InputRequiredResult, ToolAnnotations } from '../../protocol/types.js';
 import type { InferInput, InferOutput, UserSchema } from '../../schema/index.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
@@ -58,7 +59,7 @@ interface ToolResultParts {
 
 type WithContent = ToolResultParts & { content: ContentBlock[] };
 
-/** It lacks `structuredContent`, so that the compiler compares a result that has it with the output schema. */
+/** A failed result. It omits `structuredContent`, so that a result with that is type-checked against the schema. */
 interface Failure {
   content: ContentBlock[];
   isError: true;
@@ -72,7 +73,7 @@ export type ToolResult<Output extends OptionalSchema = undefined> =
       ? (ToolResultParts & { structuredContent: InferInput<Output> }) | Failure
       : string | WithContent | (ToolResultParts & { structuredContent: unknown }));
 
-/** A declared type that may stand for a failure, such as `CallToolResult`, is left to the check at run time. */
+/** Accepts a return type whose `isError` may be true, such as `CallToolResult`. It is checked at run time instead. */
 type MayFail<Returned> = Returned extends WithContent
   ? 'isError' extends keyof Returned
     ? true extends Returned['isError']

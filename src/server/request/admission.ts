@@ -1,4 +1,4 @@
-// Whether the server has room for a request or an answer, and the accounting for one that it keeps.
+// Admission control: checks requests and answers against the per-user call limit and the memory budget.
 
 import { ownerOf } from '../../protocol/auth-info.js';
 import type { JSONRPCRequest } from '../../protocol/types.js';
@@ -37,7 +37,7 @@ export function holdAnswer(invocation: Invocation, bytes: number): void {
   invocation.onEnd(hold(counted, owner, 'answer'));
 }
 
-/** Listeners and queued tasks have limits of their own, and a user at the limit can still follow and cancel tasks. */
+/** Whether a request counts against its user's `runningCalls`. Listeners and tasks have limits of their own. */
 function countsForUser({ message: { method }, origin }: IncomingRequest): boolean {
   return Boolean(origin.authInfo) && !origin.task && method !== 'subscriptions/listen' && !method.startsWith('tasks/');
 }

@@ -38,12 +38,12 @@ export class CallState {
   requestState: unknown;
   /** The options of the mounted server that handles the call, which apply to its questions. */
   mountedOptions: ServerOptions | undefined;
-  /** The check of the alias that the call came under, and the router that has resolved that. */
+  /** For a call made under an alias: the alias's `check`, and the router that resolved it. */
   aliasCheck: { router: object; check: (tool: Tool | undefined, ctx: ServerContext) => MaybePromise<void> } | undefined;
-  /** The long numbers in the result that another server has given. Middleware may have copied that result since. */
+  /** The exact text of long numbers in a forwarded result, kept here since middleware may copy the result. */
   digits: Digits | undefined;
   guards: PassedGuard[] | undefined;
-  /** By the options of each server that has made locals: the one that was reached, and then those mounted on it. */
+  /** The locals that each server has made for this call, keyed by its options: the outer server first, then mounts. */
   locals: Map<ServerOptions, MaybePromise<MadeLocals>> | undefined;
   /** The default time limit of the innermost server that has one. */
   defaultTimeoutMs: number | undefined;

@@ -11,7 +11,7 @@ import { invocationOf } from './invocation.js';
 export interface Caller {
   /** The authenticated user, or else the session, or else the token. All other requests share one id. Do not log it. */
   readonly id: string;
-  /** Tells callers apart as narrowly as their tokens do. Empty without auth. Do not log it. */
+  /** The access token, or for a task its id, for keying state by credentials. Empty without auth. Do not log it. */
   readonly credential: string;
   /** The caller is one session, socket or stdio host, and ends with it. Any other caller may use several clients. */
   readonly isSession: boolean;

@@ -1,3 +1,4 @@
+// Builds the `ctx` that handlers get, whose types are in ../context.ts.
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import type { OutgoingRequest, RequestOptions } from '../../protocol/rpc/connection.js';
 import { type SchemaOrOptions, type SendRequest, sortArguments } from '../../protocol/rpc/protocol.js';
@@ -62,7 +63,7 @@ function detailsOf({ info, capabilities, revision }: ClientProfile): ClientDetai
   return shortLived({ info, capabilities, revision: revision.version, era: revision.era });
 }
 
-/** The rejection is marked as handled: a handler that asks twice and fails on the first answer never awaits the second. */
+/** Loads the question code and runs `work`. A rejection is marked handled, since a handler may never await it. */
 function withInput<T>(owner: ContextOwner, work: (input: InputSupport) => Promise<T>): Promise<T> {
   const promise = Promise.resolve(andThen(owner.server.loadInput(), work));
   promise.catch(() => undefined);

@@ -20,7 +20,7 @@ import { loadTranslation } from './result.js';
 import { runHandler, STATE_PREFIX, stateStartsWith } from './run-handler.js';
 import type { ServerCore } from './server-core.js';
 
-/** A request, or the requests of a batch. */
+/** A handle to a dispatched request or batch, with which its transport can cancel it. */
 export interface Dispatched {
   readonly open: boolean;
   cancel(reason: Error): void;
@@ -65,7 +65,7 @@ export function dispatchMessage(
     return serveRequest(server, message, origin, respond);
   } else {
     const served = serveNotification(server, message, origin);
-    // A handler may ask the peer something, and an HTTP client answers nothing until its POST is acknowledged.
+    // HTTP is acknowledged at once: the handler may ask a question, which the client answers only after that.
     andThen(origin.http ? undefined : served, () => respondSafely(origin, respond));
   }
   return undefined;
@@ -167,7 +167,7 @@ function serveNotification(
   });
 }
 
-/** Only to `onerror`, and not to stderr, which any caller could then flood. */
+/** Reports a client's protocol error to `onerror` only. It never goes to stderr, which any caller could flood. */
 function reportPeerFault(server: ServerCore, origin: RequestOrigin, error: Error): void {
   if (server.hooks.onerror ?? origin.runtime.options.onerror) reportUnexpected({ server, origin }, error);
 }
@@ -217,7 +217,7 @@ export function batchProblem(frames: unknown[], revision: Revision | undefined, 
   return undefined;
 }
 
-/** A malformed response gets no reply, which the peer would take for the answer to a request of its own. */
+/** Answers an invalid frame with an error. An invalid response gets none, as the peer would misread the reply's id. */
 export function refuseFrame(error: FrameError, origin: RequestOrigin, respond: Respond): void {
   if (error.isResponse && error.id !== undefined) {
     origin.connection?.fail(error.id, new SdkError(SdkErrorCode.InvalidResult, error.message));

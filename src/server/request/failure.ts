@@ -1,4 +1,4 @@
-// What the caller and the operator learn of an error.
+// Turns an exception into an error response or a failed tool result, masks its text, and reports it to `onerror`.
 
 import {
   errorResponse,
@@ -37,7 +37,7 @@ export function errorResponseFor({ id, client }: IncomingRequest, error: WireErr
   return errorResponse(id, isReplaced ? keepDigits({ code: INVALID_PARAMS, message, data }, error) : error);
 }
 
-/** A model can act on a failed tool, so that becomes a result. What only its host can act on stays an error. */
+/** Whether an error becomes an `isError` result for the model. One that only the host can act on stays an error. */
 export function isToolFailure(
   { message, client }: Pick<IncomingRequest, 'message' | 'client'>,
   { isInTool }: CallState,
@@ -78,6 +78,6 @@ export function errorForCaller(source: ErrorSource, error: Error): WireError {
 export function reportUnexpected({ server, origin }: ErrorSource, error: Error, note?: string): void {
   const hooks = new Set([server?.hooks.onerror, origin.runtime.options.onerror].filter(Boolean));
   for (const hook of hooks) reportTo(hook, error, note);
-  // The stack of a developer's mistake would show only this library.
+  // A `DeveloperError` is logged without its stack, which would show only this library.
   if (hooks.size === 0) reportTo(undefined, error instanceof DeveloperError ? error.message : error, note);
 }

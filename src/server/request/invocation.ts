@@ -107,14 +107,14 @@ export class Invocation implements Responder {
     }
   }
 
-  /** Answers with the handler's exception, in the same way. */
+  /** Answers with the handler's exception, or keeps that until the next request if the invocation is suspended. */
   fail(thrown: unknown): void {
     const error = this.#outgoing(toError(thrown));
     if (!this.#ended) this.#whenOpen(() => this.#end(this.responseFor(error), error));
     else this.reportUnlessAbort(error);
   }
 
-  /** Reports an error of a handler that has been given up, unless the error only says so. */
+  /** Reports an error from an aborted handler, unless it is only the abort itself. */
   reportUnlessAbort(error: Error): void {
     if (error !== this.#abortedBy && error.name !== 'AbortError' && error.cause !== this.#abortedBy) this.report(error);
   }
@@ -175,7 +175,7 @@ export class Invocation implements Responder {
     return mayStandAlone ? origin.connection?.send(message) : false;
   }
 
-  /** Never rejects: handlers rarely await it, and a lost notification must not end the process. */
+  /** Sends a notification to the caller. It never rejects, since handlers rarely await it. */
   async notify(notification: Spec.Notification): Promise<void> {
     const { method, params } = notification;
     const request = this.#current;
@@ -242,7 +242,6 @@ export class Invocation implements Responder {
   }
 }
 
-/** The invocation behind a context. */
 export function invocationOf(ctx: ServerContext): Invocation {
   return (ctx as ServerContext & { [OWNER]: Invocation })[OWNER];
 }

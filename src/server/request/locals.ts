@@ -41,7 +41,7 @@ export function followLocals(ctx: WithLocals): void {
   ctx[MADE]?.copies.add(Object(ctx.locals));
 }
 
-/** A call's context as the request that brings its answer describes the caller. */
+/** The call's context, with the client and credentials of the retry that brings an answer, if there is one. */
 export function contextAfter(ctx: ServerContext, retry: ServerContext | undefined): ServerContext {
   return retry ? { ...ctx, ...retry, locals: ctx.locals, tool: ctx.tool } : ctx;
 }
@@ -61,13 +61,13 @@ function makeLocals(options: ServerOptions, ctx: ServerContext): MaybePromise<Ma
   });
 }
 
-/** `context` may return one object to many requests, so none of them gets that object itself. */
+/** Checks and copies what the `context` option returned, since it may return the same object to many requests. */
 function copyOf(made: unknown): Fields {
   if (made && [Object.prototype, null].includes(Object.getPrototypeOf(made))) return { ...made };
   throw new DeveloperError('The context option must return a plain object, such as { user }');
 }
 
-/** A field that middleware has set stays as it is. */
+/** Applies the changes from `old` to `fresh` to `locals`, except to fields that middleware has overwritten. */
 function update(locals: Fields, old: Fields, fresh: Fields): void {
   for (const key in { ...old, ...fresh }) {
     if (!Object.is(locals[key], old[key])) continue;

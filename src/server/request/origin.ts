@@ -11,7 +11,7 @@ import type { ServerRuntime } from '../runtime/runtime.js';
 export interface RequestOrigin {
   readonly runtime: ServerRuntime;
   readonly connection?: OriginConnection;
-  /** Sends what precedes the response. Absent where only the response can be sent. */
+  /** Sends notifications and requests ahead of the response. Absent where only the response can be sent. */
   readonly send?: Send;
   readonly authInfo?: AuthInfo;
   /** The caller is across a network. */

@@ -16,7 +16,6 @@ export interface Responder {
   sendError(error: Error | Spec.JSONRPCErrorResponse['error']): void;
   /** Tells a handler that would otherwise never end that the server is shutting down. */
   requestShutdown(): void;
-  /** The response for an error. */
   responseFor(error: Error): Spec.JSONRPCResponse;
 }
 
@@ -93,7 +92,7 @@ export class IncomingRequest implements RunningCall {
     return { method: 'notifications/progress', params };
   }
 
-  /** A result that cannot be serialised must not leave the client waiting. */
+  /** Sends an error in place of a result that could not be sent, so that the client is not left waiting. */
   #answerUnsendable(respond: Respond, error: Error): void {
     if (this.origin.connection?.closed) return;
     orUndefined(() => respond(this.responder.responseFor(error)));

@@ -22,7 +22,7 @@ type Translation = typeof import('../../protocol/translate.js');
 /** The code that writes results for legacy clients. `dispatch` waits for it before it runs a legacy request. */
 export const loadTranslation = /* @__PURE__ */ lazyModule<Translation>(() => import('../../protocol/translate.js'));
 
-/** That code, for a legacy request that is running. */
+/** Returns the loaded translation module. Call it only while a legacy request is running. */
 export function translation(): Translation {
   return loadTranslation() as Translation;
 }

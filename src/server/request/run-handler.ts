@@ -31,7 +31,6 @@ export function stateStartsWith({ params }: JSONRPCRequest, prefix: string): boo
   return typeof params?.requestState === 'string' && params.requestState.startsWith(prefix);
 }
 
-/** A copy of a request, with some of its params replaced. */
 export function withParams(request: JSONRPCRequest, changes: object): JSONRPCRequest {
   return { ...request, params: keepDigits({ ...request.params, ...changes }, request.params) };
 }

@@ -46,7 +46,7 @@ export interface ServerCore {
 }
 
 export interface WatchCheck {
-  /** A resource with no `visible` of its own is read, to learn whether the caller may see it. */
+  /** Whether to read a resource that has no `visible` guard, as a test of the caller's access to it. */
   tryRead: boolean;
   /** The `source` of the update's event. */
   source?: readonly string[] | undefined;

@@ -7,7 +7,7 @@ interface Deadline {
   startedAt?: number;
 }
 
-/** The time limits of one call. They stand still while the call waits for an answer. */
+/** The time limits of one call. Their timers are paused while the call waits for the answer to a question. */
 export class Deadlines {
   readonly #running = new Set<Deadline>();
   #waits = 0;

@@ -65,7 +65,6 @@ export function listChanged(list: ListName): ServerEvent {
 
 export const URI_TOPIC = 'uri ';
 
-/** What listeners are indexed by. */
 export function topicOf(event: ServerEvent): string {
   return event.kind === 'resource_updated' ? uriTopic(event.uri) : event.kind;
 }

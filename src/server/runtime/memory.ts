@@ -1,15 +1,15 @@
-// Limits on counts do not bound memory, since one request may be 16 MiB. These two budgets do. They belong to the
-// process, as the heap does, and grow with it.
+// Process-wide memory accounting: one budget for running requests, and one for buffered I/O (`Backlog`). Both scale
+// with the heap. Limits on counts alone would not bound memory, since one request may be 16 MiB.
 import { heapShare } from '../../protocol/limits.js';
 import { Quota } from './quota.js';
 import { unavailable } from './refusal.js';
 
 /** Any heap has this much to spare, so the heap's size is looked up only beyond it. */
 const ALWAYS_FREE = 8 * 1024 * 1024;
-/** What the engine keeps for a running request, and what a small object or array costs. */
+/** The estimated overhead of a running request, and below, that of an object or array. */
 export const CALL_BYTES = 4096;
 const CONTAINER_BYTES = 128;
-/** Requests up to this size may use the reserve, which is this part of the budget again. */
+/** When the budget is full, requests up to this size may use a reserve of an extra `RESERVE_PART` of it. */
 const SMALL_BYTES = 64 * 1024;
 const RESERVE_PART = 1 / 8;
 /** Shorter text is not worth a scan, and counts as two bytes for each character. */
@@ -31,7 +31,7 @@ export function weigh(value: unknown): number {
 }
 
 const budget = /* @__PURE__ */ new Quota();
-/** Shared out by user. Callers that nothing identifies cannot be told apart, so theirs is shared out by operation. */
+/** The reserve is divided by user, and for anonymous callers by operation (the method and item name). */
 const reserve = /* @__PURE__ */ new Quota();
 
 /** Whether so little is in use that the heap's size need not be looked up. */
@@ -39,7 +39,7 @@ export function hasSpareRoom(bytes: number): boolean {
   return budget.used + bytes <= ALWAYS_FREE;
 }
 
-/** No request gets more than half of what is left. An idle server takes whatever the limits on one message let through. */
+/** Whether `bytes` fit in half of the remaining budget and in the owner's share. Always true on an idle server. */
 function fitsBudget(bytes: number, owner: string): boolean {
   if (budget.used <= ALWAYS_FREE) return true;
   return 2 * bytes <= heapShare() - budget.used && (!owner || budget.allows(owner, heapShare(), bytes));
@@ -63,7 +63,7 @@ let waiting = 0;
 
 /** Counts the bytes buffered for one peer: a partly received message, or output that it has not read. */
 export class Backlog {
-  /** Less than this is the ordinary cost of a connection. */
+  /** Smaller backlogs are not counted, since any connection buffers that much. */
   static readonly countsFrom: number = 64 * 1024;
 
   readonly #drop: () => void;
@@ -73,7 +73,7 @@ export class Backlog {
     this.#drop = drop;
   }
 
-  /** If all backlogs together are too large, drops the peers whose backlog has been unchanged for longest. */
+  /** Updates the count. If all backlogs together are too large, drops the peers that have been stalled longest. */
   set(bytes: number): void {
     if (backlogs.delete(this)) waiting -= this.#bytes;
     if (bytes < Backlog.countsFrom) return;

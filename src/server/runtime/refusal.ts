@@ -13,8 +13,8 @@ export class Refusal extends ProtocolError {
 }
 
 /**
- * Clients send a request again after some refusals: a 503, a 401, a 403 for more scope, a 404 to a session.
- * Once a handler has begun, that would repeat its work, so the refusal loses its status and headers.
+ * Strips a refusal of its HTTP status and headers, for use once a handler has begun. Clients retry after a 503, a 401,
+ * a 403 for more scope or a 404 to a session, and a retry would repeat the handler's work.
  */
 export function asFinalError<E extends Error>(error: E): E | ProtocolError {
   return error instanceof Refusal ? new ProtocolError(error.code, error.message, error.data) : error;
@@ -25,7 +25,7 @@ export function invalidRequest(status: number, message: string, headers?: Record
   return new Refusal(status, INVALID_REQUEST, message, headers);
 }
 
-/** The request has not run, and may be sent again. */
+/** A 503, which tells the client that the request has not run and may be retried. */
 export function unavailable(reason: string): Refusal {
   return new Refusal(503, INTERNAL_ERROR, reason, { 'retry-after': '1' });
 }

@@ -39,10 +39,7 @@ export interface RuntimeLinks {
   readonly cluster?: ClusterLink;
 }
 
-/**
- * What outlives a request and belongs to no one client: listeners, parked calls and the backend.
- * It is separate from `Server` because a factory makes a new server for every request.
- */
+/** The listeners, parked calls, limits and backend of one handler or stdio host. It outlives a factory's servers. */
 export class ServerRuntime {
   readonly options: RuntimeOptions;
   readonly limits: Limits;

@@ -30,7 +30,7 @@ export class InMemoryEventStore implements EventStore {
     return id;
   }
 
-  /** Gives no stream id for an event that is gone, so that the client is refused and no gap goes unseen. */
+  /** Replays a stream's later events. It returns '' for an evicted one, so that a gap is an error, never silent. */
   async replayEventsAfter(lastEventId: EventId, { send }: ReplayTarget): Promise<StreamId> {
     const streamId = this.#events.peek(lastEventId)?.streamId;
     const events = [...this.#events.keys()].flatMap((id) => {

@@ -1,3 +1,4 @@
+// Resumable SSE streams for legacy sessions: a client that reconnects with `Last-Event-ID` gets the events it missed.
 import type { EventId, EventStore, StreamId } from '../../backend/backend.js';
 import { stringifyMessage } from '../../protocol/messages/serialize.js';
 import type { Revision } from '../../protocol/revisions.js';
@@ -39,9 +40,9 @@ export async function replay(store: EventStore, lastEventId: EventId): Promise<{
   return { streamId, text };
 }
 
-/** A call that outlasts this gets its stream, and so an event id to resume from, without waiting for a heartbeat. */
+/** A call that runs this long opens its stream at once, so that the client has an event id to resume from. */
 const PRIME_AFTER_MS = 100;
-/** A shorter result goes to the store at once. */
+/** A result of this length or more is held in memory (sent-results.ts). A shorter one goes to the event store. */
 const LARGE_RESULT = 4096;
 
 /** A reply whose events are stored before they are written, and whose stream outlives any one response. */
@@ -49,7 +50,7 @@ export class ResumableReply extends HttpReply {
   /** Set once it is a stream. Most replies never become one. */
   streamId: StreamId | undefined;
   readonly #streams: ResumableStreams;
-  /** Storing is asynchronous, and order matters. */
+  /** Runs stores and writes one at a time, so that events keep their order. */
   #queue: Promise<void> = Promise.resolve();
 
   constructor(streams: ResumableStreams, response: HttpResponse, accepts: Accepts, revision: Revision, isGet: boolean) {
@@ -79,7 +80,7 @@ export class ResumableReply extends HttpReply {
     void this.#enqueue(() => this.hangUp());
   }
 
-  /** Goes on over a new response, after what the client missed. */
+  /** Continues the stream on a new response, starting with the events after `lastEventId`. */
   resume(response: HttpResponse, lastEventId: EventId): Promise<void> {
     return this.#enqueue(async () => {
       const { text } = await replay(this.#streams.store, lastEventId);
@@ -122,7 +123,7 @@ export class ResumableReply extends HttpReply {
   }
 }
 
-/** If the store fails, the event still goes out, with no id. */
+/** Stores an event and returns its id. A failure is reported, and the event is then sent without an id. */
 function storeEvent(streams: ResumableStreams, id: StreamId, message: JSONRPCMessage): Promise<EventId | undefined> {
   return streams.store.storeEvent(id, message).catch((error) => void streams.report(error));
 }

@@ -1,4 +1,4 @@
-// A legacy session needs no table: its id holds all that the handshake settled, so any instance can serve it.
+// Encodes and decodes legacy session ids. An id holds the whole handshake, so any instance can serve the session.
 // It is not signed, because forging one grants nothing that `initialize` would not.
 
 import { clientCapabilities } from '../../core/builders.js';
@@ -21,7 +21,7 @@ export interface SessionFacts {
   handshake: Handshake;
 }
 
-/** Salted with the session's random part, so that two ids do not show that they belong to one user. */
+/** Hashes the principal, salted with the session's random part so that two ids cannot be linked to one user. */
 async function hashOf(owner: string, random: string): Promise<string> {
   return (await digest(`${random} ${owner}`)).slice(0, 22);
 }
@@ -35,7 +35,7 @@ export async function writeSessionId({ revision, info, capabilities }: Handshake
   return `1.${random}.${await hashOf(owner, random)}.${toBase64Url(utf8(facts))}`;
 }
 
-/** The id under which a user goes on with a session that began before the login. It shares no state with the first. */
+/** Derives a user's id from that of an anonymous session, to continue after a login. The two share no state. */
 export async function adoptSessionId(id: string, owner: string): Promise<string | undefined> {
   const [, , random = '', hash, facts] = FORMAT.exec(id) ?? [];
   return hash === (await hashOf('', random)) ? `1.${random}.${await hashOf(owner, random)}.${facts}` : undefined;

@@ -67,11 +67,11 @@ export class Session extends ServerConnection {
   readonly #cachedUris = new Backlog(() => this.#host.dropIfIdle(this));
   /** The other instance that has the GET stream, if one has. */
   #streamHolder: string | undefined;
-  /** Whether the latest write found that no subscription can have been lost. */
+  /** True if the latest `write` found the stored record complete, so that no subscription has been lost. */
   #isIntact = false;
   #streamAuth: AuthInfo | undefined;
 
-  /** The backend reports its own outages. */
+  /** Passes an error to `onerror`, except refusals and backend errors. The backend reports its own outages. */
   readonly report = (error: unknown): void => {
     if (!(error instanceof BackendError || error instanceof Refusal)) reportTo(this.runtime.options.onerror, error);
   };
@@ -129,7 +129,7 @@ export class Session extends ServerConnection {
     };
   }
 
-  /** This object also closes when it is dropped from the cache, which does not end the session. */
+  /** Calls the listener when the session is deleted, and not when this object is only evicted from the cache. */
   override onEnd(listener: () => void): () => void {
     const listeners = this.#host.deletionListeners;
     if (this.deleted) queueMicrotask(listener);
@@ -138,12 +138,12 @@ export class Session extends ServerConnection {
     return () => void listeners.delete(ondelete);
   }
 
-  /** Changes go only to the instance that has the GET stream. */
+  /** Listens for changes only if this instance holds the session's GET stream. */
   override listen(): void {
     if (this.streams.listening || this.runtime.listeners.has(this)) super.listen();
   }
 
-  /** A client whose earlier subscriptions may be lost has lost its GET stream too, so it must start again. */
+  /** Subscribes, or throws a 404 if earlier subscriptions or the GET stream were lost, so that the client restarts. */
   override addSubscription(uri: string, ctx: ServerContext, admit: () => Promise<Spec.Result>): Promise<Spec.Result> {
     return super.addSubscription(uri, ctx, async () => {
       if (!(this.#isIntact || (await this.write())) || (await this.#hasLostStream())) throw subscriptionsLost();
@@ -170,7 +170,7 @@ export class Session extends ServerConnection {
     const isIntact = await this.write({ [URI_FIELD + uri]: subscribed ? '1' : undefined }, authInfo?.scopes);
     if (subscribed && !isIntact) throw subscriptionsLost();
     if (!isNew || !this.#cluster) return;
-    // Other instances may have taken the last places meanwhile.
+    // Checks the limit again in the store, since other instances may have added subscriptions meanwhile.
     const fields = Object.keys(await backendOf(this.runtime).store.read(this.#recordKey));
     const count = fields.filter((field) => field.startsWith(URI_FIELD)).length;
     if (count > this.runtime.limits.watchedUris) await this.setSubscribed(uri, false);
@@ -192,7 +192,7 @@ export class Session extends ServerConnection {
   }
 
   override settle(answer: Spec.JSONRPCResponse): boolean {
-    // In a fleet, the question may be another instance's.
+    // In a cluster, another instance may have asked the question.
     return super.settle(answer) || this.#forward({ answer }) || this.#cluster !== undefined;
   }
 
@@ -207,7 +207,7 @@ export class Session extends ServerConnection {
   /** Applies what another instance reports of this session. */
   applyUpdate({ changes, scopes, resumed, answer, progress, cancelled, message }: SessionUpdate): void {
     if (changes) this.#apply(changes);
-    // The client reopens its stream, and so shows this instance the token that the new subscription needs.
+    // A subscription with new scopes closes the GET stream, so that the client reopens it with its newer token.
     if (scopes?.some((scope) => !this.#streamAuth?.scopes.includes(scope))) this.streams.closeStandalone();
     if (resumed) void storeResult(resumed);
     if (answer) super.settle(answer);
@@ -249,8 +249,8 @@ export class Session extends ServerConnection {
   }
 
   /**
-   * Writes to the record and renews it. False if subscriptions may have been lost: the record's first write
-   * settles that, since an earlier record may have expired, or gone with a restart.
+   * Writes to the record and renews it. False if subscriptions may have been lost, because the session is older than
+   * the store's last data loss or a record's lifetime. The record's first write decides this, in its `history` field.
    */
   async write(fields?: RecordChanges, scopes?: string[]): Promise<boolean> {
     const { store } = backendOf(this.runtime);
@@ -274,10 +274,7 @@ export class Session extends ServerConnection {
     this.streams.closeStandalone();
   }
 
-  /**
-   * The first GET after a loss is refused, which tells the client. One that asks again is keeping its session, so it
-   * gets its stream and may subscribe anew.
-   */
+  /** After subscriptions were lost: false for the first GET, whose 404 tells the client, and true if it retries. */
   async #acceptsLoss(): Promise<boolean> {
     const attempt = randomId();
     const first = await backendOf(this.runtime).store.claim(this.#recordKey, 'refusedGet', attempt, RECORD_LIFETIME_MS);

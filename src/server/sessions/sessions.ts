@@ -36,14 +36,14 @@ export class Sessions implements SessionHost, SessionListener {
   readonly instance: ServerInstance;
   readonly options: ResumptionOptions;
   readonly deletionListeners = new Set<(id: string) => void>();
-  /** The number of ranges keeps question ids within 31 bits, which some clients need. */
+  /** This instance's random range of question ids. Ids stay within 31 bits, which some clients need. */
   readonly questionRange: number = 1 + Math.floor(Math.random() * (2 ** 13 - 2));
   readonly #cached = new Map<string, Session>();
   #sweepAt = MAX_IDLE;
   #renewal: Timer | undefined;
 
   constructor(instance: ServerInstance, options: ResumptionOptions) {
-    // A session may have subscriptions from the start, and must not be older than the store that keeps them.
+    // A restored session needs these modules at once, and the store must exist before the first session is issued.
     loadWatching.provide(watching);
     loadTranslation.provide(translation);
     backendOf(instance.runtime);
@@ -70,7 +70,7 @@ export class Sessions implements SessionHost, SessionListener {
     return session?.owner === owner ? session : this.#restore(id, owner);
   }
 
-  /** Serves a GET. */
+  /** Serves a GET, which opens the session's notification stream or resumes an earlier stream. */
   async listen(exchange: HttpExchange, session: Session, revision: Revision): Promise<void> {
     let stopHearing: (() => void) | undefined;
     session.posts++;
@@ -95,7 +95,6 @@ export class Sessions implements SessionHost, SessionListener {
     }
   }
 
-  /** Serves a DELETE. */
   async delete(exchange: HttpExchange, session: Session): Promise<void> {
     await session.write({ deleted: '1' });
     session.recordDuration();
@@ -117,7 +116,7 @@ export class Sessions implements SessionHost, SessionListener {
     session.streams.deleteEvents().catch(session.report);
   }
 
-  /** After an outage, what is known here may be out of date, and the store may have lost records. */
+  /** After a backend outage, drops idle sessions and reloads the others, since either side may have lost updates. */
   recover(): void {
     for (const session of this.#cached.values()) {
       if (!session.inUse && !this.instance.runtime.listeners.has(session)) this.#drop(session);
@@ -146,7 +145,7 @@ export class Sessions implements SessionHost, SessionListener {
     }
   }
 
-  /** A GET stream hears the providers of a factory's server, as a modern client's stream does. */
+  /** Forwards the changes of a factory's providers while a GET stream is open. Returns a function that stops that. */
   async #hearFactory(session: Session, exchange: HttpExchange): Promise<(() => void) | undefined> {
     const { server: shared, runtime } = this.instance;
     // After a restart, a GET may be the first request.

@@ -63,7 +63,7 @@ export class Streams {
     if (reply instanceof ResumableReply && reply.streamId) this.#resumable.delete(reply.streamId);
   }
 
-  /** Serves a GET. Unless it resumes a POST, `claim` runs, and it takes the place of the session's GET stream. */
+  /** Serves a GET. It resumes a POST's stream, or else runs `claim` and replaces the session's GET stream. */
   async get(exchange: HttpExchange, revision: Revision, claim?: () => Promise<void>): Promise<void> {
     const { request, response } = exchange;
     const accepts = acceptsOf(request);
@@ -96,7 +96,7 @@ export class Streams {
     this.#backlog = [...this.#backlog.slice(1 - MAX_BACKLOG), message];
   }
 
-  /** The session has ended, so nothing of it will be resumed. */
+  /** Deletes the stored events of a session that has ended. */
   async deleteEvents(): Promise<void> {
     forgetResults(this.#prefix);
     await this.#store?.deleteStreams?.(this.#prefix);
@@ -124,7 +124,7 @@ export class Streams {
     return this.#backlog.splice(0);
   }
 
-  /** False, with the response left alone, if the event is one of the GET stream. */
+  /** Resumes the POST stream that an event belongs to. False, with nothing sent, if it is the GET stream's event. */
   async #resumePost(store: EventStore, lastEventId: EventId, response: HttpResponse): Promise<boolean> {
     const { streamId } = await replay(store, lastEventId);
     if (!streamId?.startsWith(this.#prefix)) throw invalidRequest(400, 'Unknown Last-Event-ID');
@@ -143,7 +143,7 @@ export class Streams {
     return true;
   }
 
-  /** The stream of a POST is named after the instance that serves it. */
+  /** Gives a POST's stream an id. In a cluster the id names this instance, so that another can ask it for events. */
   #register(reply: ResumableReply): StreamId {
     const { cluster } = this.#session;
     const instance = cluster ? `.${withoutUnderscores(cluster.instance)}` : '';
@@ -153,7 +153,7 @@ export class Streams {
   }
 }
 
-/** Many event stores join a stream id and a counter with an underscore. */
+/** Replaces underscores, which many event stores use to separate a stream id from a counter. */
 function withoutUnderscores(id: string): string {
   return id.replaceAll('_', '~');
 }

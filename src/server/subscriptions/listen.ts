@@ -1,3 +1,5 @@
+// Serves `subscriptions/listen`, the stream on which a modern client gets list changes and resource updates.
+// A client that replaces its stream gives both the same group id, so that they share their subscriptions.
 import { ownerOf } from '../../protocol/auth-info.js';
 import { SUBSCRIPTION_ID_META_KEY } from '../../protocol/constants.js';
 import {
@@ -27,7 +29,7 @@ import { Watcher } from './watcher.js';
 
 const LONGEST_GROUP = 64;
 
-/** `subscriptions/listen`. It resolves only when the server shuts down. */
+/** Opens the stream. The promise resolves only when the server shuts down. */
 export async function listen(router: Router, request: Spec.JSONRPCRequest, ctx: ServerContext): Promise<Spec.Result> {
   const invocation = invocationOf(ctx);
   if (!invocation.first.origin.send) {
@@ -68,9 +70,9 @@ class ListenStream implements Listener {
   readonly #uris: string[] = [];
   readonly #watches: Map<string, Watch>;
   readonly #keyPrefix: string;
-  /** The watches that this request began. They keep it in memory, also after its stream has closed. */
+  /** How many live watches this request began. They keep it in memory, also after its stream has closed. */
   #begun = 0;
-  /** The notifications after the acknowledgement. */
+  /** How many notifications have been sent after the acknowledgement. */
   #sent = -1;
   #release: (() => void) | undefined;
 
@@ -93,7 +95,7 @@ class ListenStream implements Listener {
     return callerId === callerOf(this.#ctx).id;
   }
 
-  /** Each new URI passes through `resources/subscribe`, so that guards, middleware and handlers serve both eras. */
+  /** Subscribes to URIs through `resources/subscribe`, so guards and middleware apply. Returns those accepted. */
   async watch(uris: Set<string>): Promise<string[]> {
     checkWatchCount(this.#invocation.runtime, uris.size);
     for (const uri of uris) {

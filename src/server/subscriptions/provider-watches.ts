@@ -18,7 +18,7 @@ interface Subscriber {
   renewedAt: number;
 }
 
-/** An HTTP session may end without notice. Its record lasts this long. */
+/** An HTTP session may end without notice, so its watches are dropped when not renewed for this long. */
 const SESSION_LIFETIME_MS = 24 * 3600 * 1000;
 
 /** The watches that a server's subscribers have begun with `ProvidedResource.watch`, so that each is ended once. */

@@ -1,3 +1,4 @@
+// The handlers of `resources/subscribe` and `resources/unsubscribe`. `subscriptions/listen` runs them for each URI.
 import { INVALID_PARAMS, ProtocolError } from '../../protocol/errors.js';
 import { methodNotFound, paramsOf } from '../../protocol/messages/check.js';
 import type { JSONRPCRequest, Result, SubscribeRequest } from '../../protocol/types.js';
@@ -27,7 +28,7 @@ function watchesOf(router: Router, ctx: ServerContext): ProviderWatches {
   return watchesBy(first.origin.exclusive && server === router.server ? runtime : router);
 }
 
-/** The connection that keeps a subscription. A modern one belongs to its `listen` request, and a mount's to the outer server. */
+/** The legacy connection that records a subscription. Undefined for a modern client and inside a mounted server. */
 function keeperOf({ server }: Router, request: JSONRPCRequest, ctx: ServerContext): OriginConnection | undefined {
   if (!server.capabilities.resources) throw methodNotFound(request.method);
   const invocation = invocationOf(ctx);
@@ -84,7 +85,6 @@ async function keepOn(
   }
 }
 
-/** `resources/unsubscribe` */
 export async function unsubscribe(router: Router, request: JSONRPCRequest, ctx: ServerContext): Promise<Result> {
   const connection = keeperOf(router, request, ctx);
   const { uri } = paramsOf<SubscribeRequest>(request);

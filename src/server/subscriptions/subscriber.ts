@@ -23,7 +23,7 @@ export function requestFor(method: string, uri: string, ctx: ServerContext): JSO
   return { jsonrpc: '2.0', id: ctx.mcpReq.id, method, params: { uri } };
 }
 
-/** Equal for two requests that have the same rights. */
+/** A comparison key that is equal for two requests with the same token, principal and scopes. */
 export function credentialsOf(auth: AuthInfo | undefined): string {
   return auth ? JSON.stringify([auth.token, auth.issuer, auth.subject, auth.clientId, auth.scopes]) : '';
 }

@@ -23,7 +23,7 @@ export async function admitWatch(
   if (source?.length && (!found || sourceName(found.provider) !== source[0])) throw notFound();
 
   if (!found) {
-    // A URI may be watched before it exists, unless that tells a hidden one from a missing one, or it is another user's.
+    // A missing URI may be watched, unless that would reveal which URIs are hidden, or it could be another user's.
     const hasItems =
       server.hasProviders || (server.handlers.get('resources/read') && !router.customHandlerFor('resources/read'));
     const mayBeOthers = isAuthenticated && hasItems && !server.handlers.get('resources/subscribe');
@@ -41,7 +41,7 @@ export async function admitWatch(
   // A proxy's target checks its own subscribers, and a fixed resource is the same for every caller.
   const isSettled = item.watch || item.visible || router.findKnown('resources', item.key);
   if (isSettled || !tryRead || !isAuthenticated) return found;
-  // With no `visible`, only the resource's handler knows whose it is.
+  // With no `visible` guard, the resource is read, since only its handler knows whether this caller has access.
   if (isInterim(await server.runNested(read, contextFor(server, read, ctx)))) throw notFound();
   return found;
 }

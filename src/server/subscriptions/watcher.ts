@@ -6,10 +6,10 @@ import { invocationOf } from '../request/invocation.js';
 import { SOURCE, type Update } from '../runtime/events.js';
 import { credentialsOf, recheck, reportUnlessRefusal } from './subscriber.js';
 
-/** The updates of one URI that may wait for a check. Older ones are dropped, since the newest says that it has changed. */
+/** How many updates of one URI may wait for an access check. Older ones are dropped. */
 const MAX_WAITING = 100;
 
-/** Passes a subscriber the updates that it may still hear. Access is checked anew for each, with one set of credentials. */
+/** Delivers resource updates to one subscriber, checking again for each that its credentials still give access. */
 export class Watcher {
   readonly credentials: string;
   /** The URIs that have passed the whole check, with the read, for these credentials. */
@@ -66,7 +66,7 @@ export class Watcher {
     return (this.#auth?.expiresAt ?? Number.POSITIVE_INFINITY) * 1000 <= Date.now();
   }
 
-  /** A promise callback keeps the async context that set it, so guards run in the subscriber's and not the publisher's. */
+  /** Waits for `#wake`, then flushes. The promise makes guards run in the subscriber's async context. */
   #sleep(): void {
     void new Promise<void>((resolve) => {
       this.#wake = resolve;

@@ -1,3 +1,4 @@
+// Decides how a task tool's call runs once guards have passed: inline, as a task in this process, or on a worker.
 import type { AuthInfo } from '../../protocol/auth-info.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
@@ -70,7 +71,7 @@ export async function acceptCall(call: TaskCall, ctx: ServerContext): Promise<Re
   });
 }
 
-/** `startTask` */
+/** Implements `startTask`: turns a running call into a task that continues in this process. */
 export async function startInProcess(options: StartTaskOptions, ctx: ServerContext): Promise<void> {
   const invocation = invocationOf(ctx);
   const { prepared } = options;
@@ -84,7 +85,7 @@ export async function startInProcess(options: StartTaskOptions, ctx: ServerConte
   ctx.taskId = record.id;
 }
 
-/** On a worker too, middleware sees `ctx.taskId` only from the moment that the call reaches its tool. */
+/** Marks the task as having reached its tool and sets `ctx.taskId`, which middleware must not see earlier. */
 async function enterTask(running: RunningTask, ctx: ServerContext): Promise<void> {
   await running.enter(ctx.http?.authInfo);
   invocationOf(ctx).context.taskId = ctx.taskId = running.id;
@@ -106,13 +107,13 @@ async function begin(call: TaskCall, ctx: ServerContext, prepared: unknown, mayM
   ctx.taskId = record.id;
 }
 
-/** The caller as middleware has left it. Middleware's copy of the context does not follow a retry. */
+/** The caller after middleware or, after a retry, the retry's, since middleware's copy of `ctx` is not updated. */
 function authOf(ctx: ServerContext): AuthInfo | undefined {
   const { first, current, context } = invocationOf(ctx);
   return (current === first ? ctx : context).http?.authInfo;
 }
 
-/** Checked on every backend, so that what works in memory means the same on Redis. */
+/** A JSON replacer that throws for class instances. It runs on every backend, so that memory behaves like Redis. */
 function refuseWhatJsonLoses(this: Record<string, unknown>, key: string, value: unknown): unknown {
   const original = this[key];
   const isInstance =

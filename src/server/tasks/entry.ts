@@ -1,4 +1,4 @@
-// The ways into tasks. Each loads the rest when it is first used.
+// The entry points of the task code. Each imports its implementation on first use.
 
 import { methodNotFound } from '../../protocol/messages/check.js';
 import type { JSONRPCRequest, Result } from '../../protocol/types.js';

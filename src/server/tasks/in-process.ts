@@ -1,4 +1,4 @@
-// A task that no worker runs is the call that was accepted, continuing in this process inside its middleware.
+// Runs a task without a worker: the call that created it continues in this process, inside its middleware.
 import { BackendError } from '../../backend/backend.js';
 import { memoize } from '../../util/memo.js';
 import type { Invocation } from '../request/invocation.js';

@@ -13,7 +13,7 @@ export interface TaskJob {
   auth?: PackedAuth;
   /** The tool's guards and `before` have yet to run, inside the worker's middleware. */
   unchecked?: boolean;
-  /** Only a call finds the tool, so a worker cannot check that it has it. */
+  /** The tool cannot be found without a caller, so a worker cannot check in advance that it has it. */
   isUnlisted?: boolean;
   /** Format 1 only: middleware has seen the call already, and tells the worker's pass by `ctx.taskId`. */
   isSecondPass?: boolean;
@@ -35,7 +35,7 @@ export function writeJob(
   return FORMAT_2 + stringifyJson(job);
 }
 
-/** Undefined for a format that only a later version knows. */
+/** Parses a job's payload. Undefined for a format that only a later version knows. */
 export function readJob(payload: string): TaskJob | undefined {
   if (payload.startsWith('{')) return { ...JSON.parse(payload), isSecondPass: true };
   return payload.startsWith(FORMAT_2) ? parseOwnJson(payload.slice(FORMAT_2.length)) : undefined;

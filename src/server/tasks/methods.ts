@@ -1,3 +1,4 @@
+// Serves `tasks/get`, `tasks/update` and `tasks/cancel` from a task's stored record.
 import { getTaskParams, updateTaskParams } from '../../core/ext/task-builders.js';
 import { ownerOf } from '../../protocol/auth-info.js';
 import { CANCEL_META_KEY, inputErrorOf, PARKED_META_KEY } from '../../protocol/conventions/parked.js';
@@ -21,7 +22,6 @@ function taskNotFound(): Error {
   return new ProtocolError(INVALID_PARAMS, `Task not found: ${causes}`);
 }
 
-/** `tasks/get`, `tasks/update` and `tasks/cancel`. */
 export async function serveTask(finder: ItemFinder, request: JSONRPCRequest, ctx: ServerContext): Promise<Result> {
   const invocation = invocationOf(ctx);
   if (!supportsTasks(invocation)) throw tasksRequired();
@@ -29,7 +29,7 @@ export async function serveTask(finder: ItemFinder, request: JSONRPCRequest, ctx
   const task = await TaskRecord.find(invocation.runtime, taskId);
   if (!task) throw taskNotFound();
   return serveGuarded(finder, task.facts.tool, task, request, ctx).catch((refusal) => {
-    // An owner who has lost access cannot answer or poll. The handler must not wait for that until the task expires.
+    // An owner who has lost access may still give the task up, or its handler would wait until the task expires.
     const isGivenUp = request.method === 'tasks/cancel' && request.params?._meta?.[CANCEL_META_KEY] !== undefined;
     if (!isGivenUp || !isOwnedBy(task, ctx)) throw refusal;
     return serve(task, request, invocation.runtime);
@@ -37,7 +37,7 @@ export async function serveTask(finder: ItemFinder, request: JSONRPCRequest, ctx
 }
 
 /**
- * A task is as guarded as its tool, and to anyone but its owner it does not exist. A request for the task of a mounted
+ * Serves a request if the caller owns the task and passes its tool's guards. A request for the task of a mounted
  * server's tool passes that server's middleware and guards too.
  */
 async function serveGuarded(
@@ -85,7 +85,7 @@ async function serve(task: TaskRecord, { method, params }: JSONRPCRequest, runti
   return {};
 }
 
-/** Answers to nothing that is being asked are ignored. One of the wrong shape is refused, before any is stored. */
+/** Stores the answers to a task's open questions, and ignores others. If one is malformed, none is stored. */
 async function storeAnswers(task: TaskRecord, params: { inputResponses: Record<string, unknown> }): Promise<void> {
   const { questions } = task;
   const answers = params.inputResponses;

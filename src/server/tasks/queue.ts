@@ -1,4 +1,4 @@
-// A task goes to a worker only while no middleware is waiting for it here, so each middleware function runs once.
+// Queues tasks for workers. A call is queued only while no middleware waits for it here, so middleware runs once.
 
 import { BackendError } from '../../backend/backend.js';
 import { ToolError } from '../../protocol/errors.js';
@@ -70,7 +70,7 @@ export async function handToWorker(record: TaskRecord, invocation: Invocation, p
   throw reason;
 }
 
-/** Stores a task and its job. A claimed one runs in this process, and its job only has a worker watch over it. */
+/** Stores a task and its job. With `isClaimed` it runs here, and a worker only takes over if this process is lost. */
 export async function enqueue(
   record: TaskRecord,
   { options: { backend }, cluster }: ServerRuntime,

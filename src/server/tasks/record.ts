@@ -12,7 +12,7 @@ import type { Invocation } from '../request/invocation.js';
 import { backendOf } from '../runtime/backend.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
 
-/** What is settled when a task is created. */
+/** The fields of a task that are fixed when it is created. */
 export interface TaskFacts {
   owner: string;
   tool: string;
@@ -132,7 +132,7 @@ export class TaskRecord {
     return new Map(open.map((key) => [key, parseOwnJson(this.fields[FIELD.question(key)] as string)]));
   }
 
-  /** Refuses while there is still room for the results of the owner's earlier tasks. */
+  /** Stores a new task. It throws before the quota is full, to leave room for the results of earlier tasks. */
   async create(fields: StoredRecord = {}): Promise<void> {
     const facts = JSON.stringify(this.facts);
     await this.#charge(keyOf(this.id), TASK_BYTES + bytesOf(facts), true);
@@ -140,12 +140,12 @@ export class TaskRecord {
     await this.write(this.fields);
   }
 
-  /** Counts what is kept only until the task ends: its job and its answers. */
+  /** Charges a job or an answer to the owner's quota, until the task ends. */
   chargeInput(text: string): Promise<void> {
     return this.#charge(inputKeyOf(this.id), bytesOf(text), false);
   }
 
-  /** The owner has the outcome, so the record may be removed early to make room. */
+  /** Records that the owner has the outcome, so that the record may be evicted early to make room. */
   async markFetched(): Promise<void> {
     await this.#store.quota?.markEvictable(keyOf(this.id));
   }
@@ -158,12 +158,12 @@ export class TaskRecord {
     return this.#store.write(keyOf(this.id), changes, Math.max(this.msLeft, 1));
   }
 
-  /** Resolves with whether this is the value that stands. */
+  /** Sets a field unless it is set already. Resolves with whether it now holds this value. */
   async claim(field: string, value: string): Promise<boolean> {
     return (await this.#store.claim(keyOf(this.id), field, value, Math.max(this.msLeft, 1))) === value;
   }
 
-  /** Resolves with false if the task has ended already. Throws if there is no room for the outcome. */
+  /** Stores the outcome. Resolves with false if the task has ended already, and throws if there is no room. */
   async end(outcome: Outcome): Promise<boolean> {
     const json = stringifyJson({ ...outcome, at: Date.now() });
     const bytes = bytesOf(json);

@@ -28,7 +28,7 @@ export interface Work {
 /** Returns the request through which the handler's messages and result reach the task. */
 type Begin = (request: Spec.JSONRPCRequest, origin: RequestOrigin, respond: Respond) => IncomingRequest | undefined;
 
-/** Changes this close together are one write: questions asked together, or a burst of progress. */
+/** Changes within this time, such as concurrent questions or a burst of progress, are batched into one write. */
 const WRITE_AFTER_MS = 10;
 const MAX_MESSAGE_LENGTH = 1000;
 /** Earlier reports are kept up to this length, so that a client also gets those that came between two polls. */
@@ -40,14 +40,14 @@ export function failure(message: string): Outcome {
   return { status: 'failed', error: { code: INTERNAL_ERROR, message } };
 }
 
-/** One attempt at a task: the tool's ordinary handler, on a request whose progress and questions go to the record. */
+/** One attempt at a task. It runs the tool's handler, and stores its progress, questions and outcome in the record. */
 export class TaskRun {
   readonly #task: TaskRecord;
   readonly #work: Work;
   readonly #job: Job | undefined;
   readonly #attempt: number;
   readonly #questions = new PendingQuestions();
-  /** As JSON. */
+  /** The latest progress reports, as JSON. */
   readonly #reports: string[] = [];
   #request: IncomingRequest | undefined;
   #unwritten: RecordChanges | undefined;
@@ -187,7 +187,7 @@ export class TaskRun {
     return this.#job?.idle(settled) ?? settled;
   }
 
-  /** Writes in order, and only the latest of what piles up meanwhile. */
+  /** Queues a write to the record. Changes that arrive before it starts are merged into it. */
   #write(changes: RecordChanges): void {
     const isPlanned = this.#unwritten !== undefined;
     this.#unwritten = { ...this.#unwritten, ...changes };

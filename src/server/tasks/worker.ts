@@ -19,7 +19,7 @@ interface QueuedWork extends Work {
   server: ServerCore;
 }
 
-/** An idempotent task may be what kills its workers. */
+/** Limits the reruns of an idempotent task, since the task itself may be what crashes its workers. */
 const MAX_ATTEMPTS = 5;
 const LOST = 'The worker that ran this task was lost. It may have done part of its work, so it is not run again.';
 const LATE_START_MS = 50;
@@ -52,7 +52,7 @@ export class TaskWorker {
     await this.#worker.close();
   }
 
-  /** Resolves with false to hand the job back. So does a rejection, as when the backend is down. */
+  /** Runs one job. The job returns to the queue if this resolves with false or rejects, as when the backend is down. */
   async #take(job: Job): Promise<boolean> {
     const task = await TaskRecord.find(this.#runtime, job.id);
     if (!task) return true;

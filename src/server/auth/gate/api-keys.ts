@@ -20,7 +20,7 @@ export interface ApiKeysOptions {
 }
 
 /**
- * Lets in callers with a key that `lookup` knows. It is asked on every request.
+ * Authenticates callers by API key. `lookup` runs on every request, and returns the key's owner if it is valid.
  *
  * @example
  * await serve(server, { auth: apiKeys((key) => owners.get(key)) });

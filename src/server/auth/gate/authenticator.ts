@@ -12,7 +12,7 @@ export interface AuthRequest {
   header(name: string): string | undefined;
 }
 
-/** What a server lends to its authenticators. */
+/** What the server passes to an authenticator's `start`. */
 export interface AuthenticatorContext {
   /** The server's `backend` option, if it was given one. */
   readonly backend: Backend | undefined;
@@ -65,7 +65,7 @@ export interface Authenticator {
   /**
    * Returns the caller, or undefined if the request has no credentials of this kind. For bad ones it throws an
    * `OAuthError` with the code `invalid_token`. In both cases the rest of the list is tried.
-   * The request of a listening stream or a socket comes again every minute, for as long as that is open.
+   * For a listening stream or a socket, it is called again every minute with the original request.
    */
   authenticate(request: AuthRequest): MaybePromise<AuthInfo | undefined>;
 }

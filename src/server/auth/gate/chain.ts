@@ -26,7 +26,7 @@ interface Checker {
 
 /** Tries the entries of `auth` on each request, and refuses the callers that none accepts. A `Gate` loads it. */
 export class AuthChain {
-  /** Set if an authenticator has a `start`. */
+  /** Resolves when the authenticators' `start` hooks have finished. Undefined if none has one. */
   readonly starting: Promise<unknown> | undefined;
   readonly streams: OpenStreams = new OpenStreams((request) => this.authenticate(request));
   readonly #checkers: Checker[];
@@ -34,7 +34,7 @@ export class AuthChain {
   readonly #discovery: Discovery;
   readonly #allowsAnonymous: boolean;
   readonly #report: (error: unknown) => void;
-  /** The entry that last accepted an `Authorization` header, so that the others need not refuse it on every request. */
+  /** For each `Authorization` header, the entry that last accepted it, which is tried first the next time. */
   readonly #acceptedBy = new LruMap<string, Checker>(MAX_REMEMBERED);
   #closed: AbortController | undefined;
 
@@ -45,7 +45,7 @@ export class AuthChain {
       isAuthenticator(entry) ? this.#checkerOf(entry) : new AccessTokens(entry, backendOf(runtime).store, report),
     );
     const tokens = checkers.filter((checker) => checker instanceof AccessTokens);
-    // Introspection sends a token to its issuer, so it gets only those that no other entry has accepted.
+    // Introspection sends the token to its issuer, so those entries are tried last.
     const last: Checker[] = tokens.filter(({ options }) => options.introspection);
     const itemScopes = itemScopesOf(source, resourceOf(auth) ?? 'http://localhost');
     this.#report = report;
@@ -88,7 +88,7 @@ export class AuthChain {
     this.#closed?.abort();
   }
 
-  /** Each request gets a copy of its own, so that no handler can change what the next call sees. */
+  /** Wraps an authenticator to check expiry, set the issuer and copy the `AuthInfo`, which a handler may change. */
   #checkerOf(authenticator: Authenticator): Checker {
     const admit = (auth: AuthInfo | undefined): AuthInfo | undefined => {
       if (!auth) return undefined;
@@ -126,7 +126,7 @@ export class AuthChain {
   }
 
   async #refusal(errors: unknown[], used: Scheme): Promise<Refusal> {
-    // An entry that could not check the token, or that knows it and wants more, says more than those that do not know it.
+    // Prefer any error to `invalid_token`, which may only mean that the token is meant for another entry.
     const telling = errors.find((error) => !(error instanceof OAuthError && error.code === 'invalid_token'));
     if (telling !== undefined && !(telling instanceof OAuthError)) {
       return new Refusal(500, INTERNAL_ERROR, 'The token could not be checked');

@@ -16,7 +16,7 @@ import type { ItemScopes } from './item-scopes.js';
 /** What an entry of `auth` says about logging in. */
 type Entry = Partial<AuthOptions>;
 
-/** Tells clients where to log in, and for which scopes. */
+/** Serves the OAuth discovery documents, and chooses the scopes that a login challenge names. */
 export class Discovery {
   /** The address of the protected-resource metadata. Undefined if no entry names the server's URL. */
   readonly url: string | undefined;
@@ -37,7 +37,7 @@ export class Discovery {
     this.itemScopes = itemScopes;
   }
 
-  /** What a challenge names. Clients ask for exactly these at a login, or for `scopes_supported` if it names none. */
+  /** The scopes for a 401 challenge. Clients request exactly these, or `scopes_supported` if there are none. */
   loginScopes(itemScopes: readonly string[] | undefined): readonly string[] {
     const { requiredScopes = [], scopesSupported = [] } = this.#main;
     if (itemScopes?.length === 0) return requiredScopes;

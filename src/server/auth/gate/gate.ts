@@ -14,7 +14,7 @@ export interface Gate extends AccessWatch {
   readonly paths: readonly string[];
   /** Synchronous for a token already seen. Fails with a `Refusal` with the status and challenge. */
   authenticate(request: HttpRequest): MaybePromise<AuthInfo | undefined>;
-  /** Whether the request is for a well-known document or an authenticator's route, which are answered here. */
+  /** Answers a request for a well-known document or an authenticator's route. Returns false for any other. */
   serve(request: HttpRequest, response: HttpResponse): boolean;
   close(): void;
 }
@@ -26,7 +26,7 @@ export function createGate(auth: AuthSetting, runtime: ServerRuntime, source: Se
   const report = (error: unknown): void => reportTo(runtime.options.onerror, error);
   let chain: AuthChain | undefined;
   let started: AuthChain | undefined;
-  // Each request imports for itself, since on Cloudflare Workers a promise ends with the request that made it.
+  // Requests do not share this promise: on Cloudflare Workers it would never settle once its request had ended.
   const load = async (): Promise<AuthChain> => {
     const { AuthChain } = await import('./chain.js');
     chain ??= new AuthChain(auth, runtime, source);

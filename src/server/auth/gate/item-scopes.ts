@@ -1,10 +1,11 @@
+// Collects the scopes that a server's tools, resources and prompts require, for its login challenge and metadata.
 import { detached } from '../../../util/detached.js';
 import { settlesWithin, sleep } from '../../../util/timers.js';
 import type { ServerCore } from '../../request/server-core.js';
 import { engineOf, type McpServerFactory, type ServerSource } from '../../source.js';
 
 const RETRY_AFTER_MS = 60_000;
-/** A login must not fail or hang because the application's set-up does. */
+/** How long to wait for the server's set-up, so that a slow or failing one does not block a login. */
 const SET_UP_TIMEOUT_MS = 2000;
 const POLL_MS = 5;
 
@@ -20,7 +21,7 @@ export function itemScopesOf(source: ServerSource, resource: string | URL): Item
 }
 
 /**
- * Runs a factory once without a caller. What it makes serves no request. The servers that it makes for callers are not
+ * Reads the scopes from a server that the factory makes for no caller. The servers that it makes for callers are not
  * read, since their scopes may name a user or a tenant. A run that fails is repeated only if it never read `authInfo`.
  */
 function factoryScopes(factory: McpServerFactory, resource: string | URL): ItemScopes {

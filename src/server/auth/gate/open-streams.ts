@@ -13,7 +13,7 @@ interface OpenStream {
   close(): void;
 }
 
-/** Listening streams and sockets outlast the request that opened them. This closes those whose caller has lost access. */
+/** Authenticates open listening streams and sockets again at intervals, and closes those that have lost access. */
 export class OpenStreams {
   readonly #authenticate: Authenticate;
   readonly #streams = new Set<OpenStream>();
@@ -22,7 +22,7 @@ export class OpenStreams {
     this.#authenticate = authenticate;
   }
 
-  /** Authenticates the request again every minute. The result stops that. */
+  /** Authenticates the request again every minute, until the returned function is called. */
   add(request: HttpRequest, auth: AuthInfo, close: () => void): () => void {
     const stream = { auth, close };
     let timer: Timer;
@@ -49,7 +49,7 @@ export class OpenStreams {
       const now = await this.#authenticate(request);
       return ownerOf(now) === ownerOf(before) && before.scopes.every((scope) => now?.scopes.includes(scope));
     } catch (error) {
-      // An outage of the issuer says nothing about the caller.
+      // Only a 401 or 403 closes the stream. Another error, such as an issuer outage, leaves it open.
       return !(error instanceof Refusal && (error.status === 401 || error.status === 403));
     }
   }

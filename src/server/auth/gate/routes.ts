@@ -14,7 +14,7 @@ export async function serveRoute(routes: AuthRoutes, request: HttpRequest, respo
   response.send(answer.status, others, (await answer.text()) || undefined, answer.headers.getSetCookie());
 }
 
-/** Undefined if it is too large. A body that a framework has parsed is written out again. */
+/** Reads the body as text, serialising it again if a framework has parsed it. Undefined if it is too large. */
 async function readBody(request: HttpRequest): Promise<string | undefined> {
   const { parsedBody } = request;
   if (parsedBody === undefined) return request.readText(MAX_BODY_BYTES).catch(() => undefined);

@@ -1,3 +1,4 @@
+// Validates the claims of a JWT or an introspection response, and turns them into an `AuthInfo`.
 import type { AuthInfo } from '../../../protocol/auth-info.js';
 import { isSameIssuer } from '../../../protocol/oauth/oauth.js';
 import { checkAudience, checkExpiry, invalidToken } from '../token.js';
@@ -12,7 +13,7 @@ export interface Expected {
   /** Parsed once for all tokens. No handler gets this object. */
   resourceUrl: URL;
   resourceMetadataUrl: string;
-  /** The resource, and then its other names. */
+  /** The accepted audiences: the resource, followed by the `audience` option. */
   audiences: readonly string[];
   /** Every scope that the options name. */
   scopes: readonly string[];
@@ -22,10 +23,10 @@ export interface Expected {
 /** How far another party's clock may be ahead of ours. */
 export const CLOCK_SKEW_SECONDS = 60;
 
-/** What issuers call their other tokens, in the claims that tell one kind from another. */
+/** Matches the token-type claim of anything but an access token, such as an ID or refresh token. */
 const OTHER_KIND = /^(?:id|refresh|offline|logout)(?:[ _-]?token)?$/i;
 
-/** Checks the claims that are there, and reads the caller from them. The audience must be there. */
+/** Validates the claims and returns the caller. The audience is required; the other checks skip absent claims. */
 export function readClaims(token: string, claims: Claims, expected: Expected): AuthInfo {
   const { resourceUrl, resourceMetadataUrl, audiences } = expected;
   const { exp, nbf } = claims;
@@ -66,7 +67,7 @@ function issuerOf(claims: Claims, { issuer, tenants }: Expected): string {
 function scopesOf(claims: Claims, expected: Expected): string[] {
   const granted = claims.scope ?? claims.scp;
   if (!isMicrosoftToken(claims, expected.issuer)) return parseScopes(granted);
-  // An application's permissions are its roles. A user's roles are not what the user allowed this client to do.
+  // An app-only token has its permissions in `roles`. A user's token uses its scopes, which the user consented to.
   return withFullScopes(parseScopes(granted ?? claims.roles), claims.aud, expected);
 }
 

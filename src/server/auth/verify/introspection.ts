@@ -7,10 +7,10 @@ import type { Issuer } from './issuer.js';
 
 /** Anyone can send a new token, so this bounds the concurrent requests to the issuer. */
 const MAX_OPEN_REQUESTS = 256;
-/** Longer than any request takes. On Cloudflare Workers, one whose caller hangs up never ends. */
+/** A request stops counting as open after this long. On Cloudflare Workers it never settles if its caller leaves. */
 const ABANDONED_AFTER_MS = 30_000;
 
-/** Asks the issuer about tokens (RFC 7662). */
+/** Makes a verifier that sends each token to the issuer's introspection endpoint (RFC 7662). */
 export function introspector(issuer: Issuer, expected: Expected, options: IntrospectionOptions): Verify {
   const { clientId, clientSecret, endpoint } = options;
   const headers = {

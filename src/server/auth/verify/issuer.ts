@@ -25,7 +25,7 @@ const metadataSchema = /* @__PURE__ */ once(() =>
     .extend({ jwks_uri: openIdProviderMetadata().shape.jwks_uri.optional() }),
 );
 
-/** The authorization server, as a resource server sees it. */
+/** An HTTP client for an authorization server: it discovers the metadata, and calls the endpoints listed there. */
 export class Issuer {
   readonly metadata = new RemoteValue(() => this.attempt(() => this.#discover()), METADATA_MAX_AGE_MS);
   readonly #url: string;
@@ -48,7 +48,7 @@ export class Issuer {
     return new Issuer(this.#url.replace(/\/v2\.0\/?$/, ''), this.#fetch, this.#report, v1Issuer(tenant));
   }
 
-  /** Asks an endpoint at the address that was given for it, or else at that of the metadata. */
+  /** Fetches JSON from an endpoint: at the `given` URL, or else at the one in the issuer's metadata. */
   async ask(
     name: 'jwks_uri' | 'introspection_endpoint',
     given: string | URL | undefined,
@@ -60,7 +60,7 @@ export class Issuer {
     throw new Error(`${url} answered HTTP ${status}${ok ? ' without a JSON object' : ''}`);
   }
 
-  /** If work with the issuer fails, the operator learns why, and the caller only that it is not the token's fault. */
+  /** Runs `work`. A failure is reported to `onerror` at a limited rate, and the caller gets a generic 503. */
   async attempt<T>(work: () => Promise<T>): Promise<T> {
     try {
       return await work();

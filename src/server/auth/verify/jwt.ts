@@ -7,7 +7,7 @@ import { findTenant } from './entra.js';
 import type { Issuer } from './issuer.js';
 import { ALGORITHMS, type Jose, type SignatureCheck, signatureCheck } from './signatures.js';
 
-/** An `import()` of a module that is already loaded still goes through the module loader, which is slow. */
+/** Cached, since `import()` is slow even for a module that is already loaded. */
 let jose: Jose | undefined;
 
 /** Checks signed tokens against the issuer's keys. */
@@ -54,7 +54,7 @@ function decode(
   }
 }
 
-/** An issuer signs other things with the same keys. Few mark their access tokens, so the rest are told by their claims. */
+/** Tells access tokens from an issuer's other JWTs, such as ID tokens: by `typ` if that says, or else by claims. */
 function isAccessToken(typ: unknown, claims: Claims, expected: Expected): boolean {
   const type = String(typ ?? 'jwt')
     .toLowerCase()
@@ -75,8 +75,8 @@ function isAccessToken(typ: unknown, claims: Claims, expected: Expected): boolea
 }
 
 /**
- * Dex's access tokens are ID tokens, and after a refresh no claim tells the two apart. So one counts only if its client
- * had it issued for this server as another party, never if it just signs a user in to the client that asked for it.
+ * Dex's access tokens look like its ID tokens. So this throws unless the audience names this server as a party
+ * other than the client (`azp`), which rules out a token that only signs a user in to that client.
  */
 function checkDexAudience({ aud, azp }: Claims, { audiences }: Expected): true {
   const peers = azp === undefined ? [] : [aud].flat().filter((name) => name !== azp);

@@ -7,12 +7,12 @@ import type { Issuer } from './issuer.js';
 /** Public-key algorithms only. `Ed25519` is the newer name of `EdDSA`. */
 export const ALGORITHMS: string[] = [...DPOP_SUPPORTED_ALGS, 'Ed25519'];
 const KEYS_MAX_AGE_MS = 5 * 60_000;
-/** Anyone can send a token with an unknown key, so that makes us ask the issuer only so often. */
+/** The least time between key reloads caused by an unknown key, since anyone can send such a token. */
 const UNKNOWN_KEY_PAUSE_MS = 10_000;
 
 export type Jose = typeof import('jose');
 
-/** The header's `alg` must be one of `ALGORITHMS`. `signer` is the token's issuer. Only a multi-tenant key set serves more than one. */
+/** Verifies a signature whose `alg` is in `ALGORITHMS`. `signer`, the token's issuer, selects a tenant's keys. */
 export type SignatureCheck = (token: string, header: JWSHeaderParameters, signer: string) => Promise<boolean>;
 
 /** Checks signatures against the keys that an issuer publishes. */
@@ -39,7 +39,7 @@ export function signatureCheck(jose: Jose, issuer: Issuer, jwksUri: string | URL
   };
 }
 
-/** jose copies the whole token for a key set to choose from, so the keys are chosen here, once for each kind of header. */
+/** Verifies with a fixed key set. Keys are selected here and cached, since jose's own selection copies the token. */
 function checkWith({ compactVerify, createLocalJWKSet, errors }: Jose, keys: JWK[]): SignatureCheck {
   const all = createLocalJWKSet({ keys });
   const chosen = new Map<string, CryptoKey[]>();
