@@ -13,9 +13,9 @@ import { isLoopbackHost } from '../util/address.js';
 export interface McpAppOptions extends GuardOptions {
   /** Where the app will listen. On loopback, the default, every route refuses other hosts and origins. */
   host?: string;
-  /** For the JSON bodies of the app's own routes. A handler that `mountMcp` mounts has its own. */
+  /** The size limit for JSON bodies on the app's own routes. A handler mounted with `mountMcp` has its own. */
   maxRequestBodySize?: number;
-  /** For the same bodies. */
+  /** The limits on the structure of those bodies. */
   limits?: Partial<Pick<Limits, 'nesting' | 'values' | 'structure' | 'keys'>>;
 }
 
@@ -54,7 +54,7 @@ export function appCheck(options: McpAppOptions, owner: string): HeaderCheck {
     try {
       if (isLocal || allowedHosts) guard.checkHost(request.header('host'));
       if (allowedHosts) markValidated(raw, { host: true });
-      // A form on one of the site's own pages, such as a consent page, is no cross-site request.
+      // Skip the origin check for a same-origin navigation, such as submitting a consent form.
       if (request.header('sec-fetch-site') === 'same-origin' && request.header('sec-fetch-mode') === 'navigate') return;
       const listed = (isLocal || allowedOrigins) && guard.checkOrigin(request.header('origin'));
       if (listed) markValidated(raw, { origin: true, cors: true });

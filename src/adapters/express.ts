@@ -30,7 +30,6 @@ const mountedPaths = new WeakMap<object, Set<string>>();
 
 /**
  * An Express app that checks `Host` and `Origin`, and puts JSON bodies in `req.body`.
- *
  * @example
  * const app = createMcpExpressApp();
  * mountMcp(app, createMcpHandler(server));
@@ -45,7 +44,6 @@ export function createMcpExpressApp(options: CreateMcpExpressAppOptions = {}): E
 
 /**
  * Serves a handler at a path, and its OAuth metadata. It must come before any body parser of your own.
- *
  * @example
  * mountMcp(app, createMcpHandler(server), '/mcp');
  */
@@ -133,7 +131,6 @@ function headOf({ url, method, headers }: Request): RequestHead {
 
 /**
  * Middleware that refuses a request without a good token, and otherwise sets `req.auth`.
- *
  * @example
  * app.use('/mcp', requireBearerAuth({ verifier, requiredScopes: ['read'] }));
  */

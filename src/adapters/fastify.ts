@@ -23,7 +23,6 @@ type Hook = (request: FastifyRequest, reply: FastifyReply) => Promise<void>;
 
 /**
  * A Fastify app that checks `Host` and `Origin`, and refuses a bad JSON body in JSON-RPC form.
- *
  * @example
  * const app = createMcpFastifyApp();
  * mountMcp(app, createMcpHandler(server));
@@ -33,7 +32,7 @@ export function createMcpFastifyApp(options: CreateMcpFastifyAppOptions = {}): F
   const app = fastify({ bodyLimit: options.maxRequestBodySize ?? DEFAULT_MAX_REQUEST_BODY_SIZE });
   const parseSafely = app.getDefaultJsonParser('error', 'error');
   app.addHook('onRequest', toHook(appCheck(options, 'createMcpFastifyApp')));
-  // A parse error is passed on as the body, so that the application's error handler stays its own.
+  // Pass a parse error on as the body, for the hook below to answer, so the app's error handler is not replaced.
   app.addContentTypeParser('application/json', (request, payload: IncomingMessage, done) => {
     const { bodyLimit } = request.routeOptions;
     new NodeRequest(payload).readText(bodyLimit).then((text) => {
@@ -52,7 +51,6 @@ export function createMcpFastifyApp(options: CreateMcpFastifyAppOptions = {}): F
 
 /**
  * Serves a handler at a path, and its OAuth metadata. `app.close()` drains and closes it.
- *
  * @example
  * mountMcp(app, createMcpHandler(server), '/mcp');
  */
@@ -66,7 +64,7 @@ export function mountMcp(app: FastifyInstance, handler: McpHttpHandler, path: st
     for (const route of routesOf(handler, path))
       scope.all(route, (request, reply) => void handle(request.raw, takeOver(reply)));
   });
-  // A hook, since a route would clash with those of another handler, or of the application.
+  // Serve metadata from a hook, since a route could clash with those of another handler or of the application.
   app.addHook('onRequest', (request, reply, done) => {
     if (!isMetadataRequest(request.method, request.url)) return done();
     metadataOf(handler, new NodeRequest(request.raw)).then(
@@ -103,7 +101,7 @@ function toHook(check: HeaderCheck): Hook {
   };
 }
 
-/** The raw response, with the headers that plug-ins have set so far. */
+/** Takes the raw response over from Fastify, with the headers that plug-ins have set so far. */
 function takeOver(reply: FastifyReply): FastifyReply['raw'] {
   for (const [name, value] of Object.entries(reply.getHeaders()))
     if (value !== undefined) reply.raw.setHeader(name, value);

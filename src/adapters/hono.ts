@@ -27,7 +27,6 @@ const mountedPaths = new WeakMap<object, Set<string>>();
 
 /**
  * A Hono app that checks `Host` and `Origin`, and puts JSON bodies in `c.get('parsedBody')`.
- *
  * @example
  * const app = createMcpHonoApp();
  * mountMcp(app, createMcpHandler(server));
@@ -47,7 +46,6 @@ export function createMcpHonoApp(options: CreateMcpHonoAppOptions = {}): Hono {
 
 /**
  * Serves a handler at a path, and its OAuth metadata. It passes `c.get('authInfo')` on as the caller's.
- *
  * @example
  * mountMcp(app, createMcpHandler(server), '/mcp');
  */
@@ -123,12 +121,12 @@ async function parseJson(c: Context, options: McpAppOptions): Promise<Response |
   }
 }
 
-/** On Node it reads the socket, since a web stream costs more than a call. With `keep`, the body can be read again. */
+/** Reads the body, on Node straight from the socket, since web streams are slow. With `keep` it can be read again. */
 async function readText(c: Context, maxBytes: number, keep: boolean): Promise<string | undefined> {
   const { raw } = c.req;
   const incoming = incomingOf(c);
   if ((keep || !isUnread(incoming)) && raw.bodyUsed) return c.req.text();
-  // Version 1 of @hono/node-server answers `bodyUsed` by making a web stream, which takes the socket one tick later.
+  // Wait one tick: reading `bodyUsed` in @hono/node-server 1 creates a web stream, which then claims the socket.
   await undefined;
   if (!isUnread(incoming)) return new WebRequest(keep ? raw.clone() : raw).readText(maxBytes);
   const text = await new NodeRequest(incoming).readText(maxBytes);

@@ -15,7 +15,7 @@ interface OnOwnPort extends ListenOptions {
 
 interface OnExistingServer {
   server: Server;
-  /** Whatever protects the server's requests never sees an upgrade, so say what protects this: `false` for nothing. */
+  /** Required, since the server's own middleware never sees an upgrade request. `false` allows anyone. */
   auth: NonNullable<WebSocketOptions['auth']>;
 }
 
@@ -37,7 +37,6 @@ const listenerPaths = new WeakMap<object, string>();
 
 /**
  * Serves WebSockets, of every revision, on a port of their own or beside the routes of an existing server.
- *
  * @example
  * const { url, close } = await serveWebSocket(server, { port: 3000 });
  */
@@ -57,7 +56,7 @@ export async function serveWebSocket(
     const isWebSocket = wantsWebSocket(req);
     const isOurs = isWebSocket && isAt(path, req.url);
     if (!isOurs && !isLeftTo(onupgrade, httpServer, req)) return;
-    // Node has taken its own listener off, and a client may go away at any time.
+    // Handle socket errors, since Node removes its own listener on an upgrade and a client may disconnect.
     socket.on('error', () => socket.destroy());
     if (isOurs) void endpoint.upgrade(req, head);
     else if (!isWebSocket) serveAsPlainHttp(httpServer, req, req.socket, head);
@@ -82,7 +81,7 @@ export async function serveWebSocket(
   };
 }
 
-/** A request that no listener wants must still be answered, once. Any listener that is not ours may want it. */
+/** Whether `listener` must answer an unclaimed upgrade: it is first, and all listeners are ours and decline it. */
 function isLeftTo(listener: object, httpServer: Server, req: IncomingMessage): boolean {
   const listeners = httpServer.listeners('upgrade');
   const declines = (each: object): boolean => {

@@ -5,13 +5,13 @@ import type { JSONRPCMessage } from '../protocol/types.js';
 export interface Backend {
   readonly bus: Bus;
   readonly store: Store;
-  /** What it stores is lost when the process ends. */
+  /** True if its data is lost when the process ends. */
   readonly isVolatile?: boolean;
   /** Stores tasks. Unlike `store`, it evicts a record only through its quota, which counts bytes. */
   readonly tasks: Store & { readonly quota?: BackendQuota };
-  /** Without one, a task runs in the process that accepted it. */
+  /** The queue that distributes tasks to workers. Without one, a task runs in the process that accepted it. */
   readonly jobs?: JobQueue;
-  /** The default for resuming legacy streams. */
+  /** The default store of events for resuming legacy SSE streams. */
   readonly eventStore?: EventStore;
   /** Connects, and resolves even if the backend is down, retrying in the background. The last `leave` disconnects. */
   join?(member: BackendMember): Promise<{ leave(): Promise<void> }>;
@@ -46,7 +46,7 @@ export type StoredRecord = Record<string, string>;
 /** Fields to set, and as undefined those to remove. */
 export type RecordChanges = Record<string, string | undefined>;
 
-/** Records that expire. They are written field by field, so that two instances never undo each other's change. */
+/** A store of records that expire. Writes change single fields, so two instances never undo each other's change. */
 export interface Store {
   /** Empty if there is no such record. */
   read(key: string): Promise<StoredRecord>;
@@ -67,13 +67,13 @@ export interface Charge {
   amount: number;
   /** When the charge lapses, unless it is released sooner. */
   ttlMs: number;
-  /** Also require room for as much again as the owner already holds. */
+  /** Also require free space equal to what the owner already holds. */
   headroom?: boolean;
 }
 
 /** Tracks each user's part of a shared resource, so that no user can take all of it. */
 export interface BackendQuota {
-  /** Adds to what is held under a key. Resolves with false, and adds nothing, beyond the owner's share. */
+  /** Adds to the amount held under a key. Resolves with false, and adds nothing, if that exceeds the owner's share. */
   charge(key: string, charge: Charge): Promise<boolean>;
   release(key: string): Promise<void>;
   /** Stops charging a key to its owner. Its record is evicted when the space is needed, oldest first. */
@@ -84,7 +84,7 @@ export interface JobDetails {
   /** The user whose share of the queue and of the workers it takes. */
   owner: string;
   ttlMs: number;
-  /** It already runs in this process. A worker gets it only to take over if this process is lost. */
+  /** The job is already running in this process. It is queued only so that a worker takes over if this one dies. */
   isClaimed?: boolean;
 }
 
@@ -99,7 +99,7 @@ export interface JobQueue {
   work(run: RunJob): JobWorker;
 }
 
-/** If it resolves with false, the job is requeued after a delay. */
+/** Runs one job. If it resolves with false, the job is requeued after a delay. */
 export type RunJob = (job: Job) => Promise<boolean>;
 
 export interface Job {
@@ -127,6 +127,6 @@ export interface EventStore {
   replayEventsAfter(lastEventId: EventId, target: ReplayTarget): Promise<StreamId>;
   /** The same store, with what is written counted against one user's share. */
   forOwner?(owner: string): EventStore;
-  /** Deletes the streams whose ids start with this. A store that has it gets a large result only if that is resumed. */
+  /** Deletes the streams whose ids have this prefix. With this method, a large result is stored only when resumed. */
   deleteStreams?(prefix: string): Promise<void>;
 }

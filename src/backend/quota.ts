@@ -20,7 +20,7 @@ interface Holding {
   expiresAt: number;
 }
 
-/** A quota of one process, which evicts records from `store`. `redis/quota.ts` has the same rules as a script. */
+/** An in-memory quota, which evicts records from `store` when full. `redis/quota.ts` has the same rules in Lua. */
 export class MemoryQuota implements BackendQuota {
   readonly #max: () => number;
   readonly #store: Store;

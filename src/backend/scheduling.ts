@@ -1,3 +1,4 @@
+// What the Redis and SQLite job queues share: their options, the retry delay, and the limit on concurrent jobs.
 import { addTo } from '../util/record.js';
 import { ShareRule } from '../util/share.js';
 
@@ -23,7 +24,7 @@ export function withJobDefaults({
   return { concurrency, maxQueued, leaseMs };
 }
 
-/** A job that is handed back is retried with a delay that grows with its age. */
+/** The delay before a requeued job runs again: a tenth of its age, between `RETRY_MS` and one lease. */
 export function retryDelay(createdAt: number, leaseMs: number): number {
   return Math.round(Math.max(RETRY_MS, Math.min((Date.now() - createdAt) / 10, leaseMs)));
 }

@@ -137,7 +137,7 @@ export class Client<Server = any> extends Protocol<ClientContext, undefined, Cli
     return this.#server?.discover;
   }
 
-  /** A legacy server learns of capabilities only when the client connects. */
+  /** Declares more capabilities. Call it before `connect` for a legacy server, which reads them only then. */
   registerCapabilities(capabilities: Spec.ClientCapabilities): void {
     this.#config.capabilities = mergeCapabilities(this.#config.capabilities, capabilities);
   }
@@ -159,12 +159,12 @@ export class Client<Server = any> extends Protocol<ClientContext, undefined, Cli
     return () => void this._handlers.observers.delete(listener);
   }
 
-  /** A tool's failure is a result with `isError`. Once the tool has been listed, its output is checked. */
+  /** Calls a tool. Its failure is a result with `isError`. Once the tool has been listed, its output is checked. */
   callTool(params: Spec.CallToolRequestParams, options: CallToolRequestOptions = {}): Promise<Spec.CallToolResult> {
     return this.#live?.tools.call(params, options) ?? Promise.reject(this.#notConnected());
   }
 
-  /** Like the other lists, it gathers every page unless it is given a cursor. */
+  /** Lists the server's tools. Like the other list methods, it fetches every page unless given a cursor. */
   async listTools(params?: ListParams, options: CacheableRequestOptions = {}): Promise<Spec.ListToolsResult> {
     return this.#connected.lists.fetch('tools/list', params, options);
   }
@@ -208,7 +208,7 @@ export class Client<Server = any> extends Protocol<ClientContext, undefined, Cli
     return this.request({ method: 'logging/setLevel', params: { level } }, options);
   }
 
-  /** Updates go to the handler of `notifications/resources/updated`. */
+  /** Subscribes to a resource. Updates go to the handler of `notifications/resources/updated`. */
   subscribeResource(params: Spec.SubscribeRequestParams, options?: ClientRequestOptions): Promise<Spec.EmptyResult> {
     return this.request({ method: 'resources/subscribe', params }, options);
   }
@@ -217,7 +217,7 @@ export class Client<Server = any> extends Protocol<ClientContext, undefined, Cli
     return this.request({ method: 'resources/unsubscribe', params }, options);
   }
 
-  /** Asks for changes, which go to the notification handlers. A stream that drops is opened again. */
+  /** Subscribes to changes, which go to the notification handlers. A stream that drops is opened again. */
   async listen(filter: Spec.SubscriptionFilter, options: ClientRequestOptions = {}): Promise<McpSubscription> {
     return this.#connected.subscriptions.listen(filter, options);
   }
@@ -243,12 +243,12 @@ export class Client<Server = any> extends Protocol<ClientContext, undefined, Cli
     return this.#config.capabilities;
   }
 
-  /** A handler for a list's changes also asks a modern server for them. */
+  /** Subscribes to list changes on a modern server when a handler for them is set. */
   protected override onNotificationHandlerSet(): void {
     if (this.#live?.connection.server) this.#live.subscriptions.strategy.watchLists({});
   }
 
-  /** A handler declares its capability, so that the two cannot disagree. */
+  /** Declares the capability that a handler implies, such as `sampling`, so that the two cannot disagree. */
   protected override onRequestHandlerSet(method: string): void {
     const capability = QUESTIONS.get(method);
     if (capability) this.registerCapabilities({ [capability]: {} });

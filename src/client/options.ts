@@ -24,9 +24,9 @@ export interface ClientContext {
 export type VersionNegotiationMode = 'auto' | 'legacy' | { pin: string };
 
 export interface VersionNegotiationProbeOptions {
-  /** How long a silent server gets before the handshake is tried as well. 2 seconds by default. */
+  /** How long to wait for a reply to `server/discover` before also sending `initialize`. 2 seconds by default. */
   timeoutMs?: number;
-  /** How many more times that silence is waited out. The probe stays open, so it is not sent again. */
+  /** How many more times to wait `timeoutMs`. The probe stays open, so it is not sent again. */
   maxRetries?: number;
 }
 
@@ -74,7 +74,7 @@ export interface SessionOptions extends ProtocolOptions {
   /** The most pages that one list may have. 64 by default; 0 for no limit. */
   listMaxPages?: number;
   responseCacheStore?: ResponseCacheStore;
-  /** Names the user. Private results need it to be shared between clients, or kept behind a `fetch` of your own. */
+  /** Identifies the user. Needed to share private results between clients, or to cache them with a custom `fetch`. */
   cachePartition?: string;
   /** How long a result with no `ttlMs` stays fresh. 0 by default. */
   defaultCacheTtlMs?: number;
@@ -103,7 +103,7 @@ export interface ClientRequestOptions extends RequestOptions {
   logLevel?: Spec.LoggingLevel | null;
   /** Takes the notifications on this request's own stream, other than progress, in place of the handlers. */
   onnotification?: (notification: Spec.JSONRPCNotification) => unknown;
-  /** Answers this request's questions in place of the handlers. A legacy server's are told apart only over HTTP. */
+  /** Answers this request's questions in place of the handlers. With a legacy server it works only over HTTP. */
   onquestion?: (request: Spec.JSONRPCRequest, ctx: ClientContext) => MaybePromise<Spec.Result>;
 }
 

@@ -1,3 +1,4 @@
+// Implements `client.tools`, which exposes a server's tools as functions, and infers their types from the server's.
 import { dataOf, type ToolSignature, textOf } from '../protocol/conventions/tool-data.js';
 import { ToolError } from '../protocol/errors.js';
 import type { CallToolRequestParams, CallToolResult } from '../protocol/types.js';

@@ -1,3 +1,4 @@
+// Schemas for what all messages share: ids, `_meta`, params, results and pagination.
 import * as z from 'zod';
 import { implementation } from './metadata.js';
 import { once } from './once.js';
@@ -30,7 +31,7 @@ const sharedMeta = looseObject(() => ({
 
 /** The `_meta` of a request of any revision. `requestMetaObject` is the stricter one of 2026-07-28. */
 export const requestMeta = extend(sharedMeta, () => ({
-  // Left for `requestMetaObject` to check. They are listed because a known field is copied quicker than an unknown one.
+  // `requestMetaObject` validates these. They are listed here only because Zod copies known fields faster.
   'io.modelcontextprotocol/protocolVersion': optional.unknown(),
   'io.modelcontextprotocol/clientInfo': optional.unknown(),
   'io.modelcontextprotocol/clientCapabilities': optional.unknown(),
@@ -48,7 +49,7 @@ export const notificationParams = openObject(() => ({ _meta: notificationMetaObj
 
 export const taskAugmentedRequestParams = extend(requestParams, () => ({ task: taskMetadata().optional() }));
 
-/** Each answer is checked against its own question later, since answers that nobody asked for are ignored. */
+/** The params of a retry that carries answers. Each is validated later, against its question; others are ignored. */
 export const inputResponseRequestParams = extend(requestParams, () => ({
   inputResponses: optional.dictionary(),
   requestState: optional.string(),

@@ -1,4 +1,4 @@
-/** A multiple of four. Pieces of this size decode several times faster than one long text, which needs fresh pages. */
+/** The chunk size for checking Base64, a multiple of four. Chunks decode several times faster than one long string. */
 export const BASE64_PIECE = 65_536;
 
 function decodedLength(text: string): number {
@@ -9,7 +9,7 @@ function decodedLength(text: string): number {
   }
 }
 
-/** How much of a text's start, in whole pieces, has only the 64 characters of Base64: no padding and no white space. */
+/** Returns the length of the leading chunks that hold only Base64 characters, with no padding or white space. */
 export function plainBase64Length(text: string): number {
   let length = 0;
   while (
@@ -21,7 +21,7 @@ export function plainBase64Length(text: string): number {
   return length;
 }
 
-/** Unlike `z.base64()`, this takes the line breaks and missing padding that other languages' encoders produce. */
+/** Whether a text is Base64. Unlike `z.base64()`, it accepts line breaks and missing padding. */
 export function isBase64(text: string): boolean {
   return decodedLength(text.slice(plainBase64Length(text))) >= 0;
 }

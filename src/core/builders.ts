@@ -1,3 +1,4 @@
+// Every wire schema as a builder: a function that creates the schema on first use (see `once.ts`).
 export * from './base.js';
 export * from './capabilities.js';
 export * from './completion.js';

@@ -1,3 +1,4 @@
+// Schemas for the capabilities that clients and servers declare.
 import * as z from 'zod';
 import { once } from './once.js';
 import { type JSONObject, open, openObject, optional, settings, string } from './parts.js';
@@ -15,7 +16,7 @@ const namedFeatures = once(() => z.record(string(), settings()).optional());
 
 const changingList = once(() => open({ listChanged: optional.boolean() }).optional());
 
-// An empty object predates the modes, and means forms.
+// An empty `elicitation` object predates the modes, and is read as `{ form: {} }`.
 const elicitation = once(
   () =>
     open({ form: open({ applyDefaults: optional.boolean() }).optional(), url: feature() }).overwrite((modes) =>

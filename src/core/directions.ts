@@ -77,7 +77,7 @@ export const serverNotification = once(() =>
   ]),
 );
 
-// An empty result may carry any field, so these two take every result: only its method says what a result must hold.
+// These two unions accept any result, since an empty result allows any field. Validate by method for a real check.
 export const clientResult = once(() =>
   z.union([emptyResult(), elicitation.elicitResult(), sampling.createMessageResult(), roots.listRootsResult()]),
 );

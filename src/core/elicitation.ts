@@ -1,3 +1,4 @@
+// Schemas for elicitation, in which a server asks the user to fill in a form or to visit a URL.
 import * as z from 'zod';
 import { notificationParams, result, taskAugmentedRequestParams } from './base.js';
 import { once } from './once.js';

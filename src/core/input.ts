@@ -1,3 +1,4 @@
+// Schemas for `input_required` results, with which a modern server asks questions, and for their answers.
 import * as z from 'zod';
 import { result } from './base.js';
 import { elicitRequest, elicitResult } from './elicitation.js';

@@ -11,7 +11,7 @@ export const jsonrpcRequest = once(() => z.strictObject({ jsonrpc: version(), id
 
 export const jsonrpcNotification = once(() => z.strictObject({ jsonrpc: version(), ...notification().shape }));
 
-// `resultType` passes through as it came: whoever awaits the result must be able to refuse a malformed one.
+// `resultType` is not parsed here, so that the code awaiting the result sees a malformed one and can reject it.
 export const jsonrpcResultResponse = once(() =>
   z.strictObject({ jsonrpc: version(), id: requestId(), result: z.looseObject({ _meta: result().shape._meta }) }),
 );

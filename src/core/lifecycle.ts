@@ -22,7 +22,7 @@ export const initializeResult = extend(result, () => ({
 
 export const initializedNotification = message('notifications/initialized', metaOnly);
 
-/** What every 2026-07-28 request says of its sender, in place of a handshake. */
+/** The `_meta` with which every 2026-07-28 request describes its client, in place of a handshake. */
 export const requestMetaObject = looseObject(() => ({
   progressToken: requestMeta().shape.progressToken,
   'io.modelcontextprotocol/protocolVersion': string(),

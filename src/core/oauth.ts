@@ -5,7 +5,7 @@ import { extend, hint, looseObject, openObject, optional, string, strings } from
 const SCRIPT_SCHEMES = ['javascript:', 'data:', 'vbscript:'];
 const SCRIPT_REFUSAL = 'URL cannot use the javascript:, data: or vbscript: scheme';
 
-/** These addresses come from an untrusted server and may be opened in a browser, so none may carry a script. */
+/** Rejects script URLs, since these addresses come from an untrusted server and may be opened in a browser. */
 function isScriptFree(address: string): boolean {
   return !URL.canParse(address) || !SCRIPT_SCHEMES.includes(new URL(address).protocol);
 }
@@ -19,7 +19,7 @@ const optionalLink = once(() => link().optional());
 
 const optionalUrl = once(() => url().optional());
 
-/** Some authorization servers echo an address that was never set as an empty string. */
+/** An optional URL that reads an empty string as unset, since some authorization servers send that. */
 const blankableUrl = once(() =>
   z.preprocess((address) => (address === '' ? undefined : address), optionalUrl()).optional(),
 );
@@ -113,7 +113,7 @@ export const oauthTokens = once(() =>
     access_token: string(),
     token_type: string(),
     id_token: optional.string(),
-    // Coercing `null` would give 0: a token that has expired on arrival.
+    // Treat `null` and `''` as unset. Coercing them would give 0, a token that has already expired.
     expires_in: z
       .preprocess((seconds) => (seconds === '' ? undefined : (seconds ?? undefined)), z.coerce.number().optional())
       .optional(),

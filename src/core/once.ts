@@ -1,6 +1,6 @@
 import * as z from 'zod';
 
-/** Compiling a schema takes milliseconds, about what this many uses would save. A short-lived process never pays it. */
+/** A schema is compiled after this many uses, when the milliseconds that compiling takes start to pay off. */
 export const USES_BEFORE_COMPILING = 1000;
 
 export type Compile = typeof z.compile;
@@ -24,7 +24,7 @@ export function once<Schema extends z.ZodType>(define: () => Schema): () => Sche
 function compileWhenHot<Schema extends z.ZodType>(schema: Schema): Schema {
   let uses = 0;
   const useCompiled = (compile: Compile): void => {
-    // A clone, because the compiled form explains a failure through the methods of the schema that it was made from.
+    // Compile a clone: on failure the compiled code calls its source's methods, which are replaced below.
     const { parse, safeParse, validate } = compile(schema.clone());
     Object.assign(schema, { parse, safeParse, validate });
   };

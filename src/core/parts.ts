@@ -1,3 +1,4 @@
+// Helpers and common leaf schemas from which the wire schemas are built.
 import * as z from 'zod';
 import { isBase64 } from './base64.js';
 import { once } from './once.js';
@@ -66,7 +67,7 @@ export const optional = {
   dictionary: once(() => dictionary().optional()),
 };
 
-/** An object whose values are taken to be JSON without a walk, as they are after `JSON.parse`. */
+/** A schema for a JSON object. Its values are not checked, since they come from `JSON.parse`. */
 export function settings(): z.ZodType<JSONObject, JSONObject> {
   return dictionary() as z.ZodType as z.ZodType<JSONObject, JSONObject>;
 }

@@ -23,7 +23,7 @@ export const resourceContents = openObject(() => ({
   _meta: optional.dictionary(),
 }));
 
-// These two drop unknown fields. Programs tell them apart by `'text' in contents`, which `text: null` would fool.
+// These two strip unknown fields, since programs test `'text' in contents`, which a stray `text: null` would pass.
 export const textResourceContents = once(() => z.object({ ...resourceContents().shape, text: string() }));
 
 export const blobResourceContents = once(() => z.object({ ...resourceContents().shape, blob: base64() }));

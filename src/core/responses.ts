@@ -1,3 +1,4 @@
+// Schemas for complete JSON-RPC responses: one for each method's result, and one for each defined error.
 import * as z from 'zod';
 import { clientCapabilities } from './capabilities.js';
 import { completeResult } from './completion.js';

@@ -34,7 +34,7 @@ export const toolResultContent = openObject(() => ({
   _meta: optional.dictionary(),
 }));
 
-/** What a model answers when it was offered no tools. */
+/** The content of a sampling result when no tools were offered. */
 export const samplingContent = once(() =>
   z.discriminatedUnion('type', [textContent(), imageContent(), audioContent()]),
 );

@@ -1,3 +1,4 @@
+// Schemas for the protocol's utilities: ping, cancellation, progress and logging.
 import * as z from 'zod';
 import { notificationParams, progressToken, requestId, requestParams } from './base.js';
 import { once } from './once.js';

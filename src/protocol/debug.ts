@@ -1,3 +1,4 @@
+// The message log that `MCPWIRE_DEBUG=1` prints to stderr, with credentials redacted and control characters escaped.
 import { orUndefined } from '../util/maybe-promise.js';
 
 /** Prints one message that passed in or out. `startedAt` is when its request began, by `performance.now()`. */
@@ -34,7 +35,7 @@ export function formatTraffic(side: string, ...[direction, message, startedAt]: 
   return `${prefix} ${json ?? '(a value that is not JSON)'}`;
 }
 
-/** The log that `MCPWIRE_DEBUG=1` turns on. */
+/** Returns the logger if `MCPWIRE_DEBUG=1`, and otherwise undefined. */
 export function debugLog(side: 'server' | 'client'): DebugLog | undefined {
   // Deno throws where it may not read the environment.
   if (orUndefined(() => globalThis.process?.env.MCPWIRE_DEBUG) !== '1') return undefined;

@@ -8,5 +8,5 @@ export function getDisplayName(item: BaseMetadata & { annotations?: { title?: st
 /** The tool names that the APIs of Anthropic, OpenAI and Gemini all take. */
 export const PORTABLE_TOOL_NAME: RegExp = /^[A-Za-z_][\w-]{0,63}$/;
 
-/** Anthropic refuses a request in which an argument has any other name. */
+/** The argument names that Anthropic's API accepts. It rejects a request with any other. */
 export const PORTABLE_ARGUMENT_NAME: RegExp = /^[\w.-]{1,64}$/;

@@ -91,7 +91,6 @@ function subclassFor(code: number, data: Record<string, unknown>): { prototype: 
 
 /**
  * No resource is at this URI. It is sent as -32602, with the URI in `data`.
- *
  * @example
  * if (!note) throw new ResourceNotFoundError(uri.href);
  */

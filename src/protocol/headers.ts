@@ -37,9 +37,9 @@ export interface HeaderParameter {
 
 const TOKEN = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;
 const HEADER_TYPES = ['string', 'integer', 'boolean'];
-/** Keywords whose values are data, in which `x-mcp-header` is no annotation. */
+/** JSON Schema keywords whose values are data and not schemas, so they are not searched. */
 export const DATA_KEYWORDS = ['const', 'default', 'enum', 'examples'];
-/** Keywords whose values map names of the author's choosing to schemas. */
+/** JSON Schema keywords whose values map user-chosen names to schemas. */
 export const NAMING_KEYWORDS = ['properties', 'patternProperties', 'dependentSchemas', '$defs', 'definitions'];
 
 /** Finds the `x-mcp-header` annotations of an input schema, and throws on one that the specification forbids. */

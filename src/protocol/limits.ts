@@ -4,7 +4,7 @@ import { orUndefined } from '../util/maybe-promise.js';
 
 const MIB = 1024 * 1024;
 
-/** The bounds that the `limits` option can move. */
+/** The limits that the `limits` option can change. */
 export interface Limits {
   /** Levels of arrays and objects in a message. */
   nesting: number;
@@ -39,12 +39,12 @@ export const LIMITS = {
   requestBodyBytes: 16 * MIB,
   /** `maxBufferSize` */
   messageBytes: 64 * MIB,
-  /** What may wait for a peer that does not read, before it is dropped. */
+  /** The most output that is buffered for a peer that does not read, before it is disconnected. */
   unreadBytes: 64 * MIB,
   reportedIssues: 20,
 } as const;
 
-/** Of the limits on a message, only `nesting` and `values` bind a client. */
+/** A client's limits. Of those on a message, only `nesting` and `values` apply to it. */
 export const CLIENT_LIMITS: Limits = { ...LIMITS, structure: Infinity, keys: Infinity };
 
 const SHARE_OF_UNKNOWN_HEAP = 256 * MIB;
@@ -87,7 +87,7 @@ export const FEW_LEVELS = 6;
 /** A recursive union with many branches is already slow on a value with more levels than this. */
 export const FEW_RECURSIVE_LEVELS = 3;
 
-/** Whether a value has more parts than `limit`. By default, so many that the issues of its validation need a cap. */
+/** Whether a value exceeds `limit` values or `levels` of nesting. By default: whether its validation needs a cap. */
 export function isLarge(value: unknown, limit: number = FEW_VALUES, levels: number = LIMITS.nesting): boolean {
   return typeof value === 'object' && value !== null && !(valuesLeft(value, limit, levels) >= 0);
 }

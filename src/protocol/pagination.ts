@@ -24,11 +24,11 @@ export async function gatherPages(
     size += JSON.stringify(page).length;
     if (size > LIMITS.messageBytes) throw refuse(`is larger than ${LIMITS.messageBytes} bytes: read it page by page`);
     const items = whole[key] as unknown[];
-    // A server that ignores the cursor starts over. So do some that end a list with an empty cursor.
+    // Stop if the list restarts, as it does on a server that ignores the cursor or ends with an empty one.
     const mayStartOver = cursor === '' || cursors.has(page.nextCursor as string);
     if (mayStartOver && isAmong(items, page[key] as unknown[])) break;
     for (const item of page[key] as unknown[]) items.push(item);
-    // The whole is as fresh and as public as its least fresh and least public page.
+    // The joined list gets the shortest `ttlMs` of its pages, and is private if their scopes differ.
     if (page.ttlMs !== whole.ttlMs)
       whole.ttlMs = Math.min(whole.ttlMs ?? defaultCacheTtlMs, page.ttlMs ?? defaultCacheTtlMs);
     if (page.cacheScope !== whole.cacheScope) whole.cacheScope = 'private';

@@ -1,7 +1,7 @@
 // The client capabilities that a server's questions need.
 import type { ClientCapabilities, InputRequest } from './types.js';
 
-/** An empty `elicitation` capability means forms, as it did before there were modes. */
+/** Reads which elicitation modes a client supports. An empty capability means forms, as before modes existed. */
 export function getSupportedElicitationModes(elicitation: ClientCapabilities['elicitation']): {
   supportsFormMode: boolean;
   supportsUrlMode: boolean;

@@ -43,7 +43,7 @@ function downgradeBlock<Block extends Spec.ContentBlock>(block: Block, revision:
   return block;
 }
 
-/** Legacy revisions allow only objects as structured output, so anything else travels as `{ result }`. */
+/** Converts a tool for legacy revisions. They allow only object output, so other output is wrapped as `{ result }`. */
 export function downgradeTool(tool: Spec.Tool): Spec.Tool {
   const { inputSchema, outputSchema } = tool;
   const downgraded = { ...tool, inputSchema: withObjectProperties(inputSchema) } as Spec.Tool;
@@ -65,10 +65,10 @@ function wrapSchema(given: Json): Json {
   return { ...($schema ? { $schema } : {}), properties: { result }, required: ['result'] };
 }
 
-/** `isNamed` is set where the keys are names of the author's choosing, and no keywords. */
+/** Rewrites local `$ref`s for a schema wrapped under `result`. With `isNamed`, the node's keys are not keywords. */
 function moveReferences(node: unknown, isNamed = false): unknown {
   if (Array.isArray(node)) return node.map((each) => moveReferences(each));
-  // A schema with an `$id` is the root of its own references, wherever it stands.
+  // Leave a schema with an `$id` alone: its references are relative to itself.
   if (!isRecord(node) || (!isNamed && /^[^#]/.test(String(node.$id ?? '')))) return node;
   const move = (key: string, value: unknown): unknown => {
     if (isNamed) return moveReferences(value);
@@ -78,7 +78,7 @@ function moveReferences(node: unknown, isNamed = false): unknown {
   return Object.fromEntries(Object.entries(node).map(([key, value]) => [key, move(key, value)]));
 }
 
-/** Legacy revisions do not take `true` or `false` as the schema of a property. */
+/** Replaces `true` and `false` property schemas, which legacy revisions reject, with equivalent objects. */
 function withObjectProperties(schema: Json): Json {
   const properties = Object.entries(schema.properties ?? {});
   if (properties.every(([, property]) => isRecord(property))) return schema;

@@ -8,7 +8,7 @@ import { connectSource } from '../server/connect-source.js';
 import { runtimeFor, type ServerSource } from '../server/source.js';
 import type { MaybePromise } from '../util/maybe-promise.js';
 
-/** The fields of a form, which are accepted; a refusal; yes or no for `ctx.confirm`; or a whole result. */
+/** An answer to a form: the fields to accept, an action, a boolean for `ctx.confirm`, or a whole result. */
 type FormAnswer =
   boolean | NonNullable<Spec.ElicitResult['content']> | 'accept' | 'decline' | 'cancel' | Spec.ElicitResult;
 /** The model's text, or a whole result. */

@@ -7,14 +7,14 @@ interface DenoRuntime {
 
 const { Bun: bun, Deno: deno } = globalThis as { Bun?: object; Deno?: DenoRuntime };
 
-// A runtime without `node:async_hooks` has no context to leave. Nor has a Cloudflare Worker, whose timers and sockets
-// end with the request that started them.
+// `hooks` is undefined where there is no context to leave: without `node:async_hooks`, and on Cloudflare Workers,
+// whose timers and sockets end with the request that started them.
 const hooks =
   globalThis.navigator?.userAgent === 'Cloudflare-Workers'
     ? undefined
     : globalThis.process?.getBuiltinModule?.('node:async_hooks');
 
-/** Bun keeps a resource's context private, but it evaluates imported modules in an empty context. */
+/** An empty scope for Bun, which cannot clear a resource's context but evaluates modules in an empty one. */
 const bunScope = bun && hooks && new hooks.AsyncResource('mcpwire');
 
 /**
@@ -25,8 +25,8 @@ export function detached<T>(work: () => T): T {
   return hooks ? (bunScope ?? emptyScope(hooks.AsyncResource)).runInAsyncScope(work) : work();
 }
 
-// No public API gives an empty context. On Node and Deno, a snapshot taken as this module loads is a request's if the
-// application imports the library lazily.
+// Creates a resource with an empty context, by clearing runtime internals, since no public API does so. A snapshot at
+// load time would not do: on Node and Deno it has a request's context if the library is imported lazily.
 function emptyScope(Resource: typeof AsyncResource): AsyncResource {
   const core = deno?.[deno.internal]?.core;
   const current = core?.getAsyncContext();

@@ -21,10 +21,7 @@ export class Link<T> {
   }
 }
 
-/**
- * Values that come and go quickly, in the order of their arrival. A `Set` would do, but in V8 its outgrown tables keep
- * removed values alive until a full garbage collection.
- */
+/** A doubly linked list for short-lived values. In V8 a `Set` keeps removed values alive until a full collection. */
 export class LinkedList<T> {
   size = 0;
   readonly #ends = new Link(this, undefined as T);

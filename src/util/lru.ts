@@ -13,7 +13,7 @@ export class LruMap<K, V> {
   readonly #limit: WeightLimit<V> | undefined;
   #weight = 0;
   #newest: K | undefined;
-  /** Kept from one eviction to the next, since a new iterator must first step over the entries that were deleted. */
+  /** An iterator at the oldest entry, reused between evictions: a new one must first skip all deleted entries. */
   #oldest: Iterator<[K, V]> | undefined;
 
   constructor(maxSize: number, limit?: WeightLimit<V>) {
@@ -41,7 +41,7 @@ export class LruMap<K, V> {
     this.#entries.set(key, value);
     this.#newest = key;
     if (this.#limit) this.#weight += this.#limit.of(value);
-    // An idle iterator would retain every table that the map has outgrown.
+    // Drop the iterator unless this call evicts, since an idle one retains every hash table that the map has outgrown.
     let cursor = this.#oldest;
     this.#oldest = undefined;
     while (this.size > this.#maxSize || this.#weight > (this.#limit?.max ?? 0)) {

@@ -4,7 +4,7 @@ export function isPromise<T>(value: T | PromiseLike<T>): value is Promise<T> {
   return typeof (value as PromiseLike<T> | undefined)?.then === 'function';
 }
 
-/** `await` without the wait: work that never turns asynchronous allocates no promise and takes no extra tick. */
+/** Calls `next` with a value, at once or when its promise resolves. Synchronous work allocates no promise. */
 export function andThen<T, U>(value: MaybePromise<T>, next: (value: T) => MaybePromise<U>): MaybePromise<U> {
   return isPromise(value) ? value.then(next) : next(value);
 }

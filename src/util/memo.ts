@@ -7,7 +7,7 @@ export function memoize<Key extends object, Value>(compute: (key: Key) => Value)
   };
 }
 
-/** Wraps a function of a list, so that it runs again only when a member of the list is another than the last time. */
+/** Wraps a function of a list, so that it runs again only if the list's members differ from those of the last call. */
 export function memoizeLast<Part, Value>(compute: (parts: Part[]) => Value): (parts: Part[]) => Value {
   let last: { parts: Part[]; value: Value } | undefined;
   return (parts) => {

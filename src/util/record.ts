@@ -21,7 +21,6 @@ export function addTo(sums: Map<string, number>, key: string, change: number): v
   else sums.delete(key);
 }
 
-/** A copy without the members that are undefined. */
 export function withoutUndefined<T extends object>(record: T): T {
   return Object.fromEntries(Object.entries(record).filter(([, value]) => value !== undefined)) as T;
 }

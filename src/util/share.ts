@@ -1,11 +1,11 @@
-/** A user may hold at most this many times the amount that stays free: three quarters of what the others leave. */
+/** A user may hold at most this many times the amount left free, which is three quarters of what others do not use. */
 export const HELD_PER_FREE = 3;
 
-/** The rule by which callers share one limited resource. `owner` is empty for callers that nothing identifies. */
+/** Stops one user from taking all of a limited resource. `owner` is the user, or empty for anonymous callers. */
 export class ShareRule {
   #hasUsers = false;
 
-  /** Anonymous callers cannot be told apart. They may use everything, or one share between them once there are users. */
+  /** Whether shares are enforced: only once a named user has been seen. Anonymous callers then count as one user. */
   appliesTo(owner: string): boolean {
     this.#hasUsers ||= owner !== '';
     return this.#hasUsers;

@@ -1,7 +1,7 @@
 /**
- * A copy of an object literal, for one that lives as long as a request. If a full garbage collection finds most objects
- * of a literal in use, V8 allocates all later ones in its old generation, where each keeps its whole request alive until
- * the next full collection. V8 keeps no such record for a copy. The copy is fast for up to four shapes.
+ * Copies a per-request object literal, to keep it out of V8's old generation. V8 allocates a literal there once a full
+ * collection finds most of its objects alive, and each then retains its whole request until the next one. V8 does not
+ * track copies in this way. The copy is fast for up to four object shapes.
  */
 export function shortLived<T extends object>(literal: T): T {
   return { ...literal };

@@ -1,6 +1,6 @@
 export type Timer = ReturnType<typeof setTimeout>;
 
-/** A longer delay would overflow and fire at once. */
+/** The longest delay that `setTimeout` supports. A longer one would overflow and fire at once. */
 const LONGEST_DELAY_MS = 2 ** 31 - 1;
 
 export function startTimer(callback: () => void, delayMs: number): Timer {

@@ -1,10 +1,11 @@
+// Interrupts synchronous work that runs too long, such as a backtracking regular expression, with a `node:vm` timeout.
 export type Watchdog = <T>(work: () => T) => T;
 
 const TIME_LIMIT_MS = 500;
 
 let watchdog: Watchdog | false | undefined;
 
-/** Runs work under a time limit that interrupts even a regular expression. False on runtimes with no `node:vm`. */
+/** Returns the function that runs work under the time limit, or false on runtimes without `node:vm`. */
 export function findWatchdog(): Watchdog | false {
   watchdog ??= createWatchdog();
   return watchdog;
@@ -34,7 +35,7 @@ function createWatchdog(): Watchdog | false {
       } catch (error) {
         const { user, system } = process.cpuUsage(before);
         const share = (user + system) / 1000 / timeout;
-        // The limit is on the clock, so on a busy machine the work gets one more try, with as much time as it lost.
+        // The timeout is wall-clock time. If a busy machine gave the work little CPU, retry once with a longer one.
         if (timeout !== TIME_LIMIT_MS || !isTimeLimit(error) || share > 0.6) throw error;
         return run(work, Math.ceil(timeout / Math.max(share, 0.05)));
       } finally {

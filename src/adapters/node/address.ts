@@ -3,7 +3,7 @@ import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 
 export interface ListenOptions {
-  /** 3000 by default. 0 takes a free one. */
+  /** 3000 by default. 0 picks a free port. */
   port?: number;
   /** Loopback by default, so that only this machine can call. */
   host?: string;

@@ -21,7 +21,6 @@ export interface ToNodeHandlerOptions {
 
 /**
  * A `node:http` listener for a handler. It passes `req.auth` on as the caller's `authInfo`.
- *
  * @example
  * createServer(toNodeHandler(createMcpHandler(server))).listen(3000, '127.0.0.1');
  */

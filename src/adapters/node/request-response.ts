@@ -1,4 +1,4 @@
-// The HTTP pipeline on the request and response objects of `node:http`.
+// Adapts the request and response of `node:http` to the `HttpRequest` and `HttpResponse` of the server's pipeline.
 
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
@@ -20,7 +20,7 @@ import { isLoopbackHost } from '../../util/address.js';
 import { fromUtf8 } from '../../util/bytes.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
 
-/** A request as Express and its kin leave it. */
+/** A Node request, with the fields that Express and similar frameworks add. */
 export type NodeIncomingMessage = IncomingMessage & { auth?: AuthInfo; body?: unknown; originalUrl?: string };
 
 const ready: (() => void)[] = [];
@@ -97,10 +97,10 @@ export class NodeRequest implements HttpRequest {
       };
       // The client may have gone while its token was being checked.
       if (this.#req.destroyed) return onerror();
-      // After a refusal the rest is read and dropped, or the client could not read that.
+      // Keep draining a body that is too large, or the client could not read the error response.
       const ondata = (chunk: Buffer): unknown => body.add(chunk) || resolve(undefined);
       const onend = (): void => {
-        // A listener's request lives for hours, and these would keep its text as long.
+        // Remove the listeners, which would retain the body for as long as a subscription's request stays open.
         this.#req.off('data', ondata).off('end', onend).off('error', onerror);
         afterAllReads(() => resolve(body.takeText()));
       };
@@ -108,7 +108,7 @@ export class NodeRequest implements HttpRequest {
     });
   }
 
-  /** Its method, URL and headers. The body has been read by the time that a handler asks. */
+  /** A web `Request` with the method, URL and headers. It has no body, which has already been read. */
   webRequest(): Request {
     this.#web ??= this.toWeb({});
     return this.#web;
@@ -129,7 +129,7 @@ export class NodeRequest implements HttpRequest {
 /** The responses that wait behind another on each pipelined connection. */
 const queued = new WeakMap<object, Set<ServerResponse>>();
 
-/** Node tells only the first response of a connection that it has closed. The calls of the others would never end. */
+/** Closes a pipelined response when its socket closes. Node tells only the first, so other calls would never end. */
 function closeWithConnection(res: ServerResponse, socket: Socket): void {
   const responses = queued.get(socket) ?? new Set();
   if (!queued.has(socket)) {
@@ -141,7 +141,7 @@ function closeWithConnection(res: ServerResponse, socket: Socket): void {
   responses.add(res.once('socket', () => responses.delete(res)));
 }
 
-/** As bytes, a large text waits for its reader outside the heap. */
+/** Converts a large text to a Buffer, so that it is held outside the heap while the client reads it. */
 function encodeIfLarge(text: string): string | Buffer {
   return text.length < Backlog.countsFrom ? text : Buffer.from(text);
 }
@@ -170,7 +170,7 @@ export class NodeResponse implements HttpResponse {
   open(headers: HeaderMap): void {
     const res = this.#res;
     this.#writeHead(200, { ...this.commonHeaders, ...headers });
-    // Node keeps the head for as long as the stream. Written by itself, it is one string and not two dozen pieces.
+    // Flush the headers alone, so that Node retains them as one string, not many pieces, while the stream is open.
     res.cork();
     res.flushHeaders();
     process.nextTick(() => res.uncork());
@@ -229,7 +229,7 @@ export class NodeResponse implements HttpResponse {
   }
 }
 
-/** Waits for a response to end. `prefinish` comes early enough for the caller to still hear `close`. */
+/** Waits for a response to end. It uses `prefinish`, so that the caller can still listen for `close`. */
 export function responseEnded(res: ServerResponse): MaybePromise<void> {
   if (res.writableEnded || res.destroyed) return undefined;
   return new Promise((resolve) => res.once('prefinish', resolve).once('close', resolve));

@@ -34,14 +34,13 @@ export interface RunningServer {
   close(options?: CloseOptions): Promise<void>;
 }
 
-/** Longer than most proxies keep an idle connection, so that none sends a request on one that is being closed. */
+/** The default idle timeout. It is longer than most proxies', so that none reuses a connection as it closes. */
 const KEEP_ALIVE_MS = 65_000;
 /** How long the last responses get to reach their readers. */
 const FLUSH_MS = 1000;
 
 /**
  * Serves Streamable HTTP, of every revision, on a port of its own.
- *
  * @example
  * const { url, close } = await serve(server, { port: 3000 });
  */
@@ -95,7 +94,7 @@ export interface RouteOptions {
 
 const READY_TIMEOUT_MS = 5000;
 
-/** Makes the listener for those requests. `isClosing` says whether the server has begun to shut down. */
+/** Makes the listener for health checks and custom routes. `isClosing` says whether shutdown has begun. */
 function otherRoutes(
   options: RouteOptions & CreateMcpHandlerOptions,
   notFound: Refusal,
@@ -108,7 +107,7 @@ function otherRoutes(
     options,
   );
   const ready = typeof health === 'object' ? health.ready : undefined;
-  // Anyone may ask, so requests that overlap share one check.
+  // Concurrent requests share one readiness check, since the route needs no authentication.
   let checking: Promise<boolean> | undefined;
   const isReady = async (): Promise<boolean> => {
     checking ??= (async () => (await ready?.()) !== false)()

@@ -15,7 +15,6 @@ import { type NodeIncomingMessage, NodeRequest, NodeResponse, responseEnded } fr
 
 /**
  * Streamable HTTP for `server.connect()`, on `node:http`. `createMcpHandler` needs less wiring.
- *
  * @example
  * const transport = new NodeStreamableHTTPServerTransport();
  * await server.connect(transport);
@@ -33,7 +32,6 @@ export type SSEServerTransportOptions = HttpTransportOptions;
 
 /**
  * The HTTP+SSE transport of 2024-11-05: `res` is the stream to the client, which posts its messages to `endpoint`.
- *
  * @example
  * app.get('/sse', (_req, res) => server.connect(new SSEServerTransport('/messages', res)));
  */
@@ -96,7 +94,7 @@ export class SSEServerTransport extends HttpTransport {
   }
 
   #open({ response, authInfo }: HttpExchange): void {
-    // Some programs authenticate only the POSTs, and then the first of those decides.
+    // If the GET is not authenticated, as in some programs, the first POST decides who owns the session.
     if (authInfo) this.claim(authInfo);
     const stream = new HttpReply(response, { json: false, stream: true }, HEADERLESS, this.#options);
     const url = new URL(this.#endpoint, 'http://localhost');

@@ -66,7 +66,7 @@ export class WebSocketEndpoint {
     if (keepAliveMs > 0) this.#pinger = detached(() => setInterval(() => this.#ping(), keepAliveMs).unref());
   }
 
-  /** Never rejects. */
+  /** Checks and authenticates an upgrade request, and accepts it or sends an HTTP error. Never rejects. */
   async upgrade(req: IncomingMessage, head: Buffer): Promise<void> {
     const request = new NodeRequest(req);
     try {
@@ -127,7 +127,7 @@ export class WebSocketEndpoint {
   }
 }
 
-/** A server that is also behind the bus's HTTP handler publishes each change to both, so duplicates are dropped. */
+/** Wraps a bus to drop duplicates: a server that is also behind the HTTP handler publishes each change twice. */
 function deduplicated(bus: ServerEventBus): ServerEventBus {
   const seen = new WeakSet<ServerEvent>();
   let deliver: ServerEventBus['publish'] | undefined;

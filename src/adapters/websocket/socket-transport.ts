@@ -104,7 +104,7 @@ export class SocketTransport extends TextTransport {
     else this.receive(data.toString(), this.#extraForCall());
   }
 
-  /** Each call gets its own `authInfo`, so that no handler can change what the next one sees. */
+  /** Copies `authInfo` for each call, so that no handler can change what the next one sees. */
   #extraForCall(): OriginExtra {
     const { authInfo: auth, origin } = this.#extra;
     return { origin, authInfo: auth && { ...auth, scopes: [...auth.scopes], extra: auth.extra && { ...auth.extra } } };
@@ -118,7 +118,7 @@ export class SocketTransport extends TextTransport {
     return this.#unread.wait(socket.writableLength);
   }
 
-  /** Checks again when the timer fires, since a timer cannot wait as long as some tokens last. */
+  /** Closes the socket when the token expires. It rechecks on each timer, since a token may outlast the longest one. */
   #watchExpiry(): void {
     const expiresAt = this.#extra.authInfo?.expiresAt;
     if (expiresAt === undefined) return;

@@ -42,7 +42,7 @@ export function clientOfSlot(cluster: Cluster, key: string): Redis {
   return new Redis({ ...cluster.options.redisOptions, lazyConnect: true, Connector: SlotConnector });
 }
 
-/** Concurrent look-ups share one. Each asks the nodes that the last one saw, or after a failure the startup nodes. */
+/** Makes a shared look-up of the slot's master. It asks the last known nodes, or after a failure the startup nodes. */
 function masterFinder(cluster: Cluster, slot: number): () => Promise<Address> {
   let known: Address[] = [];
   let seeds: Address[] = [];
@@ -54,7 +54,7 @@ function masterFinder(cluster: Cluster, slot: number): () => Promise<Address> {
     const onerror = (error: unknown): void => void failures.push(error);
     const view = cluster.duplicate(seeds, once).on('node error', onerror).on('error', onerror);
     try {
-      // The first failure of a node says more than the Cluster's own error.
+      // Report the first node's failure, which says more than the Cluster's own error.
       await view.connect().catch((error) => {
         throw new Error(`no node of the cluster could be asked (${toError(failures[0] ?? error).message})`);
       });

@@ -27,7 +27,7 @@ const RETRY_FOREVER: RedisOptions = {
   commandTimeout: undefined,
   connectTimeout: TIMEOUT_MS,
   socketTimeout: undefined,
-  // 2 also sends the refused command again.
+  // Returning 2 tells ioredis to reconnect and also resend the failed command.
   reconnectOnError: (error) => isWrongNode(error) && 2,
 };
 
@@ -52,7 +52,6 @@ interface Clients {
 
 /** Two Redis connections, for commands and for pub/sub. They stay open while any server instance has joined. */
 export class RedisConnection implements Bus {
-  /** The prefix of every key. */
   readonly prefix: string;
   /** Runs whenever Redis has been reached, before members are told. */
   onup: (() => Promise<unknown>) | undefined;
@@ -60,7 +59,7 @@ export class RedisConnection implements Bus {
   /** The client whose settings every connection copies. */
   #template: Promise<Redis> | undefined;
   readonly #workerClients = new Set<Redis>();
-  /** Channels, unlike keys, are shared by all the databases of a Redis. */
+  /** The prefix of every channel. It includes the database number, since all databases share their channels. */
   readonly #channelPrefix: string;
   readonly #members = new Set<BackendMember>();
   readonly #topics = new Topics();
@@ -71,7 +70,7 @@ export class RedisConnection implements Bus {
   constructor(source: Redis | Cluster, prefix: string) {
     const { keyPrefix = '', db = 0 } = source.options as RedisOptions;
     this.#source = source;
-    // The braces put all keys in one slot of a Cluster. Empty ones would not.
+    // The braces are a hash tag, which puts all keys in one Cluster slot. The tag must not be empty.
     this.prefix = source.isCluster ? `${keyPrefix}{${prefix || ':'}}:` : `${keyPrefix}${prefix}:`;
     this.#channelPrefix = `${this.prefix}${db}:`;
   }
@@ -153,7 +152,7 @@ export class RedisConnection implements Bus {
     const redis = this.#connect(template, options);
     redis.on('connect', () => {
       this.#workerClients.add(redis);
-      // A frozen node takes the connection, and never answers the handshake.
+      // Time out the handshake, since a frozen node accepts the connection and never answers.
       redis.stream.setTimeout(TIMEOUT_MS, () => reconnect(redis));
     });
     redis.on('ready', () => redis.stream.setTimeout(0)).on('close', () => this.#workerClients.delete(redis));
@@ -183,7 +182,7 @@ export class RedisConnection implements Bus {
         resolve();
         if (this.#clients?.commands !== commands) return;
         this.#wasDown = true;
-        // A Redis that is back before the first attempt to reconnect causes no error.
+        // Report the outage here, since ioredis emits no error if its first reconnect succeeds.
         this.report('there is no connection');
       };
       for (const redis of [commands, subscriber]) redis.on('ready', onready).on('close', ondown);
@@ -196,7 +195,7 @@ export class RedisConnection implements Bus {
   async #restore(commands: Redis, subscriber: Redis): Promise<void> {
     const channels = [...this.#topics.listeners.keys()];
     await Promise.all([channels.length > 0 && subscriber.subscribe(...channels), this.onup?.()]).catch(ignore);
-    // A node that takes connections but refused those commands as the wrong node is being disconnected.
+    // Do not announce a recovery if this node rejected those commands and is being disconnected.
     if (!this.#wasDown || !commands.stream.writable) return;
     [this.#wasDown, this.#reportedAt] = [false, 0];
     for (const member of this.#members) member.onrecover();

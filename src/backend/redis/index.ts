@@ -31,7 +31,7 @@ export function redisBackend(redis: Redis | Cluster, options: RedisBackendOption
   }
   const jobOptions = withJobDefaults(options);
   checkTaskBytes(maxTaskBytes);
-  // An outage goes to `onerror`. A client that nobody listens to would also print it, at every attempt.
+  // Outages go to `onerror`. Without an error listener, ioredis would also print one at every attempt.
   if (redis.listenerCount('error') === 0) redis.on('error', ignore);
 
   const connection = new RedisConnection(redis, prefix);
@@ -42,7 +42,7 @@ export function redisBackend(redis: Redis | Cluster, options: RedisBackendOption
     const info = await connection.run((commands) => commands.info('memory').catch(() => ''));
     quota.max = Math.floor(Number(/^maxmemory:(\d+)/m.exec(info)?.[1]) / 2) || TASK_BYTES;
   };
-  // `intactSince` is settled before the first session is issued, which would otherwise seem older than the store.
+  // Set `intactSince` before any session is issued, or that session would seem older than the store.
   connection.onup = () => Promise.all([store.intactSince(), maxTaskBytes ?? sizeQuota()]);
   return {
     bus: connection,

@@ -11,7 +11,7 @@ import { RedisQuota } from './quota.js';
 type BullMq = typeof import('bullmq');
 
 const QUEUE = 'tasks';
-/** The most jobs that a worker holds. Nearly all of that many would be waiting for an answer. */
+/** The most jobs that a worker holds, including those that wait for an answer and so use no permit. */
 const MAX_ACTIVE = 10_000;
 const CLOSE_MS = 1000;
 /** The pause after a job whose owner has no share left, so that a queue full of them is not read in a tight loop. */
@@ -35,7 +35,7 @@ export function redisJobs(connection: RedisConnection, options: JobOptions): Job
   const queues = new WeakMap<Redis, Queue>();
   const waiting = new RedisQuota(connection, 'queue', options.maxQueued);
 
-  /** Priority falls with the number of jobs that the user has waiting, so a backlog delays only its owner. */
+  /** Charges a job to the queue's quota. Its priority falls with its owner's backlog, so others are not delayed. */
   async function schedule(id: string, { owner, ttlMs, isClaimed }: JobDetails): Promise<JobsOptions> {
     if (isClaimed) return { delay: options.leaseMs };
     const count = await waiting.chargeAndCount(id, { owner, amount: 1, ttlMs });
@@ -78,7 +78,7 @@ export function redisJobs(connection: RedisConnection, options: JobOptions): Job
   };
 }
 
-/** Fetches jobs manually, because BullMQ's own loop counts a job that waits for an answer against the limit. */
+/** Runs jobs from the queue. It fetches them itself, since BullMQ's loop would count idle jobs against the limit. */
 class RedisWorker implements JobWorker {
   readonly #connection: RedisConnection;
   readonly #leaseMs: number;

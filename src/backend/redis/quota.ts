@@ -3,8 +3,8 @@ import type { BackendQuota, Charge } from '../backend.js';
 import type { RedisConnection } from './connection.js';
 
 /**
- * Format 1 of a quota is four keys. `holdings` maps a key to its amount and account, and `totals` an account to its
- * sum. An account is `user <owner>` or `evictable`, and `all` sums them all. `expiry` and `evictable` order the keys.
+ * Lua helpers over a quota's four Redis keys (format 1). `holdings` maps a key to its amount and account, and `totals`
+ * an account (`user <owner>`, `evictable` or `all`) to its sum. `expiry` and `evictable` are sorted sets of keys.
  */
 const COMMON = `
 local holdings, totals, expiry, evictable = KEYS[1], KEYS[2], KEYS[3], KEYS[4]

@@ -8,7 +8,7 @@ import type { Database } from './database.js';
 export const RECEIVE_MS = 20;
 const MAX_READ_POLLS = 20;
 
-/** Messages reach this process's subscribers at once, and those of other processes through a table. */
+/** A bus that delivers to this process's subscribers at once, and to other processes through a table that they poll. */
 export class SqliteBus implements Bus {
   readonly #db: Database;
   readonly #topics = new Topics();
@@ -25,7 +25,7 @@ export class SqliteBus implements Bus {
     const insert = 'INSERT INTO mcpwire_messages VALUES (?, ?, ?) RETURNING rowid AS id';
     const rows = others.flatMap(({ id }) => this.#db.all<{ id: number }>(insert, id, topic, message));
     const isHeardHere = this.#topics.deliver(topic, message);
-    // The others must know before a client's next request reaches them. One that has hung is not waited for long.
+    // Wait briefly for the other processes to read it, so that they know before a client's next request arrives.
     const isUnread = ({ id }: { id: number }): boolean =>
       this.#db.all('SELECT 1 FROM mcpwire_messages WHERE rowid = ?', id).length > 0;
     for (let polls = 0; polls < MAX_READ_POLLS && rows.some(isUnread); polls++) await sleep(RECEIVE_MS / 2);
@@ -34,7 +34,7 @@ export class SqliteBus implements Bus {
 
   async subscribe(topic: string, listener: (message: string) => void): Promise<() => void> {
     const remove = this.#topics.add(topic, listener);
-    // Subscribing never fails. Other processes then miss this topic, as they would in any outage.
+    // Ignore a failed write. Other processes then do not send to this subscriber, as in any outage.
     const record = async (sql: string): Promise<unknown> => this.#db.run(sql, topic, this.#process);
     await record('INSERT OR IGNORE INTO mcpwire_subscriptions VALUES (?, ?)').catch(() => undefined);
     return () => {
@@ -51,7 +51,7 @@ export class SqliteBus implements Bus {
     for (const { topic, message } of rows) this.#topics.deliver(topic, message);
   }
 
-  /** Says that this process lives. Returns false if it was not known to, so that it may have missed messages. */
+  /** Renews this process's lease. Returns false if it had none, in which case it may have missed messages. */
   renew(leaseMs: number): boolean {
     const db = this.#db;
     return db.transaction(() => {

@@ -58,7 +58,7 @@ END;`;
 export class Database {
   /** When the tables were created, in milliseconds since the epoch. */
   readonly createdAt: number;
-  /** Gets the cause of each failure, which a caller must not see. */
+  /** Receives the real cause of each failure. Callers get only a generic `BackendError`. */
   onerror: ((error: Error) => void) | undefined;
 
   readonly #db: SqliteDatabase;
@@ -121,7 +121,7 @@ export class Database {
   }
 }
 
-/** Runs periodic work. Its failure has been reported, and the next run makes up for it. */
+/** Runs `work` at an interval until the returned function is called. Ignores a `BackendError`, already reported. */
 export function every(intervalMs: number, work: () => void): () => void {
   const timer = setInterval(() => {
     try {

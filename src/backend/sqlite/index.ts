@@ -38,7 +38,7 @@ export function sqliteBackend(database: SqliteDatabase, options: SqliteBackendOp
   let timers: (() => void)[] = [];
   let lastFailure: string | undefined;
   db.onerror = (error) => {
-    // A poll would repeat one failure many times a second.
+    // Report only a new failure, since polling would repeat the same one many times a second.
     if (error.message !== lastFailure) for (const member of members) member.onerror(error);
     lastFailure = error.message;
   };

@@ -18,14 +18,14 @@ interface JobRow {
   created_at: number;
 }
 
-/** Jobs in a table, with their payloads in the store. A job is due until a worker leases it, and again if that ends. */
+/** A job queue in a SQLite table, with payloads in the store. A job is available whenever no worker holds its lease. */
 export class SqliteJobs implements JobQueue {
   readonly leaseMs: number;
   readonly #db: Database;
   readonly #store: SqliteStore;
   readonly #waiting: SqliteQuota;
   readonly #concurrency: number;
-  /** Each has a worker of this process look for jobs. Those of other processes poll. */
+  /** Callbacks that wake this process's workers when a job is added. Workers of other processes poll. */
   readonly #wakers = new Set<() => void>();
 
   constructor(db: Database, store: SqliteStore, { concurrency, leaseMs, maxQueued }: JobOptions) {

@@ -9,7 +9,7 @@ interface Holding {
   expires_at: number;
 }
 
-/** The rules of `MemoryQuota`, for one pool of `mcpwire_charges`. */
+/** A quota in SQLite, with the rules of `MemoryQuota`. `pool` separates the quotas that share `mcpwire_charges`. */
 export class SqliteQuota implements BackendQuota {
   readonly #db: Database;
   readonly #store: SqliteStore;

@@ -1,7 +1,7 @@
 import type { RecordChanges, Store, StoredRecord } from '../backend.js';
 import type { Database } from './database.js';
 
-/** Records in two tables. The synchronous methods are for use inside a transaction. */
+/** A `Store` in SQLite. The synchronous methods are for use inside a transaction. */
 export class SqliteStore implements Store {
   readonly #db: Database;
 

@@ -28,7 +28,7 @@ export interface ChallengeOptions {
 export interface AuthorizerOptions extends ChallengeOptions {
   serverUrl: string | URL;
   fetch: FetchLike;
-  /** Gives up a login that is waiting for the user. */
+  /** Aborts a login that is waiting for the user. */
   signal?: AbortSignal;
 }
 
@@ -38,9 +38,9 @@ export interface ResponseHead {
 }
 
 export interface Attempt {
-  /** What `headers()` gave for the refused request. */
+  /** The headers that `headers()` returned for the rejected request. */
   sent: Record<string, string>;
-  /** The same object for every attempt at one request. */
+  /** The key under which retries are counted. Pass the same object for every attempt at one request. */
   history: object;
 }
 
@@ -63,7 +63,7 @@ export abstract class Authorizer<Provider = unknown> {
   protected readonly provider: Provider;
   protected readonly options: AuthorizerOptions;
   protected readonly serverUrl: URL;
-  /** Counts the retries of one request, by its `history`. */
+  /** The retry counters of one request, keyed by its `history` object. */
   protected readonly retriesOf = memoize((_history: object) => ({ renewals: 0, stepUps: 0, free: 0 }));
 
   constructor(provider: Provider, options: AuthorizerOptions) {
@@ -72,10 +72,9 @@ export abstract class Authorizer<Provider = unknown> {
     this.serverUrl = new URL(options.serverUrl);
   }
 
-  /** The current access token. */
   abstract token(): Promise<string | undefined>;
 
-  /** The credentials of one request, under lower-case names. */
+  /** Returns the authorization headers for one request, with lower-case names. */
   abstract headers(method: string, url: string | URL): Promise<Record<string, string>>;
 
   /** Handles a 401 or 403. Resolves with whether to send the request again. */
@@ -93,6 +92,7 @@ function tokenOf({ sent }: Attempt): string | undefined {
   return sent.authorization?.replace(/^\S+ /, '');
 }
 
+/** Sends the bearer token of a simple `AuthProvider`, and calls its `onUnauthorized` after a 401. */
 class TokenAuthorizer extends Authorizer<AuthProvider> {
   #renewal?: Promise<void>;
   /** The token that `onUnauthorized` has last been called for, and has replaced. */
@@ -140,11 +140,12 @@ class TokenAuthorizer extends Authorizer<AuthProvider> {
   }
 }
 
-/** The requests sent since the last failure to get tokens. After the next failure, all of them get its error. */
+/** Groups concurrent requests, so that when one fails to get tokens, the others get its error and do not try again. */
 interface Round {
   failure?: { status: number; error: unknown };
 }
 
+/** Sends the tokens of an `OAuthClientProvider`, and refreshes them or logs in after a 401 or 403. */
 class OAuthAuthorizer extends Authorizer<OAuthClientProvider> {
   readonly #rounds = new WeakMap<object, Round>();
   #round: Round = {};
@@ -227,7 +228,7 @@ class OAuthAuthorizer extends Authorizer<OAuthClientProvider> {
     if (shared.outcome === 'redirected') {
       throw new UnauthorizedError(`${this.serverUrl.origin} needs a login: call finishAuth() with its callback`);
     }
-    // Another request's step-up, for other scopes, does not use up this one's.
+    // If the shared step-up asked for other scopes, retry without counting it against this request's limit.
     return stepUp && shared.scope !== scope ? 'adopted' : shared.outcome;
   }
 

@@ -1,3 +1,4 @@
+// DPoP (RFC 9449) binds an access token to a key. This file creates the key and signs a proof for each request.
 import { DPOP_SUPPORTED_ALGS } from '../../protocol/oauth/oauth.js';
 import { digest, randomId } from '../../util/bytes.js';
 import { LruMap } from '../../util/lru.js';
@@ -14,7 +15,7 @@ export interface DpopKeyPair {
   privateKey: CryptoKey;
   publicKey: CryptoKey;
   publicJwk: JsonWebKey;
-  /** What the issuer binds tokens to. */
+  /** The hash of the public key. The issuer binds tokens to it. */
   thumbprint: string;
   alg: DpopAlg;
 }
@@ -22,7 +23,7 @@ export interface DpopKeyPair {
 export interface GenerateDpopKeyPairOptions {
   /** ES256 by default. */
   alg?: DpopAlg;
-  /** Lets the private key be exported, to keep it. Off by default. */
+  /** Makes the private key exportable, so that it can be stored. Off by default. */
   extractable?: boolean;
 }
 

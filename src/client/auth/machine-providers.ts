@@ -1,3 +1,4 @@
+// OAuth providers for programs with no user to log in: client credentials, signed JWTs and token exchange.
 import type { FetchLike } from '../../protocol/transport/transport.js';
 import type { OAuthClientMetadata, StoredOAuthClientInformation, StoredOAuthTokens } from '../../protocol/types.js';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
@@ -44,7 +45,7 @@ export interface StaticPrivateKeyJwtProviderOptions extends MachineOptions {
 }
 
 export interface CrossAppAccessProviderOptions extends MachineOptions {
-  /** Gives an ID-JAG, usually from `discoverAndRequestJwtAuthGrant`. */
+  /** Returns an identity assertion grant (ID-JAG), usually from `discoverAndRequestJwtAuthGrant`. */
   assertion: AssertionCallback;
   clientSecret?: string;
   /** The fetch that `assertion` is given. */
@@ -69,7 +70,7 @@ abstract class MachineProvider extends DirectProvider implements OAuthClientProv
 
   constructor(options: AnyMachineOptions, required: string[], signer?: AddClientAuthentication) {
     super(options);
-    // An unset environment variable would otherwise surface as the issuer's `invalid_client`.
+    // Fail early on an empty option, such as an unset environment variable, rather than with `invalid_client`.
     const missing = required.find((name) => !Reflect.get(options, name));
     if (missing) throw new TypeError(`The auth provider's ${missing} is missing or empty`);
     const secretMethod = options.clientSecret ? 'client_secret_basic' : 'none';
@@ -128,7 +129,6 @@ export class ClientCredentialsProvider extends MachineProvider {
 
 /**
  * The client credentials grant, with a JWT that is signed for each token request.
- *
  * @example
  * const authProvider = new PrivateKeyJwtProvider({ clientId: 'reports', privateKey, algorithm: 'ES256', expectedIssuer });
  */

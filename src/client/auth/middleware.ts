@@ -1,3 +1,4 @@
+// Middleware for `fetch`: OAuth, logging, and helpers to write and combine your own.
 import { toError } from '../../protocol/errors.js';
 import type { FetchLike } from '../../protocol/transport/transport.js';
 import { createAuthorizer } from './authorizer.js';

@@ -26,7 +26,7 @@ export interface PerServerProvider {
   forServer(serverUrl: string | URL): OAuthClientProvider;
 }
 
-/** The issuer whose registration or tokens are meant. */
+/** Tells a provider which issuer's client or tokens are wanted. */
 export interface OAuthClientInformationContext {
   issuer: string;
 }
@@ -108,11 +108,11 @@ export interface OAuthClientProvider extends OAuthTuning {
   ): MaybePromise<void>;
   /** With no context, which is how each request asks, gives the tokens saved last. */
   tokens(context?: OAuthClientInformationContext): MaybePromise<Spec.StoredOAuthTokens | undefined>;
-  /** Store every field: `issuer` and `server_origin` keep the tokens from the wrong party. */
+  /** Store every field: `issuer` and `server_origin` prevent sending the tokens to the wrong issuer or server. */
   saveTokens(tokens: Spec.StoredOAuthTokens, context?: OAuthClientInformationContext): MaybePromise<void>;
   /** Forgets what the issuer no longer accepts. */
   invalidateCredentials?(scope: 'all' | 'client' | 'tokens' | 'verifier' | 'discovery'): MaybePromise<void>;
-  /** Runs `work` while no other process that shares the tokens runs its own, so that one of them refreshes. */
+  /** Runs `work` under a lock shared by all processes that use these tokens, so that only one refreshes them. */
   withLock?<T>(work: () => Promise<T>): Promise<T>;
 
   /** The `state` of a new login. Random by default. */

@@ -14,10 +14,10 @@ import { InMemoryResponseCacheStore, type ResponseCacheStore } from './store.js'
 /** The longest that a result is cached, whatever the server says. */
 export const MAX_CACHE_TTL_MS = 86_400_000;
 
-/** Part of every key, so that a shared store never serves an entry of another layout. */
+/** The version of the entry format. It is part of every key, so a shared store never serves an older format. */
 const LAYOUT = 1;
 
-/** The key prefix of each scope. There is no private one if the user cannot be identified. */
+/** The key prefix for each cache scope. `private` is absent if the user cannot be identified. */
 type Partitions = Partial<Record<CacheScope, string>>;
 
 /** Keeps results for as long as their `ttlMs` allows. A store that fails counts as empty. */
@@ -27,7 +27,7 @@ export class ResponseCache {
   #server: Promise<string> | undefined;
   /** Keeps this client's entries apart in a store that it shares. */
   readonly #nonce: string;
-  /** Counts changes, so that a result that was in flight during one is not cached. */
+  /** Counts invalidations, so that a result that was in flight during one is not cached. */
   #changes = 0;
   readonly #evictions = new Set<Promise<unknown>>();
 
@@ -114,7 +114,7 @@ export class ResponseCache {
   }
 }
 
-/** An application's own transport may change users between calls without showing it. */
+/** Whether a transport may send credentials that the cache cannot see. Assumed for the application's own transports. */
 function hidesCredentials(transport: ClientTransport): boolean {
   return transport.hidesCredentials ?? !(transport instanceof TextTransport || transport instanceof InMemoryTransport);
 }

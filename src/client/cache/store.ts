@@ -13,7 +13,7 @@ export interface CacheKey {
 export interface CacheEntry {
   /** The result as JSON. */
   readonly value: string;
-  /** Grows with each write. */
+  /** A counter that increases with each write. */
   readonly stamp: number;
   /** Milliseconds since the epoch. */
   readonly expiresAt?: number;
@@ -35,7 +35,7 @@ export interface InMemoryResponseCacheStoreOptions {
   maxEntries?: number;
 }
 
-/** The characters that a store holds at most, since a few large results could otherwise fill the heap. */
+/** The most characters that the store holds, so that a few large results cannot fill the heap. */
 const MAX_TOTAL_LENGTH = 32 * 1024 * 1024;
 
 /**

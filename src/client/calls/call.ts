@@ -9,7 +9,7 @@ import type { Cancellations } from '../connection/cancellations.js';
 import type { ClientConnection } from '../connection/connection.js';
 import type { ClientRequestOptions } from '../options.js';
 
-/** What a call needs of its session. */
+/** The part of `Session` that the code in this folder uses. */
 export interface CallSession {
   readonly connection: ClientConnection;
   readonly cancellations: Cancellations;
@@ -17,7 +17,7 @@ export interface CallSession {
   request(request: OutgoingRequest, options: ClientRequestOptions): Promise<Result>;
 }
 
-/** One request of the application's. It takes several on the wire if the server asks questions or starts a task. */
+/** One call by the application. It takes several JSON-RPC requests if the server asks questions or starts a task. */
 export interface Call {
   session: CallSession;
   request: OutgoingRequest;
@@ -27,7 +27,7 @@ export interface Call {
   limit?: RoundLimit;
 }
 
-/** A round with no questions means "not yet", so it is not retried at once. */
+/** The delay before retrying an `input_required` result that has no questions, which means "not ready yet". */
 const EMPTY_ROUND_MS = 250;
 
 export function unsupportedResult(method: string, { resultType }: Result): SdkError {
@@ -35,7 +35,7 @@ export function unsupportedResult(method: string, { resultType }: Result): SdkEr
   return new SdkError(SdkErrorCode.UnsupportedResultType, message, { method, resultType });
 }
 
-/** Runs the handler of each question. An exception is sent to a server that `takesErrors`, and else ends the call. */
+/** Runs the handler of each question. With `takesErrors` an exception becomes an error answer, or else is thrown. */
 export async function answerAll(
   { session: { connection }, options }: Call,
   questions: InputRequests,

@@ -1,4 +1,4 @@
-// Tasks of 2025-11-25, read as those of the tasks extension, so that one poller follows both.
+// Converts the tasks of 2025-11-25 to the shape of the tasks extension, so that `TaskPoller` can follow both.
 
 import { createTaskResult, getTaskResult } from '../../core/builders.js';
 import type { DetailedTask, Task } from '../../core/ext/tasks.js';
@@ -22,7 +22,7 @@ export async function callWithLegacyTask({ session, request, options }: Call, li
   const { toolDefinition, signal, timeout, deadline, maxTotalTimeout, headers }: CallToolRequestOptions = options;
   const name = String(request.params?.name);
   if (!toolDefinition && !lists.tools.get(name)) {
-    // A list that fails must not fail a call that may need no task.
+    // Ignore a failure to list the tools, since the call may not need a task at all.
     const limits = { signal, timeout, deadline, maxTotalTimeout, headers };
     await lists.fetch('tools/list', undefined, limits).catch(() => undefined);
   }
@@ -34,8 +34,8 @@ export async function callWithLegacyTask({ session, request, options }: Call, li
 }
 
 /**
- * Gets a task, and its outcome if it has one. Questions arrive only while `tasks/result` is awaited, so with `answering`
- * a task that needs input is awaited to its end, under those options.
+ * Fetches a task's status, and its result if it has ended. A legacy server sends a task's questions only during a
+ * `tasks/result` request, so with `answering` a task that needs input is awaited to its end, under those options.
  */
 export async function getLegacyTask(
   session: CallSession,

@@ -72,7 +72,6 @@ export class Lists {
     return result as ResultTypeMap[M];
   }
 
-  /** Forgets a list that has changed. */
   invalidate(name: 'tools' | 'prompts' | 'resources'): void {
     this.#cache.evict(`${name}/list`);
     if (name === 'resources') this.#cache.evict('resources/templates/list');
@@ -81,7 +80,7 @@ export class Lists {
     this.tools.clear();
   }
 
-  /** An item that is not valid is left out with a warning, so that the rest still load. */
+  /** Fetches one page. An invalid item is dropped with a warning, so that the rest still load. */
   async #fetchPage(method: ListMethod, params: Params, options: CacheableRequestOptions): Promise<ListPage> {
     const { app, options: settings } = this.#connection.config;
     const { key, schema } = KINDS[method];
@@ -116,7 +115,7 @@ export class Lists {
   }
 }
 
-/** Arguments are always an object, so some servers do not say so, above all for a tool that takes none. */
+/** Adds `type: 'object'` to an input schema without a type. Some servers omit it for a tool with no arguments. */
 function withInputType<Item>(item: Item): Item {
   const { inputSchema } = Object(item);
   if (!isRecord(inputSchema) || (inputSchema.type ?? null) !== null) return item;

@@ -1,3 +1,4 @@
+// Turns a server's result into the call's final result, by answering `input_required` rounds and following tasks.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { inputRequiredResult } from '../../core/builders.js';
 import { urlRequiredIn } from '../../protocol/conventions/meta-keys.js';
@@ -49,7 +50,7 @@ function isAccepted({ session, request }: Call, resultType: string): boolean {
   return accepted.some((each) => each.method === request.method && each.resultType === resultType);
 }
 
-/** A final result looks the same in both eras. One that depends on answers must never be cached. */
+/** Normalizes a final result across eras. One that depended on answers gets `ttlMs: 0`, so it is never cached. */
 function finalResult({ session, request, rounds }: Call, given: Result): Result {
   const received =
     given.structuredContent === undefined || session.connection.isModern
@@ -60,7 +61,7 @@ function finalResult({ session, request, rounds }: Call, given: Result): Result 
   return keepDigits(rounds > 0 && isCacheable(request.method) ? { ...result, ttlMs: 0 } : result, given);
 }
 
-/** In the legacy revisions structured content is an object, so null stands for none, and `[]` for an empty one. */
+/** Repairs a legacy result's `structuredContent`, which must be an object: drops null, and turns `[]` into `{}`. */
 function withObjectContent(result: Result): Result {
   const content = result.structuredContent;
   if (Array.isArray(content) && content.length === 0) return { ...result, structuredContent: {} };
@@ -89,7 +90,7 @@ async function nextRound(call: Call, round: InputRequiredResult): Promise<Result
   if (urlRequired) throw urlRequired;
   const { inputResponses: _answers, requestState: _state, ...params } = request.params ?? {};
   if (round.requestState !== undefined) params.requestState = round.requestState;
-  // Any other server would take the cancellation for a retry, and run its handler again.
+  // Only a parked call can be cancelled: any other server would treat the cancellation as a retry.
   const waiting = isParked(round)
     ? session.cancellations.add((reason) => ({ method, params: withCancel(params, reason) }), options)
     : undefined;

@@ -27,7 +27,7 @@ export interface WaitForTaskOptions extends ClientRequestOptions {
 
 const DEFAULT_POLL_MS = 1000;
 const MIN_POLL_MS = 10;
-/** About half a minute, to outlast a restart of the server or of its backend. */
+/** Retries a failed poll for about half a minute, to outlast a restart of the server or its backend. */
 const POLL_RETRIES = { ...DEFAULT_RECONNECTION, maxReconnectionDelay: 5000, maxRetries: 9 };
 
 /** Polls the task that a call was answered with, until it ends. Aborting the call cancels the task. */
@@ -102,7 +102,7 @@ export class TaskPoller {
     }
   }
 
-  /** If the server sends no progress numbers, each new status message counts as one step. */
+  /** Returns the progress reports not seen before. Without progress numbers, each new status message is one step. */
   #newReports({ _meta, status, statusMessage: message }: DetailedTask): Spec.Progress[] {
     const reports = isRecord(_meta) && _meta[TASK_PROGRESS_META_KEY];
     if (Array.isArray(reports)) {
@@ -125,7 +125,7 @@ export class TaskPoller {
     }
     const taskId = this.#taskId;
     const questions = Object.fromEntries(fresh) as Spec.InputRequests;
-    // A close leaves a working task to be picked up later, but cancels one whose question it dismisses.
+    // Closing the client normally leaves a task running. While a question is open, it cancels the task instead.
     if (this.#ownsTask) this.#asking = session.cancellations.add(() => this.#cancelRequest, forTask(options));
     const params = withOutcomes({ taskId }, await answerAll(this.#call, questions, signal, takesErrors));
     this.#asking?.forget();
@@ -153,7 +153,7 @@ export class TaskPoller {
     }
   }
 
-  /** The default timeout does not apply to a task, but one that the caller has set does. */
+  /** Waits between polls, and enforces the caller's `timeout`. The default timeout does not apply to a task. */
   #pause(ms: number): Promise<void> {
     const { timeout = Number.POSITIVE_INFINITY } = this.#call.options;
     const leftMs = this.#quietSince + timeout - performance.now();
@@ -185,7 +185,7 @@ function resultOf(task: DetailedTask): Spec.Result {
   return keepDigits(result, task.result);
 }
 
-/** The options of a call that also hold for the requests about its task. */
+/** Picks the options of a call that also apply to its `tasks/*` requests. */
 function forTask({ headers = {}, timeout, clientCapabilities }: ClientRequestOptions): ClientRequestOptions {
   const own = Object.entries(headers).filter(([name]) => !/^mcp-param-/i.test(name));
   return { headers: Object.fromEntries(own), timeout, clientCapabilities };

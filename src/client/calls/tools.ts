@@ -19,7 +19,7 @@ const MAX_COMPILED = 256;
 export class ToolCaller {
   readonly #connection: ClientConnection;
   readonly #lists: Lists;
-  /** An output schema as JSON, which is the key of its compiled check. */
+  /** Serializes an output schema. The text is the key of its validator in `#checks`. */
   readonly #textOf = memoize((schema: object) => JSON.stringify(schema));
   readonly #checks = new LruMap<string, Check>(MAX_COMPILED);
 
@@ -31,7 +31,7 @@ export class ToolCaller {
   async call(params: CallToolRequestParams, given: CallToolRequestOptions): Promise<CallToolResult> {
     const options = withDeadline(given);
     const tool = options.toolDefinition ?? this.#lists.tools.get(params.name);
-    // Compiled before the call, so that a broken schema cannot cost the result of a tool that has run.
+    // Compile before calling, so that an invalid schema fails the call before the tool has run.
     const output = tool?.outputSchema && this.#textOf(tool.outputSchema);
     const check = output && (this.#checks.get(output) ?? (await this.#compile(params.name, output)));
     const mirrored = this.#headersFor(tool, params);
@@ -45,7 +45,7 @@ export class ToolCaller {
       const listing = { ...options, onprogress: undefined, cacheMode: 'refresh' } as const;
       const { tools } = await this.#lists.fetch('tools/list', undefined, listing);
       const toolDefinition = tools.find(({ name }) => name === params.name);
-      // If the headers were right, the tool has passed on another server's error, and so it has run.
+      // Retry only if the headers change. Otherwise the tool ran and forwarded another server's error.
       if (JSON.stringify(this.#headersFor(toolDefinition, params)) === JSON.stringify(mirrored)) throw error;
       return toolDefinition ? this.call(params, { ...options, toolDefinition }) : Promise.reject(error);
     }
@@ -62,7 +62,7 @@ export class ToolCaller {
 
   async #compile(name: string, schema: string): Promise<Check> {
     try {
-      // Formats are annotations: libraries disagree on them, and the tool has run by the time its output is checked.
+      // `format` is not enforced: libraries disagree on it, and by the time of the check the tool has run.
       const json = withoutKeyword(withoutEmptyKeywords(JSON.parse(schema)), 'format');
       const check = await compileJsonSchema(json, this.#connection.config.options.jsonSchemaValidator);
       this.#checks.set(schema, check);
@@ -74,7 +74,7 @@ export class ToolCaller {
   }
 }
 
-/** The tool has run, so the error carries its result as `data.result`. */
+/** Throws if a result does not match the output schema. The tool has run, so the error has it as `data.result`. */
 function assertOutput(name: string, result: CallToolResult, check: Check): void {
   if (result.structuredContent === undefined) {
     const message = `The tool ${name} has an output schema but did not return structured content`;

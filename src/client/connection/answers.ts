@@ -35,7 +35,7 @@ export async function answer(
   return fillsDefaults ? withDefaults(params as Spec.ElicitRequestParams, result as Spec.ElicitResult) : (result ?? {});
 }
 
-/** Answers a request that a legacy server has sent. The call that it belongs to waits without timing out. */
+/** Answers a legacy server's request. If it is a question, the related call's timeout is paused meanwhile. */
 export function serveRequest(
   connection: ClientConnection,
   request: Spec.JSONRPCRequest,

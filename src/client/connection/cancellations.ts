@@ -5,12 +5,12 @@ import type { ClientConnection } from './connection.js';
 
 const ID_PREFIX = 'cancel-';
 
-/** Whether a response answers a cancellation, which nothing waits for. */
+/** Whether a message is the response to one of our cancellation requests. Those responses are ignored. */
 export function answersCancellation({ id }: { id?: unknown }): boolean {
   return typeof id === 'string' && id.startsWith(ID_PREFIX);
 }
 
-/** A call whose handler waits on the server for our answer. */
+/** A call whose server-side handler is waiting for this client's answer. */
 export interface WaitingCall {
   /** Tells the server, once, that no answer will come. */
   cancel(reason: Error): void;
@@ -20,7 +20,7 @@ export interface WaitingCall {
 /** How long `close` waits for the cancellations to be delivered. */
 const DELIVERY_MS = 1000;
 
-/** Cancels calls that are between two requests. They have no stream to end and no id, so this takes a new request. */
+/** Cancels calls that wait for our answer. No request of theirs is in flight, so each cancellation is a new request. */
 export class Cancellations {
   readonly #connection: ClientConnection;
   readonly #waiting = new Set<WaitingCall>();
@@ -50,7 +50,7 @@ export class Cancellations {
     return this.#sending.size > 0 ? settlesWithin(Promise.all(this.#sending), DELIVERY_MS) : undefined;
   }
 
-  /** The request is not tracked as pending, since a close would then abort it. Its response is ignored. */
+  /** Sends a cancellation without tracking it as pending, since closing the connection would then abort it. */
   async #send(request: OutgoingRequest, { headers, clientCapabilities }: ClientRequestOptions): Promise<void> {
     const message = { ...request, jsonrpc: '2.0', id: `${ID_PREFIX}${++this.#sent}` } as const;
     try {

@@ -38,7 +38,7 @@ export interface SendOptions extends ClientRequestOptions {
   onacknowledged?: (filter: Spec.SubscriptionFilter, meta?: Record<string, unknown>) => void;
   /** Gets each notification of the request first. The client sees it only if this calls `deliver`. */
   intercept?: (notification: Spec.JSONRPCNotification, deliver: () => void) => void;
-  /** The long numbers of the call's params, which each request of the call repeats. */
+  /** The exact digits of large numbers in the params (`protocol/messages/json.ts`), for each request of the call. */
   digits?: Digits;
 }
 
@@ -67,13 +67,13 @@ export class ClientConnection extends Connection {
   negotiating: Promise<void> | undefined;
   /** Set while the stream of list changes opens. Requests wait for it, so that no change that they cause is missed. */
   subscribing: Promise<void> | undefined;
-  /** Until this is true the transport may close and be started again, since some old servers exit at a probe. */
+  /** Set once negotiation has succeeded. Until then the transport may restart, since some servers exit at a probe. */
   established = false;
   /** Why the transport closed before the connection was established. */
   droppedBy: Error | undefined;
   /** The server accepted both the probe and the handshake, so it may announce each change in both forms. */
   speaksBothEras = false;
-  /** A renewal has failed, perhaps after it was given a session id. The next message starts another. */
+  /** Set if renewing the session failed, perhaps after a session id was issued. The next message tries again. */
   needsRenewal = false;
   /** The level of the last `logging/setLevel`. */
   logLevel: Spec.LoggingLevel | undefined;
@@ -82,7 +82,7 @@ export class ClientConnection extends Connection {
   readonly #openedAt = Date.now();
   /** Set if `openTelemetry` is on. */
   readonly #tracing: { side: 'client'; peer(): Peer } | undefined;
-  /** For transports that end a request's stream only through a signal. */
+  /** The abort controller of each request's stream, for transports without `endRequest`. */
   readonly #streams = new Map<Spec.RequestId | undefined, AbortController>();
   readonly #route: Route = {
     send: (request, options) => this.#sendWhenReady(request, options),
@@ -146,7 +146,7 @@ export class ClientConnection extends Connection {
 
   async notify(notification: Spec.JSONRPCNotification, options?: SendOptions): Promise<void> {
     if (this.negotiating) await this.negotiating;
-    // A modern server asks for the roots whenever it needs them.
+    // Drop this notification for a modern server, which asks for the roots each time that it needs them.
     if (this.isModern && notification.method === 'notifications/roots/list_changed') return;
     await this.#sendInSession(() => this.send(withoutEnvelope(notification), options));
   }
@@ -176,7 +176,7 @@ export class ClientConnection extends Connection {
     });
   }
 
-  /** Gives a step of connecting the `timeout` of a request. The wait for a login does not count. */
+  /** Runs one step of connecting under the request `timeout`, which is paused during a login. */
   step({ timeout }: SendOptions, work: (options: ClientSendOptions) => Promise<void>): Promise<void> {
     return this.guard({ timeout }, (_signal, watchdog) => work({ pauseTimeout: () => watchdog.pause() }));
   }
@@ -291,7 +291,7 @@ export class ClientConnection extends Connection {
     return wait ? wait.then(() => this.#sendInSession(transmit)) : this.#sendInSession(transmit);
   }
 
-  /** A server that has forgotten the session has not read the message, so it is sent once more, in a new session. */
+  /** Sends a message. If the session has expired, the server has not processed it, so it is resent in a new session. */
   #sendInSession(send: () => Promise<void>): Promise<void> {
     if (this.transport.sessionId === undefined || this.isModern) return send();
     const { server } = this;
@@ -301,7 +301,7 @@ export class ClientConnection extends Connection {
     );
   }
 
-  /** A call that became a task just before its cancellation arrived would keep running, with its id unknown to all. */
+  /** Cancels a task whose handle arrives after its call was cancelled, since no one else knows its id. */
   #cancelLateTask(response: Spec.JSONRPCResponse): boolean {
     const isTask = 'result' in response && response.result.resultType === 'task';
     if (!isTask || !this.wasAbandoned(response.id)) return false;

@@ -30,7 +30,7 @@ export function withEnvelope(
   options: ClientRequestOptions,
   sessionLogLevel: LoggingLevel | undefined,
 ): JSONRPCRequest {
-  // A legacy server sends logs without being asked, so a handler for logs asks a modern one for all of them.
+  // With a log handler and no level set, ask for all logs, to match a legacy server, which sends them unasked.
   const usualLevel =
     sessionLogLevel ?? (app._handlers.notifications.has('notifications/message') ? 'debug' : undefined);
   const mayInvolveTask = method === 'tools/call' || method.startsWith('tasks/');
@@ -48,7 +48,7 @@ export function withEnvelope(
   return { jsonrpc: '2.0', id, method, params: Object.assign({}, params, { _meta: meta }) };
 }
 
-/** A `_meta` that the caller wrote for this call. One that a proxy passes on names its own client's revision. */
+/** Returns `meta` if the caller wrote it for this call. One that names a revision was forwarded by a proxy. */
 export function writtenForCall(meta: Meta | undefined): Meta | undefined {
   return meta?.[PROTOCOL_VERSION_META_KEY] === undefined ? meta : undefined;
 }
@@ -61,7 +61,7 @@ export function withoutEnvelope<Message extends { params?: { _meta?: Meta } }>(m
   return { ...message, params: Object.keys(own).length > 0 ? { ...params, _meta: own } : params };
 }
 
-/** What a `_meta` holds besides the envelope. */
+/** Returns `_meta` without the envelope keys. */
 export function ownMeta(meta: Meta): Meta {
   return Object.fromEntries(Object.entries(meta).filter(([key]) => !ENVELOPE_KEYS.includes(key)));
 }

@@ -1,11 +1,11 @@
-// Servers make their forms from a model's JSON Schema, which says more than a form field can.
+// Simplifies elicitation forms. Servers often generate them from JSON Schema, with features that form fields lack.
 import { keepDigits } from '../../protocol/messages/json.js';
 import { mapValues } from '../../schema/json/walk.js';
 import { isRecord } from '../../util/record.js';
 
 const FORMATS: unknown[] = ['email', 'uri', 'date', 'date-time'];
 
-/** A question whose form has plain fields in place of nullable ones, and no format that a form cannot have. */
+/** Returns the question with its form's nullable fields made plain, and unsupported string formats removed. */
 export function withPlainFields<Question>(question: Question): Question {
   const { method, params } = Object(question);
   const properties: unknown = method === 'elicitation/create' && params?.requestedSchema?.properties;

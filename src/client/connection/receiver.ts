@@ -13,7 +13,7 @@ import { serveRequest } from './answers.js';
 import { answersCancellation } from './cancellations.js';
 import type { ClientConnection } from './connection.js';
 
-/** A server that sends requests faster than it reads their responses is ignored beyond this many. */
+/** While this many responses are waiting to be sent, further requests from the server are ignored. */
 const MAX_UNSENT_ANSWERS = 1000;
 
 /**
@@ -49,7 +49,7 @@ export function receiveMessages(
         if (message.id === undefined) receiveIrregular(message, extra);
         else connection.warn(strayResponse(message));
       } else if (extra?.relatedRequestId !== undefined) serve(message, extra.relatedRequestId);
-      // A shared channel reads in the async context of whichever call opened it.
+      // Leave the async context, which on a shared channel is that of whichever call opened the channel.
       else detached(() => serve(message));
     } catch (error) {
       connection.report(error);
@@ -95,7 +95,7 @@ export function receiveMessages(
     try {
       await connection.send(response);
     } catch (error) {
-      // The call that asked would never finish, since the server has rejected the answer.
+      // The server rejected our answer, so the call that asked would never finish. Cancel it.
       if (callId !== undefined && statusOf(error) === 400 && connection.optionsOf(callId)) {
         connection.sendCancellation(callId, toError(error));
         connection.fail(callId, toError(error));

@@ -14,13 +14,13 @@ import { type ClientTransport, codeOf, statusOf } from '../transports/transport.
 
 /** How long the probe may go unanswered before the handshake is tried as well. */
 const SILENCE_MS = 2000;
-/** Only a modern server answers with these. */
+/** Error codes that only a modern server sends. */
 const MODERN_CODES: unknown[] = [
   ProtocolErrorCode.HeaderMismatch,
   ProtocolErrorCode.MissingRequiredClientCapability,
   ProtocolErrorCode.UnsupportedProtocolVersion,
 ];
-/** These statuses reject the caller, and say nothing of the server's revision. */
+/** HTTP statuses that end the negotiation: they reject the caller, and say nothing of the server's revision. */
 const FINAL_STATUSES: unknown[] = [401, 403, 429];
 
 /** Finds the newest revision that both sides speak, and opens a session if that revision has them. */
@@ -78,7 +78,7 @@ class Negotiation {
     if (!mayProbe || !this.#newest('modern')) return this.#initialize();
     if (!this.#newest('legacy')) return (await this.#probe(this.#options)) ?? this.#initialize();
     const { app, negotiation } = this.#connection.config;
-    // Only a legacy server can send a request of its own, which a handler for a custom method waits for.
+    // With a handler for a custom method, try the handshake first: only a legacy server can send such requests.
     if (!negotiation.mode && app._handlers.methods.some((method) => !schemasOf(method))) {
       return this.#initialize().catch(async (error) => {
         const mayBeModern = typeof codeOf(error) === 'number' || statusOf(error) === 400;
@@ -91,7 +91,7 @@ class Negotiation {
       const { droppedBy, closed, transport } = this.#connection;
       const wasClosedHere = transport.hasPerRequestStream || ('closeReason' in transport && !transport.closeReason);
       if (!droppedBy || closed || wasClosedHere) throw error;
-      // Some old servers exit at a method that they do not know.
+      // Restart the transport and skip the probe: some old servers exit on a method that they do not know.
       await this.#connection.start(this.#options).catch(() => Promise.reject(droppedBy));
       return this.#initialize().catch((second) => {
         throw codeOf(second) === SdkErrorCode.NotConnected ? droppedBy : second;
@@ -99,7 +99,7 @@ class Negotiation {
     }
   }
 
-  /** A silent server may be legacy, or modern and slow to start. So the probe stays open during the handshake. */
+  /** Probes, then tries the handshake. An unanswered probe stays open, since a modern server may be slow to start. */
   async #probeThenInitialize(): Promise<ServerProfile> {
     const { timeout = Number.POSITIVE_INFINITY } = this.#options;
     const { timeoutMs = Math.min(SILENCE_MS, timeout / 2), maxRetries = 0 } =
@@ -110,12 +110,12 @@ class Negotiation {
     let refusals = 0;
     let skippedLogin = false;
     const shouldAuthorize: SendOptions['shouldAuthorize'] = ({ hadToken, challenge }) => {
-      // A token that is not called invalid may be good for the handshake, and then nobody needs to log in.
+      // Skip the login once if the token was not reported as invalid, since the handshake may accept it.
       skippedLogin = refusals++ === 0 && !isSilent && hadToken && !challenge.includes('invalid_token');
       return !skippedLogin;
     };
     const options = { ...this.#options, signal: unwanted.signal, onpause: () => (isLoggingIn = true), shouldAuthorize };
-    // A proxy may refuse the probe only because it does not know the method.
+    // After a 401 or 403, try the handshake: a proxy may have rejected the probe only for its unknown method.
     const afterRefusal = async (refusal: unknown): Promise<ServerProfile | undefined> => {
       if (!isChallenge(refusal)) throw refusal;
       return this.#initialize({ ...this.#options, shouldAuthorize: () => false }).catch(() =>
@@ -132,11 +132,12 @@ class Negotiation {
     }
   }
 
+  /** Runs the handshake while the probe is still unanswered, and prefers the modern era if both succeed. */
   async #race(probe: Promise<ServerProfile | undefined>, options: SendOptions): Promise<ServerProfile> {
     let late: ServerProfile | undefined;
     const probed = probe.then((server) => (late = server)).catch(() => undefined);
-    // A server may tie a pipe to the era of the first request after the probe, so that must not be the handshake.
-    // An old server takes a ping at any time, and ignores the envelope.
+    // Send a modern ping first, since a server may fix a pipe's era from the first request after the probe.
+    // A legacy server accepts a ping at any time, and ignores its envelope.
     const modern = this.#newest('modern');
     if (modern && !this.#connection.transport.hasPerRequestStream) {
       this.#connection.handshake({ method: 'ping' }, options, modern).catch(() => undefined);
@@ -206,7 +207,7 @@ function pinned(version: string): Revision[] {
   throw new TypeError(`versionNegotiation.mode.pin must be one of ${versionsOf(REVISIONS).join(', ')}`);
 }
 
-/** Legacy servers reject a probe with many different errors, so all count but those of a login or a modern server. */
+/** Whether a failed probe suggests a legacy server. Their errors vary, so any counts but an auth or modern one. */
 function suggestsLegacy(error: unknown): boolean {
   const code = codeOf(error);
   if (MODERN_CODES.includes(code) || FINAL_STATUSES.includes(statusOf(error))) return false;

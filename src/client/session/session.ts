@@ -89,7 +89,7 @@ export class Session implements CallSession {
       async (error) => {
         if (!isOutdated(error) || !isModern) throw urlRequiredIn(Object(error).data) ?? error;
         await connection.guard(options, () => this.#renew(server));
-        // A server that still speaks this revision has passed on another's error, so the request may have run.
+        // If the revision is unchanged, the error came from an upstream server and the request may have run: no retry.
         if (connection.revision === server?.revision) throw error;
         return followResult(call, await connection.call(request, options));
       },

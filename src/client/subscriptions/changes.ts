@@ -23,7 +23,7 @@ export class ChangeWatcher {
   readonly #connection: ClientConnection;
   readonly #cache: ResponseCache;
   readonly #lists: Lists;
-  /** A list has one refresh at a time, so that an older one cannot finish last. */
+  /** The refresh in progress for each list. One runs at a time, so that an older one cannot finish last. */
   readonly #refreshes = new Map<ListName, { lifetime: Lifetime; isDue: boolean }>();
 
   constructor(connection: ClientConnection, cache: ResponseCache, lists: Lists) {

@@ -6,7 +6,7 @@ import type { ClientRequestOptions } from '../options.js';
 import { LISTS } from './changes.js';
 import { Subscription, type SubscriptionState, type SubscriptionStrategy } from './subscription.js';
 
-/** A legacy server keeps subscriptions in its session, and announces list changes without being asked. */
+/** Subscribes on a legacy server, with `resources/subscribe`. Such a server announces list changes unasked. */
 export class LegacySubscriptions implements SubscriptionStrategy {
   readonly #connection: ClientConnection;
   readonly #state: SubscriptionState;
@@ -54,7 +54,7 @@ export class LegacySubscriptions implements SubscriptionStrategy {
 
   watchLists(): void {}
 
-  /** Runs while other requests are held back, so these are sent as part of the handshake. */
+  /** Restores the log level and subscriptions in a new session. It uses `handshake`, as other requests are on hold. */
   async restore(): Promise<void> {
     const connection = this.#connection;
     const requests = [...this.#watchedUris()].map((uri) => subscribeRequest(uri));

@@ -12,7 +12,6 @@ export interface ListenStreamOptions extends Pick<SendOptions, 'intercept'> {
   filter: SubscriptionFilter;
   request: ClientRequestOptions;
   open?: Set<Subscription>;
-  /** The `_meta` of the request. */
   meta?: Record<string, unknown>;
   /** Gets the `_meta` of each acknowledgement. */
   onacknowledged?(meta: Record<string, unknown> | undefined): void;
@@ -55,7 +54,7 @@ export class ListenStream extends Subscription {
     this.#reopens = false;
   }
 
-  /** `ended` resolves with the failure that ends the stream, if one does. */
+  /** Sends the request, and resolves once it is acknowledged. `ended` resolves at its end, with any failure. */
   #attempt(onpause?: () => void): Promise<{ ended: Promise<Error | undefined> }> {
     return new Promise((resolve, reject) => {
       const controller = new AbortController();

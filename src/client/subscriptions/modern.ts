@@ -15,7 +15,7 @@ import type { Subscription, SubscriptionState, SubscriptionStrategy } from './su
 /** How long requests wait for the stream of list changes to open. */
 const OPENING_MS = 2000;
 
-/** A modern server sends notifications only on `subscriptions/listen` streams, so this opens them. */
+/** Subscribes on a modern server, which sends change notifications only on `subscriptions/listen` streams. */
 export class ModernSubscriptions implements SubscriptionStrategy {
   /** The stream of list changes that the application gets without calling `listen`. */
   listStream: ListenStream | undefined;
@@ -146,7 +146,7 @@ export class ModernSubscriptions implements SubscriptionStrategy {
     try {
       await detached(() => stream?.open());
     } catch (error) {
-      // The server may limit a client's streams, and count the replaced ones.
+      // If refused, wait for the replaced streams to close and retry: the server may limit streams per client.
       const { replaced } = group;
       const isRefusal = error instanceof ProtocolError || statusOf(error) !== undefined;
       if (!isRefusal || replaced.length === 0) throw error;

@@ -9,39 +9,39 @@ import { randomId } from '../../util/bytes.js';
 import { startTimer, type Timer } from '../../util/timers.js';
 import { ListenStream, type ListenStreamOptions } from './listen-stream.js';
 
-/** Time is counted in ticks, so that a blocked event loop reads its sockets before a stream is closed. */
+/** Quiet time is counted in timer ticks, so that after a blocked event loop the sockets are read before a close. */
 const TICK_MS = 100;
 const QUIET_TICKS = 5;
-/** The streams of a busy resource are never quiet. */
+/** A replaced stream is closed after this many ticks even if notifications keep arriving. */
 const MAX_TICKS = 50;
 
 interface Member {
   readonly stream: ListenStream;
-  /** The notifications that have come on it while the group has had several streams, and how often each has. */
+  /** The keys of the notifications received while streams overlap: in order in `log`, and counted in `copies`. */
   log: string[];
   readonly copies: Map<string, number>;
-  /** What its predecessor has carried already, and it will repeat. */
+  /** The keys of notifications that the previous stream delivered and this one will repeat. They are dropped. */
   repeats: string[];
-  /** The id of its latest request, and the number of notifications that have come for that. */
+  /** The subscription id of its latest request. `received` counts the notifications for that id. */
   id?: unknown;
   received: number;
   isReplaced?: boolean;
-  /** The number at which it is closed, if the server has given one. */
+  /** The value of `received` at which to close it, if the server has said how many it sent. */
   due?: number;
   timer?: Timer;
 }
 
 /**
- * Streams that replace one another without losing a notification. One may be on its way on the old stream when the new
- * one is acknowledged, so the old one stays open until all that the server says it has sent has come, or else until both
- * have been quiet for a moment. What comes on both meanwhile is passed on once.
+ * Replaces one listen stream with another without losing or repeating a notification. Some may still be in flight on
+ * the old stream when the new one is acknowledged, so the old one stays open until it has received as many as the
+ * server says it sent, or else until both are briefly quiet. A notification that arrives on both is delivered once.
  */
 export class StreamGroup {
   /** Made with the first stream, so that a client that never listens does not load Web Crypto. */
   #id: string | undefined;
   /** Oldest first. */
   readonly #members = new Set<Member>();
-  /** Passes on the notifications that were last taken for copies. */
+  /** The delivery callbacks of notifications that were dropped as duplicates, in case they were not. */
   readonly #withheld = new Map<string, () => void>();
   readonly #isWanted: (uri: string) => boolean;
   #heard = 0;
@@ -90,7 +90,7 @@ export class StreamGroup {
     }
   }
 
-  /** Only the old stream has its first `due` notifications, and the new one has all that follow. */
+  /** Closes the old stream after `due` notifications. Any beyond that also arrive on the new stream. */
   #closeAt(due: number, older: Member, successor: Member): void {
     older.due = due;
     older.copies.clear();
@@ -111,7 +111,7 @@ export class StreamGroup {
 
   #receive(member: Member, notification: JSONRPCNotification, deliver: () => void): void {
     const uri = String(notification.params?.uri);
-    // An update may also name a part of a resource, which the filter does not.
+    // On a replaced stream, drop updates of unsubscribed URIs. Keep unlisted URIs, which may be sub-resources.
     const deliverIfWanted = (): void => {
       const isListed = member.isReplaced && member.stream.honoredFilter.resourceSubscriptions?.includes(uri);
       if (!isListed || this.#isWanted(uri)) deliver();
@@ -122,12 +122,12 @@ export class StreamGroup {
     if (isUnique || this.#isFirstCopy(member, keyOf(notification), deliverIfWanted)) deliverIfWanted();
   }
 
-  /** Whether no other stream can carry what comes on this one. */
+  /** Whether this stream's notifications cannot also arrive on another stream. */
   #isAlone(member: Member): boolean {
     return member.due !== undefined || this.#members.size === 1;
   }
 
-  /** Notifications have no ids, so the nth of a kind is passed on from whichever stream has it first. */
+  /** Whether a notification is new. They have no ids, so repeats of equal ones are counted for each stream. */
   #isFirstCopy(member: Member, key: string, deliver: () => void): boolean {
     const repeat = member.repeats.indexOf(key);
     if (repeat >= 0) member.repeats.splice(repeat, 1);
@@ -141,7 +141,7 @@ export class StreamGroup {
     return !isCopy && repeat < 0;
   }
 
-  /** A stream that ends early may not have carried what was taken for its copy, so that is passed on after all. */
+  /** Closes a stream. If it ended early, this delivers the suspected duplicates, which it may never have carried. */
   #remove(member: Member, isEarly: boolean): void {
     if (!this.#members.delete(member)) return;
     clearTimeout(member.timer);
@@ -156,7 +156,7 @@ export class StreamGroup {
   }
 }
 
-/** Equal for the copies of one notification on two streams. */
+/** A key that is equal for copies of one notification on different streams. */
 function keyOf({ method, params }: JSONRPCNotification): string {
   return JSON.stringify([method, { ...params, _meta: { ...params?._meta, [SUBSCRIPTION_ID_META_KEY]: 0 } }]);
 }

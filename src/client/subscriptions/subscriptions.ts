@@ -8,7 +8,7 @@ import { LegacySubscriptions } from './legacy.js';
 import { ModernSubscriptions } from './modern.js';
 import type { McpSubscription, SubscriptionState, SubscriptionStrategy } from './subscription.js';
 
-/** The legacy requests that a modern server does not have. A strategy carries them out. */
+/** Legacy methods that a modern server lacks. They go to the `SubscriptionStrategy`, which sends or emulates them. */
 export const ERA_SPECIFIC_METHODS = ['ping', 'logging/setLevel', 'resources/subscribe', 'resources/unsubscribe'];
 
 /** Keeps what the application has subscribed to, and passes each operation to the strategy of the current era. */

@@ -6,7 +6,7 @@ import { type ClientTransport, statusOf } from './transport.js';
 import { WebSocketClientTransport } from './websocket.js';
 
 const TERMINATE_MS = 1000;
-/** How a server of the old HTTP+SSE transport refuses a POST to its stream. */
+/** The statuses with which a server of the old HTTP+SSE transport rejects a POST to its stream URL. */
 const SUGGESTS_SSE: unknown[] = [400, 404, 405];
 
 /** Ends the session when it closes, since the application cannot reach this transport to resume it. */
@@ -36,7 +36,7 @@ export async function connectToUrl(
     if (!SUGGESTS_SSE.includes(statusOf(error))) throw error;
     const fallback = new SSEClientTransport(url, http);
     await connect(fallback).catch((second) => {
-      // Where the old transport is refused too, the URL is wrong, and the first refusal says more.
+      // If SSE also gets an HTTP error, the URL is probably wrong, so throw the first error, which says more.
       throw statusOf(second) === undefined || statusOf(second) === 401 ? second : error;
     });
   }

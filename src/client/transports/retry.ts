@@ -4,7 +4,7 @@ import { Backoff, DEFAULT_RECONNECTION, type ReconnectionOptions, STEADY_AFTER_M
 import type { Lifetime } from './lifetime.js';
 import { statusOf } from './transport.js';
 
-/** A stream of notifications has no caller to report a failure to, so by default it is reopened without limit. */
+/** The retry defaults for notification streams. They retry forever, since there is no caller to report a failure to. */
 export const LISTENER_RECONNECTION: ReconnectionOptions = {
   ...DEFAULT_RECONNECTION,
   maxReconnectionDelay: 5000,
@@ -27,7 +27,7 @@ export class StreamBackoff extends Backoff {
         this.#openedAt = performance.now();
         return opened;
       } catch (error) {
-        // A JSON-RPC refusal gets a few retries even where an outage gets any number.
+        // Retry a JSON-RPC error only a few times, even if network failures are retried without limit.
         const mayRetry =
           isRetryable(error) || (error instanceof ProtocolError && ++refusals < DEFAULT_RECONNECTION.maxRetries);
         if (!mayRetry) throw error;

@@ -29,7 +29,7 @@ export interface ClientTransport extends Transport {
   readonly legacyOnly?: boolean;
   /** Why the transport closed by itself. */
   readonly closeReason?: Error;
-  /** Differs between users, and reveals no credential. */
+  /** Returns a cache key for the current user, which reveals no credential. */
   principalKey?(): Promise<string>;
   /** Its requests may carry credentials that `principalKey` cannot see. */
   readonly hidesCredentials?: boolean;

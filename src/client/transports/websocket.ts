@@ -18,12 +18,12 @@ export interface WebSocketClientTransportOptions extends Pick<HttpOptions, 'auth
   headers?: Record<string, string>;
 }
 
-/** The runtime's own, or one of the `ws` package. */
+/** The runtime's built-in WebSocket, or one from the `ws` package. */
 type Socket = WebSocket & Partial<Pick<NodeWebSocket, 'on' | 'terminate'>>;
 
 const SUBPROTOCOL = 'mcp';
 const NORMAL_CLOSURE = 1000;
-/** A server that does not confirm the closing would otherwise keep this process alive. */
+/** How long to wait for the server's close frame before terminating the socket, which keeps the process alive. */
 const CLOSING_MS = 1000;
 
 /**
@@ -35,7 +35,7 @@ export class WebSocketClientTransport extends RemoteTransport {
   #socket: Socket | undefined;
 
   constructor(url: URL | string, { headers, ...options }: WebSocketClientTransportOptions = {}) {
-    // Tokens are issued for the same URL over HTTP.
+    // The endpoint keeps the http(s) form of the URL, since tokens are issued for that.
     super(String(url).replace(/^ws/i, 'http'), { ...options, requestInit: { headers } });
   }
 
@@ -76,7 +76,7 @@ export class WebSocketClientTransport extends RemoteTransport {
     const address = url.href.replace(/^http/, 'ws');
     const own = (): Socket => new WebSocket(address, SUBPROTOCOL);
     const isOwnEnough = typeof WebSocket === 'function' && !authorizer && Object.keys(headers).length === 0;
-    // Node's own cannot be cut off from a silent server, so there it is the second choice.
+    // Use the built-in WebSocket, except on Node, where `ws` is preferred because it can terminate a dead socket.
     if (isOwnEnough && !globalThis.process?.versions?.undici) return own;
     try {
       const ws = await import('ws');
@@ -88,7 +88,7 @@ export class WebSocketClientTransport extends RemoteTransport {
     }
   }
 
-  /** Resolves with the server's refusal, where the runtime shows it. */
+  /** Waits for the socket to open. Resolves with the HTTP response if the upgrade is refused and `ws` exposes it. */
   #open(socket: Socket): Promise<ResponseStart | undefined> {
     this.#socket = socket;
     socket.binaryType = 'arraybuffer';
@@ -129,7 +129,7 @@ export class WebSocketClientTransport extends RemoteTransport {
   }
 }
 
-/** A global agent that the application has put in place of Node's, such as for a proxy. `ws` would go around it. */
+/** Returns the global agent if the application has replaced it, such as for a proxy. `ws` ignores it otherwise. */
 function customAgent({ protocol }: URL): Agent | undefined {
   const http = globalThis.process?.getBuiltinModule?.(protocol === 'https:' ? 'node:https' : 'node:http');
   const { globalAgent, Agent: own } = Object(http) as { globalAgent?: Agent; Agent?: unknown };

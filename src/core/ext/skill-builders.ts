@@ -1,3 +1,4 @@
+// Constants and schema builders of the skills extension. `skills.ts` exports the built schemas.
 import * as z from 'zod';
 import { cacheableResult, paginatedRequestParams, paginatedResult, requestParams } from '../base.js';
 import { once } from '../once.js';

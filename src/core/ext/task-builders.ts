@@ -1,3 +1,4 @@
+// Constants and schema builders of the tasks extension. `tasks.ts` exports the built schemas.
 import * as z from 'zod';
 import { error, jsonrpcNotification, jsonrpcRequest } from '../jsonrpc.js';
 import { once } from '../once.js';

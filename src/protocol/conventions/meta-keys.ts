@@ -12,10 +12,7 @@ export function omittedFrom(list: Pick<Result, '_meta'> | undefined): string[] {
   return Array.isArray(omitted) ? omitted.map(String) : [];
 }
 
-/**
- * The key in a task's `_meta` that holds its latest progress reports, oldest first. The tasks extension has only a
- * status message, which cannot say 25 of 100 beside a text.
- */
+/** In a task's `_meta`: its latest progress reports, oldest first. The tasks extension has no numeric progress. */
 export const TASK_PROGRESS_META_KEY = 'mcpwire/progress';
 
 /**

@@ -7,7 +7,7 @@ import type { InputRequiredResult, JSONRPCErrorObject, Result } from '../types.j
 
 /** On a result: a handler is waiting for these answers, so a retry never runs it again. */
 export const PARKED_META_KEY = 'mcpwire/parked';
-/** On a retry or a `tasks/cancel`: the caller gives the call up, which no guard refuses. The value is the reason. */
+/** On a retry or a `tasks/cancel`: cancels the call, and is never refused by a guard. The value is the reason. */
 export const CANCEL_META_KEY = 'mcpwire/cancel';
 /** On a retry or a `tasks/update`: JSON-RPC errors in place of answers, by the keys of the questions. */
 const INPUT_ERRORS_META_KEY = 'mcpwire/inputErrors';
@@ -34,7 +34,7 @@ export function withOutcomes(params: Params, outcomes: InputOutcome[]): Params {
   return errors.length > 0 ? withMeta(answered, INPUT_ERRORS_META_KEY, Object.fromEntries(errors)) : answered;
 }
 
-/** The error that a request gives for a question. A malformed one counts as missing. */
+/** Reads the error that a request sends in place of one question's answer. A malformed one counts as missing. */
 export function inputErrorOf(params: Params | undefined, key: string): ProtocolError | undefined {
   const { code, message, data } = Object(Object(params?._meta)[INPUT_ERRORS_META_KEY]?.[key]);
   if (!Number.isSafeInteger(code) || typeof message !== 'string') return undefined;
@@ -68,7 +68,7 @@ export class RoundLimit {
     return this.#rounds <= this.max;
   }
 
-  /** A parked handler has moved on to its next question, or the user is asked something. */
+  /** Whether a round is progress: a parked handler asks a question, or the user gets a form that is no quick repeat. */
   #makesProgress(result: InputRequiredResult): boolean {
     const questions = Object.values(result.inputRequests ?? {});
     if (isParked(result)) return questions.length > 0;

@@ -42,7 +42,7 @@ export function parseFrame(text: string, limits: SizeLimits): unknown {
   }
 }
 
-/** The schema for a frame's kind, which spares trying all four and gives errors that speak of that kind. */
+/** Picks the schema for a frame's kind of message. That is faster than trying all four, and gives clearer errors. */
 function envelopeOf(frame: unknown): WireSchema<JSONRPCMessage> {
   if (typeof frame !== 'object' || frame === null) return build.jsonrpcRequest;
   if ('method' in frame) return 'id' in frame ? build.jsonrpcRequest : build.jsonrpcNotification;
@@ -53,14 +53,14 @@ export function isMessage(frame: unknown): frame is JSONRPCMessage {
   return isWire(envelopeOf(frame), frame);
 }
 
-/** The frame if it is a message, or else its repair if that is one. */
+/** Returns the frame as a message, repaired if needed, or undefined if it is invalid. */
 export function toMessage(frame: unknown): JSONRPCMessage | undefined {
   if (isMessage(frame)) return frame;
   const repaired = repairEnvelope(frame);
   return isMessage(repaired) ? repaired : undefined;
 }
 
-/** Some peers have one type for all four kinds of message, and write its unused members as null. */
+/** Removes null and empty envelope members. Some peers use one struct for all messages, and write unused fields. */
 export function repairEnvelope(frame: unknown): unknown {
   if (!isRecord(frame) || frame instanceof FrameError) return frame;
   const { id, method, result, error } = frame;
@@ -88,7 +88,7 @@ export function explainFrame(frame: unknown): FrameError {
   return new FrameError(INVALID_REQUEST, `Invalid JSON-RPC message${cause}`, readableId, isResponse);
 }
 
-/** The message on one line. Throws if there is none. */
+/** Parses one line as a JSON-RPC message, and throws if it is not one. */
 export function deserializeMessage(line: string): JSONRPCMessage {
   return build.jsonrpcMessage().parse(JSON.parse(line));
 }
@@ -124,12 +124,12 @@ export function exceededLimit(message: object, limits: SizeLimits): string | und
   return structuralExcess(countStructure(message, { structure: 0, keys: 0 }), limits);
 }
 
-/** Text with any character beyond Latin-1 takes two bytes for each, and parsing copies it. */
+/** Whether parsing could exhaust the heap. Text beyond Latin-1 takes two bytes a character, and parsing copies it. */
 function isTooWideForHeap(text: string): boolean {
   return text.length > LIMITS.requestBodyBytes && text.length * 4 > heapShare() * 2 && /[\u0100-\uffff]/.test(text);
 }
 
-/** Checks the limits before parsing, since 16 MiB of `{},` would take 300 MB. Gives the excess, or the comma count. */
+/** Checks the limits before parsing (16 MiB of `{},` takes 300 MB). Returns an error message, or the comma count. */
 function scanText(text: string, limits: SizeLimits): string | number {
   if (isTooWideForHeap(text)) return 'The message is too large for the memory of this process (--max-old-space-size)';
   const counts = { structure: 0, keys: 0 };
@@ -174,7 +174,7 @@ const ID_AT_START = String.raw`^\s*\{(?:${PLAIN_MEMBER},)*${ID_MEMBER},`;
 const ID_AT_END = String.raw`,${ID_MEMBER}(?:,${PLAIN_MEMBER})*\}\s*$`;
 const RESPONSE_START = String.raw`^\s*\{(?:(?:${PLAIN_MEMBER}|${ID_MEMBER}),)*\s*"(?:result|error)"`;
 
-/** Refuses a frame unparsed. Writers put the id before or after the payload, so its two ends tell whose it is. */
+/** Builds the error for a frame too large to parse. It looks for the id at both ends, where serializers put it. */
 export function refuseUnparsed(reason: string, start: string, end: string): FrameError {
   const head = start.slice(0, FRAME_EDGE);
   const id = (RegExp(ID_AT_START, 'u').exec(head) ?? RegExp(ID_AT_END, 'u').exec(end.slice(-FRAME_EDGE)))?.[1];

@@ -1,3 +1,4 @@
+// Public type guards and assertions for protocol messages, built on the wire schemas.
 import * as build from '../../core/builders.js';
 import { isRecord } from '../../util/record.js';
 import type * as Spec from '../types.js';
@@ -32,17 +33,17 @@ export const isInitializedNotification = guardFor<Spec.InitializedNotification>(
 /** Whether a value is the params of a request that may ask for a task of 2025-11-25. */
 export const isTaskAugmentedRequestParams = guardFor<Spec.TaskAugmentedRequestParams>(build.taskAugmentedRequestParams);
 
-/** Also true of a handshake that the server will repair, since applications route on this. */
+/** Whether a value is an `initialize` request, even one that needs repair, since applications route on this. */
 export function isInitializeRequest(value: unknown): value is Spec.InitializeRequest {
   return Object(value).method === 'initialize' && validOrRepaired(build.initializeRequest, value) !== undefined;
 }
 
-/** Unlike the schema, this needs `content` to be there, since a guard cannot fill it in. */
+/** Whether a value is a tool result. Unlike the schema it requires `content`, since a guard cannot fill that in. */
 export function isCallToolResult(value: unknown): value is Spec.CallToolResult {
   return isWire(build.callToolResult, value) && value.content !== undefined;
 }
 
-/** Looks at `resultType` only, so that a malformed request for input is never taken for a finished result. */
+/** Whether `resultType` is `input_required`. Nothing else is checked, so a malformed one never passes as final. */
 export function isInputRequiredResult(value: unknown): value is Spec.InputRequiredResult {
   return isRecord(value) && value.resultType === 'input_required';
 }

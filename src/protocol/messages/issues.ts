@@ -7,7 +7,7 @@ type Issue = StandardSchemaV1.Issue;
 
 const LONGEST_PATH = 120;
 const LONGEST_MESSAGE = 300;
-/** Zod shares the issues of a value between branches, so describing every path through nested unions is exponential. */
+/** The most unions described for one issue. Describing every path through nested unions takes exponential time. */
 const MOST_UNIONS = 200;
 
 /** One line for a person or a model: `items.0.id: expected number; name: required`. Its length is bounded. */

@@ -1,14 +1,14 @@
-// JavaScript rounds 9007199254740993. A gateway attaches the digits of such numbers to the objects that it reads
-// (gateway/exact-numbers.ts). These functions keep the digits, and do nothing extra for a value that has none.
+// JSON helpers that preserve numbers which JavaScript would round, such as 9007199254740993. The gateway attaches their
+// exact digits to the objects that it parses (gateway/exact-numbers.ts). Other values are handled as plain JSON.
 
 /** The key of the hidden member that holds an object's digits. */
 export const DIGITS = Symbol('digits');
 
-/** The long numbers inside one object or list, at any depth. */
+/** The exact digits of the large numbers inside one object or array, at any depth. */
 export interface Digits {
   /** Attaches them to a value, wherever that has the same rounded number at the same path. */
   attachTo(value: unknown): boolean;
-  /** Those of one member, under another key. */
+  /** Returns the digits of the member `from`, placed under the key `to`. */
   moved(from: string, to: string): Digits;
 }
 
@@ -25,13 +25,13 @@ export function digitsOf(value: unknown): Digits | undefined {
   return (value as { [DIGITS]?: Digits } | undefined)?.[DIGITS];
 }
 
-/** Gives a copy the digits that its original has, and returns it. */
+/** Attaches the exact digits of `original`, if it has any, to `copy`, and returns `copy`. */
 export function keepDigits<T>(copy: T, original: unknown): T {
   digitsOf(original)?.attachTo(copy);
   return copy;
 }
 
-/** `JSON.stringify` that writes long numbers with their digits. Text that has any ends with a space. */
+/** `JSON.stringify` that writes exact digits. It marks such output with a trailing space, for `parseOwnJson`. */
 export function stringifyJson(value: unknown, replacer?: (key: string, value: unknown) => unknown): string {
   const { isWriting, finish } = exactJson;
   exactJson.isWriting = true;

@@ -1,4 +1,5 @@
-// Schema libraries keep an issue for every item that fails, so a million bad items, in 3 MB of JSON, would fill the heap.
+// Validates with a user's schema, and sends large or deep values to the capped validators in `zod/`. Libraries keep an
+// issue for every item that fails, so a million bad items, in 3 MB of JSON, would otherwise fill the heap.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { lazyModule } from '../../util/lazy-module.js';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
@@ -20,7 +21,7 @@ export function validateStandard<T>(
     : schema['~standard'].validate(value);
 }
 
-/** For a value that is known to be large or deep. */
+/** Loads the capped validators and runs them, for a value that is known to be large or deep. */
 export function validateCapped(schema: object, value: unknown, isOwn = false): MaybePromise<Verdict<unknown>> {
   return andThen(loadCapped(), ({ validateLarge }) => validateLarge(schema as StandardSchemaV1, value, isOwn));
 }

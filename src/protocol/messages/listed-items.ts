@@ -1,5 +1,5 @@
-// Middleware gets its own copy of each item of a list, and usually only picks among them. So the nested members of a
-// copy are parsed when they are read, and a copy that is unchanged goes out as the JSON that it was made from.
+// Makes cheap copies of listed tools, prompts and resources for middleware, which usually only filters them. A copy's
+// nested members are parsed on first read, and an unchanged copy is sent as the JSON that it was made from.
 
 import { isRecord } from '../../util/record.js';
 import { joinJson, parseOwnJson, stringifyJson } from './json.js';
@@ -7,17 +7,17 @@ import { ORIGIN } from './serialize.js';
 
 export type ListedCopy = Record<string, unknown> & { [ORIGIN]?: Origin };
 
-/** An item that has been checked, and written for one method and era. */
+/** A list item, validated and serialized for one method and era. */
 export interface ListedItem {
   readonly method: string;
   readonly era: string;
   readonly json: string;
-  /** The value of a nested member is its JSON. Undefined if the item has a member that cannot be copied this way. */
+  /** Its members, with nested ones as JSON text. Undefined if the item cannot be copied lazily. */
   readonly members: { key: string; value: unknown; accessor: PropertyDescriptor | undefined }[] | undefined;
 }
 
 interface Origin {
-  /** It comes with the copies, so that a server which makes none need not load this file. */
+  /** Carried on each copy, so that a server that makes no copies never loads this file. */
   readonly unchangedJson: typeof unchangedJson;
   readonly listed: ListedItem;
   /** The nested members that have been read or set. */
@@ -30,7 +30,7 @@ function touchedOf(copy: ListedCopy): Map<string, unknown> {
   return origin.touched;
 }
 
-/** All copies share their accessors, which keeps them fast objects in V8. */
+/** Makes the lazy getter and setter of a nested member. All copies share them, which keeps them fast in V8. */
 function accessorFor(key: string): PropertyDescriptor {
   return {
     enumerable: true,
@@ -52,7 +52,7 @@ function accessorFor(key: string): PropertyDescriptor {
 const NESTED = ['inputSchema', 'outputSchema', 'annotations', 'icons', 'arguments', 'execution', '_meta'];
 const ACCESSORS = /* @__PURE__ */ new Map(NESTED.map((key) => [key, accessorFor(key)]));
 
-/** `isValid` checks the item once, in place of checking each of its copies. */
+/** Prepares an item's JSON for copying. `isValid` runs once here, so the copies need no validation. */
 export function toListedItem(
   method: string,
   era: string,

@@ -1,5 +1,5 @@
-// Many serialisers write `null` for a member that is not set, and PHP and Lua write `[]` for an empty object.
-// The repair is derived from the wire schemas, so it never touches users' data, such as arguments or structured content.
+// Repairs a peer's message where it has `null` for an unset member, or `[]` for an empty object, as PHP and Lua write.
+// The repair follows the wire schemas, so it never touches users' data, such as arguments or structured content.
 
 import * as z from 'zod';
 import { isRecord } from '../../util/record.js';
@@ -11,8 +11,8 @@ import { HUGE_FROM_VALUES, isWire, markHuge, parseWire, type WireSchema } from '
 type Schema = z.core.$ZodType;
 
 /**
- * A peer's value without the nulls that its schema refuses, and with `{}` and `[]` where each stands for the other. A
- * required list or object that is null becomes an empty one. With nothing to repair, the result is `value` itself.
+ * Removes the nulls that the schema rejects, and swaps `{}` and `[]` where it expects the other. A required array or
+ * object that is null becomes empty. Returns `value` itself if there is nothing to repair.
  */
 export function repairWire<T>(schema: WireSchema<unknown>, value: T): T {
   const repaired = repair(schema(), value);
@@ -20,7 +20,7 @@ export function repairWire<T>(schema: WireSchema<unknown>, value: T): T {
   return repaired === value ? value : keepDigits(repaired as T, value);
 }
 
-/** The value if it is valid, or else its repair if that is. */
+/** Returns the value if it is valid, or else its repaired copy if that is valid, or else undefined. */
 export function validOrRepaired<T>(schema: WireSchema<T>, value: unknown): T | undefined {
   if (isWire(schema, value)) return value;
   const repaired = repairWire(schema, value);
@@ -77,7 +77,7 @@ function repairMembers(
   return copy ?? value;
 }
 
-/** What a null member becomes. Undefined removes it. */
+/** Returns the replacement for a null member. Undefined means that the member is removed. */
 function replaceNull(schema: Schema): unknown {
   const def = ownDefinition(schema);
   if (def.type === 'catch') return undefined;
@@ -102,7 +102,7 @@ function repairUnion(def: z.core.$ZodUnionDef, value: object): unknown {
   return value;
 }
 
-/** A null among form fields or prompt arguments is left for their author's schema to judge. */
+/** Removes a null record entry that should be an object. Other nulls, as in forms, are left for the user's schema. */
 function replaceNullEntry(schema: Schema): null | undefined {
   return ownDefinition(schema).type === 'object' ? undefined : null;
 }
@@ -111,11 +111,7 @@ function accepts(schema: Schema, value: unknown): boolean {
   return isLarge(value) ? parseWire(() => schema as z.ZodType, value).success : z.validate(schema, value);
 }
 
-/**
- * Prompt arguments and form fields cannot be null on the wire, but peers send null for one that was left empty. This
- * gives `holder` without the nulls in its member `key`, or `holder` itself if there are none, or more
- * fields than any form has.
- */
+/** Drops the nulls that peers send for empty prompt arguments or form fields, unless there are very many fields. */
 export function withoutNullFields<T>(holder: T, key: 'arguments' | 'content'): T {
   const fields = isRecord(holder) ? holder[key] : undefined;
   if (!isRecord(fields) || isLarge(fields) || !Object.values(fields).includes(null)) return holder;

@@ -5,13 +5,13 @@ import { randomId } from '../../util/bytes.js';
 import type { JSONRPCMessage, Result } from '../types.js';
 import { parseOwnJson, stringifyJson } from './json.js';
 
-/** The key under which a copy of a listed item holds what it was made from. */
+/** The hidden key that links a copy of a list item to its source (see `listed-items.ts`). */
 export const ORIGIN = Symbol('listed item');
 const UNREAD = Symbol('unread list');
 
 type ListResult = Result & { [UNREAD]?: { key: string; json: string; read?: () => unknown[] } };
 
-/** One accessor for each kind of list. V8 would keep one that was made for a single result in its old generation. */
+/** One shared accessor for each kind of list. V8 would keep a per-result accessor in its old generation. */
 const accessors: Record<string, PropertyDescriptor> = {};
 
 function accessorFor(key: string): PropertyDescriptor {
@@ -50,7 +50,7 @@ export function serializedItems(result: Result): string | undefined {
 /** An escaped backslash, or the escape that `JSON.stringify` writes for half of a surrogate pair. */
 const BACKSLASH_OR_HALF = /\\(?:\\|ud[89a-f][\da-f]{2})/g;
 
-/** `JSON.stringify` for a message. Half of an emoji becomes U+FFFD, since strict parsers drop a message that has one. */
+/** Serializes a message. A lone surrogate becomes U+FFFD, since strict parsers reject a message that has one. */
 export function stringifyMessage(message: JSONRPCMessage | JSONRPCMessage[]): string {
   return hasLargeMedia(message) ? stringifyWithMedia(message) : wellFormed(toJson(message));
 }
@@ -74,7 +74,7 @@ function isLargeMedia(block: Block): boolean {
   return typeof data === 'string' && data.length >= BASE64_PIECE;
 }
 
-/** Base64 needs no escapes, and checking that is much faster than `JSON.stringify`. So it is put in afterwards. */
+/** Serializes with placeholders for large base64 strings, then splices those in. That skips their slow escaping. */
 function stringifyWithMedia(message: object): string {
   const mark = randomId();
   const texts: string[] = [];
@@ -101,7 +101,7 @@ function toJson(message: JSONRPCMessage | JSONRPCMessage[]): string {
   return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":{${members}}}`;
 }
 
-/** A message as one line. */
+/** Serializes a message as one line, with its newline. */
 export function serializeMessage(message: JSONRPCMessage): string {
   return `${stringifyMessage(message)}\n`;
 }

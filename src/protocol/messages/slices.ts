@@ -1,3 +1,4 @@
+// Bounds the memory used to validate a large value with any schema library, by first validating it in small slices.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isPromise, type MaybePromise } from '../../util/maybe-promise.js';
 import { heapShare } from '../limits.js';
@@ -11,22 +12,19 @@ const SLICE_VALUES = 5000;
 const TOO_MANY_ISSUES = 20_000;
 /** An object counts as this many values, since it can have an issue for each field that it lacks. */
 const CONTAINER_WEIGHT = 10;
-/** An asynchronous library may start on every value at once. One that waits takes up to twice this. */
+/** The estimated memory for each value in asynchronous validation, which may start on all values at once. */
 const PENDING_VALUE_BYTES = 300;
-/** A slice of an object also has its first few plain members, one of which may select a branch of a union. */
+/** How many leading primitive members each slice of an object repeats, since one may be a union's discriminator. */
 const CONTEXT_MEMBERS = 32;
 
-/** A run of one container's members, inside copies of the containers around it. */
+/** A range of one array's or object's members, wrapped in copies of its ancestors. */
 interface Slice {
   build(): unknown;
-  /** The path in the whole value for a path in the slice, or undefined if that is about a part that was left out. */
+  /** Maps a path in the slice to the path in the whole value. Undefined if it is about an omitted member. */
   locate(path: PropertyKey[]): PropertyKey[] | undefined;
 }
 
-/**
- * Validates a large value with a library that keeps an issue for every item that fails. Slices go first, and if they
- * have a great many issues the value is refused with those. Otherwise the verdict is that of the whole value.
- */
+/** Returns the issues of the slices if they have too many, and otherwise validates the whole value. */
 export function validateInSlices(schema: StandardSchemaV1, value: unknown): MaybePromise<Verdict> {
   const standard = schema['~standard'];
   const slices: Slice[] = [];
@@ -41,7 +39,7 @@ export function validateInSlices(schema: StandardSchemaV1, value: unknown): Mayb
       const path = slice.locate(Array.from(issue.path ?? [], (step) => (typeof step === 'object' ? step.key : step)));
       if (!path) continue;
       issueCount += countIssues(issue);
-      // ArkType's `message` has the position in the slice, and its `problem` has none.
+      // Prefer ArkType's `problem`, since its `message` includes the position in the slice.
       issues.push({ path, message: (issue as { problem?: string }).problem ?? issue.message });
     }
   };
@@ -68,7 +66,7 @@ export function validateInSlices(schema: StandardSchemaV1, value: unknown): Mayb
   return proceed();
 }
 
-/** The issue of a union holds those of its branches, in a list or a list of lists. */
+/** Counts an issue and, for a union, the nested issues of its branches. */
 function countIssues(issue: unknown): number {
   if (Array.isArray(issue)) return issue.reduce((sum: number, each) => sum + countIssues(each), 0);
   const { issues, errors } = Object(issue);

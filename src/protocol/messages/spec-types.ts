@@ -1,3 +1,4 @@
+// A type guard and a Standard Schema for each named type of the specification, looked up by the type's name.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type * as z from 'zod';
 import * as builders from '../../core/builders.js';

@@ -43,7 +43,7 @@ export function markHuge(frame: unknown): void {
   }
 }
 
-/** The verdict of `parseWire` alone. The value is untouched, so no default is filled in. Never throws. */
+/** Whether a value is valid. Unlike `parseWire` it makes no copy and fills in no default. Never throws. */
 export function isWire<T>(schema: WireSchema<T>, value: unknown): value is T {
   try {
     return huge.has(value as object) ? parseLarge(schema(), value).success : schema().validate(value);

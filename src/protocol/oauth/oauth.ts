@@ -1,3 +1,4 @@
+// OAuth definitions that the client and the server share: error codes, resource URLs and issuer comparison.
 import { withoutTrailingSlash } from '../../util/address.js';
 import { BrandedError } from '../errors.js';
 import type { OAuthErrorResponse } from '../types.js';
@@ -93,7 +94,7 @@ export function buildDiscoveryUrls(issuer: string | URL): { url: URL; type: 'oau
   return places;
 }
 
-/** Issuers that differ only by a trailing slash have the same metadata URLs, so they count as the same. */
+/** Compares issuer URLs, ignoring a trailing slash: both forms have the same metadata URLs. */
 export function isSameIssuer(one: string, other: string): boolean {
   return withoutTrailingSlash(one) === withoutTrailingSlash(other);
 }

@@ -28,7 +28,7 @@ export function isSecureUrl({ protocol, hostname }: URL): boolean {
   return protocol === 'https:' || (protocol === 'http:' && isLoopbackHost(hostname));
 }
 
-/** Escapes only what form decoding would change, since many issuers do not decode Basic credentials at all. */
+/** Builds a Basic header. It escapes only what form decoding would change, since many issuers do not decode it. */
 export function basicAuthorization(id: string, secret: string): string {
   const quote = (credential: string): string => credential.replace(/[%+:&]|[^!-~]+/g, encodeURIComponent);
   return `Basic ${btoa(`${quote(id)}:${quote(secret)}`)}`;
@@ -81,7 +81,6 @@ export function parseReply<T>(schema: WireSchema<T>, json: unknown, what: string
   return readWire(schema, json, (issues) => new OAuthClientFlowError(`${what} is not valid: ${issues}`));
 }
 
-/** Describes the metadata document that `findDocument` looks for. */
 interface DocumentQuery<T> {
   schema: WireSchema<T>;
   /** A member that the document must have. A response without it is taken for a site's catch-all page. */
@@ -90,8 +89,8 @@ interface DocumentQuery<T> {
 }
 
 /**
- * The first good document among `urls`. A refusal or a catch-all page means "not here". An outage or a faulty
- * document is thrown if no other place has a good one, so that it is not taken for a lack of metadata.
+ * Returns the first valid document among `urls`, skipping 4xx responses and catch-all pages. If there is none, an
+ * outage or an invalid document is thrown, so that it is not mistaken for a server without metadata.
  */
 export async function findDocument<T>(
   urls: URL[],

@@ -53,7 +53,6 @@ interface PendingCall {
   readonly watchdog: Watchdog;
 }
 
-/** The notification that cancels a request. */
 export function cancellation(requestId: Spec.RequestId, reason: Error): Spec.JSONRPCNotification {
   return { jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId, reason: reason.message } };
 }
@@ -135,7 +134,7 @@ const MAX_ABANDONED = 1000;
 
 /** The state shared with one peer: our requests that await its response, and its requests that are running here. */
 export class Connection {
-  /** A set, not a map: a peer may use one id for overlapping requests. */
+  /** The peer's requests that are running. It is not keyed by id, since a peer may reuse one while it is running. */
   readonly running: LinkedList<RunningCall> = new LinkedList();
   readonly #pending = new Map<Spec.RequestId, PendingCall>();
   #abandoned: LruMap<Spec.RequestId | undefined, true> | undefined;

@@ -13,7 +13,7 @@ export interface RequestHandlerSchemas<
 
 type RequestOf<M> = M extends RequestMethod ? RequestTypeMap[M] & { jsonrpc: '2.0'; id: RequestId } : JSONRPCRequest;
 type ResultOf<M> = M extends RequestMethod ? HandlerResultTypeMap[M] : Result;
-/** A request for input has none of the fields of the method's own result, so those can be read with `?.`. */
+/** The type of `next()`. An `input_required` result has the method's own fields as undefined, so `?.` can read them. */
 type NextResultOf<M> = M extends 'tools/call' | 'prompts/get' | 'resources/read'
   ? ResultTypeMap[M] | (InputRequiredResult & { [Field in OwnFields[M]]?: undefined })
   : ResultOf<M>;
@@ -33,7 +33,7 @@ export type RequestMiddleware<Context, M = string, NextContext = Context> = (
 
 type ProtocolArea = `${'tool' | 'resource' | 'prompt' | 'completion' | 'subscription' | 'root'}${'' | 's'}` | 'logging';
 
-/** A method of the protocol, `'*'`, or a custom `vendor/name`. What looks like a misspelling of the first is refused. */
+/** A protocol method, `'*'`, or a custom `vendor/name`. A likely misspelling of a protocol method is a type error. */
 export type MiddlewareMethod<M extends string> = string extends M
   ? M
   : M extends RequestMethod | '*' | 'resources/directory/read'

@@ -89,7 +89,7 @@ export class Handlers<Context, NotificationContext = Context> {
 
   /**
    * Checks a request's params, and runs its middleware and handler. With no handler, the fallback handler runs.
-   * A request that another handler makes `isNested`: `'*'` middleware is around it already, and is skipped.
+   * `isNested` marks a request made by another handler. It skips `'*'` middleware, which already wraps that handler.
    */
   run(
     received: JSONRPCRequest,
@@ -122,7 +122,7 @@ function repairRequest(schema: WireSchema<unknown>, received: JSONRPCRequest, ha
   const filled = method === 'prompts/get' ? { ...request, params: withoutNullFields(params, 'arguments') } : request;
   const issues = wireIssues(schema, filled);
   if (issues) throw invalidParams(method)(issues);
-  // A handler with `prepare` has a schema, which says what each null argument means.
+  // Keep null arguments for a handler with `prepare`, since its own schema decides what they mean.
   return handler.prepare ? request : filled;
 }
 

@@ -164,7 +164,7 @@ function callbackOf<T>(caller: string, method: unknown, callback: unknown): (...
   return callback as (...args: unknown[]) => T;
 }
 
-/** A custom method's own parameters. `_meta` belongs to the protocol, and would fail a strict schema. */
+/** Validates a custom method's params. `_meta` is left out: it is the protocol's, and would fail a strict schema. */
 function readParams(schema: StandardSchemaV1, { method, params }: Notification): MaybePromise<unknown> {
   const { _meta, ...own } = params ?? {};
   return readStandard(schema, own, invalidParams(method));

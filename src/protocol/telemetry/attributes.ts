@@ -15,7 +15,7 @@ const ENDS_OF_A_STREAM: string[] = [SdkErrorCode.RequestAborted, SdkErrorCode.Co
 
 const textOf = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
 
-/** The tool or prompt that a message names. A URI is no target, since there are too many of them. */
+/** Returns the name of the tool or prompt in a message. Resource URIs are left out, since there are too many. */
 export function targetOf({ method, params }: Traceable): string | undefined {
   return method === 'tools/call' || method === 'prompts/get' ? textOf(params?.name) : undefined;
 }
@@ -47,7 +47,7 @@ function outcomeAttributes({ method }: Traceable, { result, error, cause }: Outc
   if (error) return { 'error.type': String(error.code), 'rpc.response.status_code': String(error.code) };
   if (result) return method === 'tools/call' && result.isError === true ? { 'error.type': 'tool_error' } : {};
   const type = cause && errorTypeOf(cause);
-  // A subscription lasts until one side ends it.
+  // An abort or a close is the normal end of a subscription, so it is not recorded as an error.
   return method === 'subscriptions/listen' && ENDS_OF_A_STREAM.includes(String(type)) ? {} : { 'error.type': type };
 }
 
@@ -74,7 +74,7 @@ export function spanAttributes(init: OperationInit, outcome: Outcome = {}): Attr
   });
 }
 
-/** A name that a peer has made up is left out, or each would start a time series. */
+/** The attributes of a duration metric. Unknown names from a peer are left out, as each would start a time series. */
 export function metricAttributes(init: OperationInit, outcome: Outcome): Attributes {
   const { id, method } = init.message;
   const code = outcome.error?.code;

@@ -31,7 +31,6 @@ export interface OperationInit {
   isTaskRun?: boolean;
 }
 
-/** How a traced message ended. */
 export interface Outcome {
   result?: Result;
   /** The error of a JSON-RPC response. */

@@ -6,7 +6,7 @@ import { connectionAttributes, errorTypeOf, metricAttributes, spanAttributes, ta
 import type { Operation, OperationInit, Peer, Traceable } from './operation.js';
 
 const SCOPE = 'mcpwire';
-/** In seconds, as the conventions advise. */
+/** The bucket boundaries of the duration histograms, in seconds, as the semantic conventions advise. */
 const BUCKETS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300];
 
 export async function createRecorder(): Promise<Recorder> {
@@ -18,7 +18,7 @@ export async function createRecorder(): Promise<Recorder> {
   }
 }
 
-/** For each provider, since an application may register its own after the first message. */
+/** Creates the histograms once for each meter provider, since an application may register its own late. */
 const histogramsOf = memoize((provider: OpenTelemetry.MeterProvider) => {
   const meter = provider.getMeter(SCOPE);
   const create = (name: string, description: string): OpenTelemetry.Histogram =>
@@ -88,7 +88,7 @@ export class Recorder {
     return { parent, links: isReplaced ? [{ context: carrier }] : [] };
   }
 
-  /** A server's baggage is about its own systems, and is not sent to clients. */
+  /** Adds the trace context to a message's `_meta`. A server leaves out its baggage, which is internal. */
   #withContext({ side, message }: OperationInit, active: OpenTelemetry.Context): Traceable {
     const { propagation } = this.#api;
     const added = {};

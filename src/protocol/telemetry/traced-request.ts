@@ -3,7 +3,7 @@ import type { Result } from '../types.js';
 import type { OperationInit, Traceable } from './operation.js';
 import { traced } from './tracing.js';
 
-/** Traces a request that `request` sends, and which gets its id there. */
+/** Runs `request` in a span, and wraps its route so that the span records the request's id once it is assigned. */
 export async function tracedRequest(
   init: Omit<OperationInit, 'role'>,
   { send, cancel }: Route,

@@ -7,7 +7,7 @@ import type { Recorder } from './recorder.js';
 
 let recorder: MaybePromise<Recorder> | undefined;
 
-/** Once it has loaded, tracing is synchronous, and so keeps the order of messages. */
+/** Loads the recorder once. After that tracing is synchronous, so it keeps the order of messages. */
 function loadRecorder(): MaybePromise<Recorder> {
   recorder ??= import('./recorder.js').then(async ({ createRecorder }) => {
     recorder = await createRecorder();
@@ -48,7 +48,7 @@ export function tracedSend<Message extends object>(
   );
 }
 
-/** Records a session that has ended. Its requests have loaded the recorder, or have reported why they could not. */
+/** Records the duration of a session. A failure to load the recorder is ignored: its requests have reported that. */
 export function recordSession(side: OperationInit['side'], peer: Peer, milliseconds: number, error?: Error): void {
   orUndefined(() => andThen(loadRecorder(), (loaded) => loaded.recordSession(side, peer, milliseconds, error)));
 }

@@ -1,3 +1,4 @@
+// Matches a URI against a parsed template and extracts its variables, in time proportional to the URI's length.
 import { orUndefined } from '../../util/maybe-promise.js';
 import { type Expression, type Part, spellingsOf, type Variable, type Variables } from './parse.js';
 
@@ -14,7 +15,7 @@ interface Slot {
   variables: Variable[];
 }
 
-/** A slot, or the spellings of a literal. */
+/** One step of a match: a variable slot, or the accepted spellings of a literal. */
 type Step = Slot | string[];
 
 /** How well the remaining steps fit the rest of a URI. `{name}{.ext}` prefers the split that gives `ext` a value. */
@@ -24,7 +25,7 @@ const FITS = 2;
 
 const PATH_TRAVERSAL = /(^|[/\\])\.\.([/\\]|$)/;
 
-/** Matching fills a table of steps by positions, so it takes time in proportion to the URI and never backtracks. */
+/** Builds a matcher. It marks, right to left, where each step can start, and then reads values without backtracking. */
 export function compileMatcher(parts: Part[]): Matcher {
   const steps = toSteps(parts);
   const [first] = steps;
@@ -87,7 +88,7 @@ function valueSlots(expression: Expression, inPath: boolean, following: string):
   });
 }
 
-/** For each position, how well `step` and what follows it fit from there, given the same for what follows. */
+/** Returns how well `step` and the later steps match from each position. `rest` is that table for the later steps. */
 function fitsBefore(step: Step, uri: string, rest: Uint8Array): Uint8Array<ArrayBuffer> {
   const fits = new Uint8Array(rest.length);
   if (Array.isArray(step)) {
@@ -109,7 +110,7 @@ function fitsBefore(step: Step, uri: string, rest: Uint8Array): Uint8Array<Array
   return fits;
 }
 
-/** Where the slot's longest value ends, among those that let the rest fit best. */
+/** Returns where the slot's value ends: the longest value among those after which the rest matches best. */
 function endOf(slot: Slot, uri: string, position: number, rest: Uint8Array): number | undefined {
   if (!uri.startsWith(slot.lead, position)) return undefined;
   const start = position + slot.lead.length;
@@ -146,7 +147,7 @@ function read(slot: Slot, text: string, found: Map<string, string | string[]>): 
   return [...lists].every(([{ name }, list]) => record(found, name, list.length > 1 ? list : (list[0] as string)));
 }
 
-/** A variable that appears twice, as in `{hash:2}/{hash}`, must agree with itself; the fuller value is kept. */
+/** Stores a variable. If it appears twice, as in `{hash:2}/{hash}`, one value must be a prefix of the other. */
 function record(found: Map<string, string | string[]>, name: string, value: string | string[]): boolean {
   const earlier = found.get(name) ?? value;
   const [shorter, longer] = earlier.length < value.length ? [earlier, value] : [value, earlier];

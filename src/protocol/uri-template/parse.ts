@@ -1,3 +1,4 @@
+// Parses an RFC 6570 URI template into literals and expressions.
 export type Variables = Record<string, string | string[]>;
 
 type Scalar = string | number | boolean;
@@ -66,7 +67,7 @@ export function encodeReserved(text: string): string {
   return encodeURI(text).replace(/%25(?=[\da-f]{2})|%5B|%5D/gi, decodeURIComponent);
 }
 
-/** A URI may hold a literal such as `my notes` as it was written, or encoded. */
+/** Returns the forms in which a URI may hold a literal such as `my notes`: as written, and percent-encoded. */
 export function spellingsOf(literal: string): string[] {
   return [...new Set([literal, encodeReserved(literal)])];
 }

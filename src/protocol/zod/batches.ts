@@ -1,3 +1,4 @@
+// Runs the asynchronous checks of a large collection in batches, so that they are not all pending at once.
 import { isPromise, type MaybePromise } from '../../util/maybe-promise.js';
 import type { Budget } from './budget.js';
 
@@ -19,7 +20,7 @@ export function inBatches(
   }
 }
 
-/** Starts the asynchronous items of each record or tuple in batches, which bounds memory and lets a failure spare the rest. */
+/** Starts the asynchronous items of a record or tuple in batches, so that a failure can skip the later batches. */
 export class Batches {
   readonly #collections = new WeakMap<object, { pending: Promise<unknown>[]; previous?: Promise<unknown> }>();
 

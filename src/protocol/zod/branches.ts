@@ -1,4 +1,4 @@
-// A branch of a union that fails is many times slower than one that passes, so those that cannot pass are not tried.
+// Speeds up unions by skipping the branches that cannot match a value, since a failing branch is slow.
 import type { $ZodType } from 'zod/v4/core';
 import { isRecord, kindOf } from '../../util/record.js';
 import { definitionOf, type Zod3Schema } from './internals.js';
@@ -8,7 +8,7 @@ type Test = (value: unknown) => boolean;
 
 const MOST_KEPT_UNIONS = 1000;
 
-/** Gives, for each value, what `unite` makes of the indexes of the branches that may take it: all of them if none may. */
+/** Returns a function that narrows a union, with `unite`, to the branches that may match a value (all if none may). */
 export function branchPicker<Union>(
   branches: Schema[],
   unite: (indexes: number[]) => Union,
@@ -17,7 +17,7 @@ export function branchPicker<Union>(
   const all = [...branches.keys()];
   let tests: Test[] | undefined;
   return (value) => {
-    // A recursive schema's fields cannot be read before it is used.
+    // Build the tests on first use, since a recursive schema's fields cannot be read earlier.
     tests ??= branches.map((branch) => testOf(branch, true) ?? (() => true));
     let key: string | number = -1;
     for (let index = 0; index < tests.length; index++) {
@@ -29,7 +29,7 @@ export function branchPicker<Union>(
   };
 }
 
-/** A test that is false only for values that a Zod 3 or Zod 4 schema refuses. */
+/** Builds a quick type test for a Zod 3 or 4 schema. It is false only for values that the schema would reject. */
 function testOf(schema: Schema, readsFields: boolean): Test | undefined {
   const { typeName, type, coerce, shape, value: literal, values } = definitionOf(schema);
   const kind = typeName ? String(typeName).slice('Zod'.length).toLowerCase() : String(type);

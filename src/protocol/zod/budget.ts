@@ -1,17 +1,17 @@
-// What the validation of one large value may use. Work is counted and not timed, so load never changes a verdict.
+// Limits the work and memory of validating one large value. It counts steps, not time, so load never changes a result.
 import { isPromise, type MaybePromise } from '../../util/maybe-promise.js';
 import { countValues, heapShare } from '../limits.js';
 import { IssueBudget, type Verdict } from './internals.js';
 
 /** A step is about the work of checking one field, and this many take about half a second. */
 const MOST_STEPS = 2_500_000;
-/** A handler's own result has no limit on its size, so it gets this many more for each of its values. */
+/** Extra steps for each value of a handler's own result, whose size is not limited. */
 const STEPS_PER_OWN_VALUE = 100;
 
-/** In steps. */
+/** The cost, in steps, of a failed union branch and of a promise. */
 export const COST = { failedBranch: 12, promise: 12 } as const;
 
-/** A pending check takes up to twice this, so the most that are allowed fill half of the heap. */
+/** The estimated memory of a pending check. It may be twice this, so the limit allows up to half of the heap. */
 const PENDING_CHECK_BYTES = 768;
 
 export class Budget extends IssueBudget {
@@ -30,13 +30,13 @@ export class Budget extends IssueBudget {
     return this.#stepsLeft < 0;
   }
 
-  /** Whether the work may go on. */
+  /** Spends steps, and returns whether the budget allows more work. */
   spend(steps: number): boolean {
     this.#stepsLeft -= steps;
     return this.#stepsLeft >= 0;
   }
 
-  /** Counts checks that start to wait, or with a negative number, that have ended. */
+  /** Adds to the count of pending asynchronous checks, or subtracts. Too many exhaust the budget. */
   addPending(count: number): void {
     this.#pending += count;
     if (this.#pending <= this.#mostPending) return;
@@ -54,14 +54,14 @@ export class Budget extends IssueBudget {
     return result;
   }
 
-  /** A union or a fallback may have hidden that items were skipped, so this overrides the verdict. */
+  /** Replaces the result with an error if the budget ran out, since a union or a fallback may hide skipped items. */
   settle(verdict: Verdict): Verdict {
     if (!this.isSpent) return verdict;
     return tooCostly(this.#isCrowded ? `over ${this.#mostPending} asynchronous checks would wait at once` : undefined);
   }
 }
 
-/** `isFinal` spares the repair and the second validation that follow other failures. */
+/** The failure for a value that exceeds the budget. `isFinal` tells the caller not to repair it and validate again. */
 export function tooCostly(cause = 'send fewer items, or nest them less deeply'): Verdict & { isFinal: true } {
   return { issues: [{ message: `The value is too costly to validate: ${cause}` }], isFinal: true };
 }

@@ -24,7 +24,7 @@ const STEPS_PER_ISSUE = 4;
 const ITEM_PARTS = ['item', 'value', 'rest'];
 
 export function runValibotCapped(schema: ValibotNode, value: unknown, budget: Budget): MaybePromise<Verdict> {
-  // Each failed branch of a union makes an issue, and in a deep or a small value nested unions keep them all.
+  // Charge more for each issue in a deep or small value, where nested unions keep one for every failed branch.
   const steps = isLarge(value, Infinity, FEW_LEVELS) || !isLarge(value) ? 2 * COST.failedBranch : STEPS_PER_ISSUE;
   const config = {
     abortEarly: isLarge(value),
@@ -61,7 +61,7 @@ function batchingCopy(root: ValibotNode, budget: Budget): ValibotNode {
     }
     if (entries) made.entries = Object.fromEntries(Object.entries(entries).map(([key, each]) => [key, copy(each)]));
     if (getter) made.getter = (input) => andThen(getter(input), copy);
-    // A pipe and a fallback run the schemas that they were made from, and not their own parts.
+    // Valibot's pipe and fallback run the original schemas, not the copies. Replace a pipe unless it has a fallback.
     const run = pipe && !('fallback' in node) ? runPipe(pipe.map(copy)) : runInBatches(made, budget);
     const checks = (pipe ?? Object.keys(entries ?? {})).length / 2 || 1;
     return {
@@ -95,7 +95,7 @@ function runInBatches(node: ValibotNode, budget: Budget): ValibotNode['~run'] {
   };
 }
 
-/** Valibot leaves a list untyped when it stops at an item's issue. */
+/** Validates a long array in batches, and stops at the first batch that Valibot marks untyped because of an issue. */
 function runList(list: ValibotNode, dataset: Dataset, config: Config, budget: Budget): MaybePromise<Dataset> {
   const input = dataset.value;
   if (!Array.isArray(input) || input.length <= BATCH_SIZE || !config.abortEarly) return list['~run'](dataset, config);
@@ -112,7 +112,7 @@ function runList(list: ValibotNode, dataset: Dataset, config: Config, budget: Bu
   return andThen(done, () => outcome);
 }
 
-/** After a failure only further checks run, and only if every issue is wanted. */
+/** Runs a pipe's steps as Valibot does: after an issue only validations run, and none with `abortEarly`. */
 function runPipe(steps: ValibotNode[]): ValibotNode['~run'] {
   const active = steps.filter(({ kind }) => kind !== 'metadata');
   return async (given, config) => {

@@ -20,9 +20,9 @@ const NEEDS_ASYNC = Symbol('needs async');
 
 /** Asynchronous mode is slow, so a value with more parts is first tried without it. */
 const MOST_PARTS_AT_ONCE = 20_000;
-/** In steps, for the kinds that Zod 3 is slow at. */
+/** The cost in steps of the schema types that are slow in Zod 3. */
 const STEPS: Record<string, number> = { ZodEffects: 10, ZodDate: 3, ZodIntersection: 4, ZodArray: 2, ZodLazy: 1 };
-/** A union that fails makes an `Error` for each of its branches. */
+/** The cost for each branch of a failed union, for which Zod 3 creates an `Error`. */
 const STEPS_PER_ERROR = 200;
 /** Zod 3 copies the path to each item, which costs a step for this many levels. */
 const LEVELS_PER_STEP = 8;
@@ -74,7 +74,7 @@ function copier(budget: Budget, syncCopy?: Copy): Copy {
   return copy;
 }
 
-/** In asynchronous mode Zod 3 makes promises for every part of the value, also for one without a callback. */
+/** Runs a schema without callbacks synchronously. In asynchronous mode Zod 3 would make a promise for every part. */
 function synchronous(node: Zod3Schema): Zod3Schema {
   if (/^Zod(String|Number|Boolean|Literal|Enum)$/.test(String(definitionOf(node).typeName))) return node;
   return intercept(node, ({ data, path, parent }) => {
@@ -117,7 +117,7 @@ function stepsPerItem(path: unknown[]): number {
   return 1 + Math.floor(path.length / LEVELS_PER_STEP);
 }
 
-/** Skips the rest of a collection that has failed. Each branch of a union has its own list of issues. */
+/** Wraps a collection's item schema to skip the remaining items after too many issues, or when the budget is spent. */
 function gate(item: Zod3Schema, budget: Budget, async: boolean): Zod3Schema {
   const parse = (input: Zod3Input, issues: unknown[]): unknown => {
     const before = issues.length;
@@ -156,7 +156,7 @@ function narrowed(union: Zod3Schema, options: Zod3Schema[], budget: Budget): Zod
   );
 }
 
-/** A schema whose failure does not end the validation, and so has to be counted. Each issue is as slow as a branch. */
+/** Wraps a union branch or a `catch` to charge its issues to the budget, since they do not end the validation. */
 function branch(schema: Zod3Schema, budget: Budget): Zod3Schema {
   return intercept(schema, (input, issues) => {
     const result = (schema as Zod3Node)._parse(input);
@@ -168,7 +168,7 @@ function branch(schema: Zod3Schema, budget: Budget): Zod3Schema {
 
 function intercept(node: Zod3Schema, parse: (input: Zod3Input, issues: unknown[]) => unknown): Zod3Schema {
   const _parse = (input: Zod3Input): unknown => parse(input, input.parent.common.issues);
-  // Zod binds the public methods to the node that it made, and asynchronous mode makes a promise for each skipped item.
+  // Use the unbound methods, since Zod binds them to the original node. Skipped items share one promise.
   const { safeParse, safeParseAsync } = node.constructor.prototype;
   const _parseAsync = (input: Zod3Input): unknown => {
     const result = _parse(input);

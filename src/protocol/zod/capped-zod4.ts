@@ -25,7 +25,7 @@ export function runZod4Capped(schema: $ZodType, value: unknown, budget: Budget):
   return andThen(runCopy(schema, value, context), (verdict) => budget.settle(verdict));
 }
 
-/** Skips the rest of a collection that has failed, and starts its asynchronous items in batches. */
+/** Wraps an item schema to skip the rest of a failed collection, and to start asynchronous items in batches. */
 function gate(item: $ZodType): $ZodType {
   const batches = new Batches();
   let mayWait: boolean | undefined;
@@ -45,7 +45,7 @@ function gate(item: $ZodType): $ZodType {
   });
 }
 
-/** Makes a copy count its work. */
+/** Makes a copied schema charge its work to the budget. */
 function meter(copy: $ZodType, original: $ZodType): $ZodType {
   const { type, shape, discriminator, checks, transform } = definitionOf(original);
   let run: Run = copy._zod.run.bind(copy._zod);
@@ -106,7 +106,7 @@ function narrowed(union: $ZodType, original: $ZodType): Run {
     budgetOf(context).isSpent ? failed(payload) : pick(payload.value)._zod.run(payload, context);
 }
 
-/** A schema whose failure does not end the validation, and so has to be counted. */
+/** Wraps a union branch or a `catch` to charge its failures to the budget, since they do not end the validation. */
 function branch(schema: $ZodType): $ZodType {
   return withRun(schema, (payload, context) => {
     const result = schema._zod.run(payload, context);

@@ -1,4 +1,4 @@
-// Every use of Zod's internals is in this folder. A user's schema is never changed: limits go on a private copy.
+// Inspects, copies and runs Zod schemas through Zod's internals, which only this folder uses. Originals never change.
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { type $ZodType, type $ZodTypes, config, type ParsePayload, util, validate, version } from 'zod/v4/core';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
@@ -48,12 +48,12 @@ export function isInstanceCheck({ _zod }: $ZodType): boolean {
   return 'Class' in _zod.bag;
 }
 
-/** The compiler knows the internals of its own release only. */
+/** Whether our Zod's compiler can compile a schema: both must be of the same minor release. */
 function hasCompiler(schema: $ZodType): boolean {
   return schema._zod.version.minor === version.minor;
 }
 
-/** Compiled code repeats callbacks on invalid input, and cannot wait for them. */
+/** Whether a schema can be compiled. It must have no callbacks, which compiled code may repeat and cannot await. */
 export function isCompilable(schema: $ZodType): boolean {
   return hasCompiler(schema) && !hasCallbacks(schema);
 }
@@ -88,7 +88,7 @@ export function takesTag(branch: $ZodType, discriminator: string, tag: util.Prim
   return branch._zod.propValues?.[discriminator]?.has(tag) === true;
 }
 
-/** The schema that this one is a described copy of. */
+/** Returns the schema that this one was cloned from, as by `.describe()`. */
 export function parentOf(schema: $ZodType): $ZodType | undefined {
   return schema._zod.parent;
 }
@@ -99,7 +99,7 @@ export function copyZod3(schema: Zod3Schema, changes: object): Zod3Schema {
 
 const CALLBACK_KINDS = /^(custom|transform|lazy|promise|ZodEffects|ZodLazy|ZodPromise)$/;
 
-/** Whether a Zod 3 or Zod 4 schema may run its author's code, which may be asynchronous. A lazy one may, unless opened. */
+/** Whether a schema may run user code, which may be asynchronous. A lazy one counts unless `openLazy` resolves it. */
 export function hasCallbacks(node: unknown, openLazy = false, seen: Set<unknown> = new Set()): boolean {
   if (typeof node !== 'object' || node === null || seen.has(node)) return false;
   seen.add(node);
@@ -119,10 +119,10 @@ export function hasCallbacks(node: unknown, openLazy = false, seen: Set<unknown>
   });
 }
 
-/** Asynchronous checks can all fail at once, and writing their messages is slow. */
+/** The most issues that get a message. Asynchronous checks can all fail at once, and formatting is slow. */
 const MOST_ISSUES = 10_000;
 
-/** Runs each refinement once, and returns at once if none waits. Zod's Standard Schema interface runs them twice. */
+/** Runs a Zod 4 schema, synchronously if it can. Zod's Standard Schema interface would run refinements twice. */
 export function runZod4(schema: $ZodType, value: unknown, context: { async: boolean }): MaybePromise<Verdict> {
   return andThen(schema._zod.run({ value, issues: [] }, context), ({ value, issues }: ParsePayload): Verdict => {
     if (issues.length === 0) return { value };
@@ -130,14 +130,14 @@ export function runZod4(schema: $ZodType, value: unknown, context: { async: bool
   });
 }
 
-/** The issues that one validation of a large value has made. */
+/** Counts the issues of one validation of a large value, to decide when a collection stops checking items. */
 export class IssueBudget {
   issues = 0;
   /** The collection whose items are being started, and the value of the intersection around it. */
   collection = { issues: [] as unknown[], cap: 0, isCut: false };
   intersected: unknown;
 
-  /** The issues that a collection may gather. It falls to one, since nested unions would multiply it. */
+  /** The most issues for one collection. It drops to one after 2000 in all, since nested unions multiply them. */
   get issueCap(): number {
     return this.issues < 2000 ? 100 : 1;
   }
@@ -147,7 +147,7 @@ export class IssueBudget {
 const ITEM_PARTS = ['element', 'type', 'keyType', 'valueType', 'rest', 'catchall'];
 const OTHER_PARTS = ['innerType', 'schema', 'in', 'out', 'left', 'right', 'options', 'optionsMap', 'items'];
 
-/** Each part of a definition after `copy`, and after `gate` if it runs for each item. Recursive parts wait for use. */
+/** Copies the child schemas of a definition, and wraps per-item ones with `gate`. Recursive ones are copied lazily. */
 export function copyParts<S>(definition: Definition, copy: (part: S) => S, gate: (part: S) => S): Definition {
   const copyAll = (part: unknown): unknown => {
     if (part instanceof Map) return new Map([...part].map(([key, each]) => [key, copy(each)]));
@@ -179,8 +179,8 @@ export interface CappedContext {
 }
 
 /**
- * Zod keeps an issue for every item that fails. This gives a function that runs a copy in which a collection stops once
- * it has failed, with the same verdict. `gate` makes each item's schema, and `finish` sees each copy with its original.
+ * Returns a function that validates with a copy of a schema, whose collections stop after too many issues. Zod would
+ * keep one for every failing item. `gate` wraps each item schema, and `finish` may change each copied schema.
  */
 export function cappedRunner(
   gate: (item: $ZodType) => $ZodType,
@@ -198,8 +198,8 @@ export function cappedRunner(
   };
   return (schema, value, context) =>
     andThen(runZod4(copy(schema), value, context), (verdict) => {
-      // A recursive schema keeps a table of its last value's parts until its next run, which for a copy may never come.
-      // Making the copies again costs more than checking a small value, whose table is small too.
+      // Discard the copies after a large value: a recursive schema retains a table of its last value until rerun.
+      // After a small value they are kept, since the table is small and copying again costs more than validating.
       if ('~memo' in context && isLarge(value)) copies = new WeakMap();
       return verdict;
     });
@@ -220,13 +220,13 @@ const budgetOf = (context: object): IssueBudget => (context as CappedContext).bu
 /** Whether the collection whose items are being started has failed so often that the rest are skipped. */
 export function isCut(context: object): boolean {
   const { collection } = budgetOf(context);
-  // One place is left for the issue that says so.
+  // Reserve one place for the "rest was not checked" issue.
   collection.isCut ||= collection.issues.length >= Math.max(1, collection.cap - 1);
   return collection.isCut;
 }
 
 export function withParts(schema: $ZodType, parts: Definition): $ZodType {
-  // Descriptors keep a default a getter. A lazy schema's cached target is left out, since it is not a copy.
+  // Copy descriptors, so that a default stays a getter. Omit a lazy schema's cached target, which is not a copy.
   const { _cachedInner, ...own } = Object.getOwnPropertyDescriptors(definitionOf(schema));
   const merged = Object.defineProperties({}, { ...own, ...Object.getOwnPropertyDescriptors(parts) });
   return util.clone(schema, merged as $ZodType['_zod']['def']);
@@ -252,7 +252,7 @@ export function compileParts(root: $ZodType, compile: (schema: $ZodType) => $Zod
   return copy(root);
 }
 
-/** An intersection forgives the keys that only one side refuses, so its sides must go on for longer. */
+/** The issue cap inside an intersection. It is higher, since keys that only one side rejects are not errors. */
 const KEYS_FORGIVEN = 5000;
 
 function trackIntersection(run: Run): Run {
@@ -266,7 +266,7 @@ function trackIntersection(run: Run): Run {
   };
 }
 
-/** Tells the items of a collection where its issues are. They all start before `run` returns. */
+/** Wraps a collection's `run` to show its issues to its items as `budget.collection`. They all start within `run`. */
 export function trackIssues(run: Run): Run {
   return (payload, context) => {
     const budget = budgetOf(context);
@@ -286,7 +286,7 @@ export function trackIssues(run: Run): Run {
   };
 }
 
-/** No intersection forgives this issue, and it stops the refinements that would see skipped items. */
+/** The issue for skipped items. An intersection cannot discard it, and it stops refinements that would see them. */
 export function restUnchecked(input: unknown): ParsePayload['issues'][number] {
   return { code: 'custom', input, message: 'The rest was not checked', continue: false };
 }

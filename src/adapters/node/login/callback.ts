@@ -38,7 +38,7 @@ async function listenAt(server: Server, redirectUrl: string | URL): Promise<stri
   return String(redirectUrl);
 }
 
-/** Keeps the port of an earlier registration if it is free, since many issuers compare that too. */
+/** Listens on the port of an earlier registration, which many issuers require, or else on any free port. */
 async function listenAnywhere(server: Server, registeredUrl: string | undefined): Promise<string> {
   await listen(server, registeredUrl ? Number(new URL(registeredUrl).port) : 0).catch(() => listen(server, 0));
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}/callback`;
@@ -61,7 +61,7 @@ function awaitCallback(
       signal?.removeEventListener('abort', abort);
     });
 
-    // Any page or local program can reach this port, so a request without the state changes nothing.
+    // Ignore a request without the right `state`, since any page or local program can reach this port.
     server.on('request', (request, response) => {
       const query = new URLSearchParams(request.url?.replace(/^[^?]*/, ''));
       if (query.get('state') !== loginUrl.searchParams.get('state')) {

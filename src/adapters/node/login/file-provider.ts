@@ -5,7 +5,7 @@ import type { OAuthClientMetadata, StoredOAuthClientInformation, StoredOAuthToke
 import type { InteractiveLoginOptions } from './options.js';
 import type { Login, TokenFile } from './token-file.js';
 
-/** One server's part of the token file, as a provider. The code for files, locks and sockets loads on first use. */
+/** An OAuth provider that keeps one server's login in the token file. File and socket code loads on first use. */
 export class FileProvider extends DirectProvider implements OAuthClientProvider {
   readonly clientMetadata: OAuthClientMetadata;
   readonly clientMetadataUrl: string | undefined;
@@ -17,7 +17,7 @@ export class FileProvider extends DirectProvider implements OAuthClientProvider 
   #current?: { tokens: StoredOAuthTokens | undefined };
   /** The issuer that the flow asked about last. */
   #issuer?: string;
-  /** Written together with its tokens, so that the file never pairs tokens with another client. */
+  /** A new registration, held until its tokens are saved, so the file never pairs tokens with another client. */
   #newClient?: StoredOAuthClientInformation;
   #dpop?: DpopSession;
 

@@ -11,7 +11,7 @@ import { orUndefined } from '../../../util/maybe-promise.js';
 
 const VERSION = 1;
 const MAX_LOGINS = 1000;
-/** A lock whose holder died is taken over after 10 s. One that is held is waited for, for at least 100 s. */
+/** Take over a dead holder's lock after 10 s, and wait at least 100 s for a live one. */
 const LOCK_TIMING = { stale: 10_000, retries: { retries: 1000, factor: 1.3, minTimeout: 10, maxTimeout: 110 } };
 /** The waits between attempts at a rename, five seconds in all. */
 const RENAME_DELAYS_MS = [10, 20, 50, 100, 200, 500, 1000, 1000, 2000];
@@ -45,7 +45,7 @@ function defaultPath(): string {
   return join(folder, 'mcpwire', 'tokens.json');
 }
 
-/** Windows refuses to replace a file while a reader, a virus scanner or the indexer has it open. */
+/** Renames a file over another. It retries on Windows, where that fails while any program has the target open. */
 async function replaceFile(draft: string, path: string): Promise<void> {
   for (const delay of process.platform === 'win32' ? RENAME_DELAYS_MS : []) {
     try {
@@ -58,7 +58,7 @@ async function replaceFile(draft: string, path: string): Promise<void> {
   return rename(draft, path);
 }
 
-/** Logins on disk. Readers need no lock, because a write replaces the whole file at once. */
+/** The file that stores logins. Readers need no lock, because a write replaces the whole file atomically. */
 export class TokenFile {
   readonly #path: string;
 
@@ -97,10 +97,10 @@ export class TokenFile {
     const { default: lockfile } = await import('proper-lockfile');
     await mkdir(dirname(this.#path), { recursive: true, mode: 0o700 });
     const path = await realpath(this.#path).catch(() => this.#path);
-    // The lock would retry for minutes in a folder where it can never be made.
+    // Fail now if the folder is not writable, since the lock would retry for minutes.
     await access(dirname(path), constants.W_OK);
     const lockPath = `${path}.${(await digest(name)).slice(0, 12)}`;
-    // A lock is lost when its holder sleeps. By default that throws where nothing can catch it.
+    // Ignore a lost lock, as after the machine sleeps. By default the library throws an uncatchable error.
     const options = { ...LOCK_TIMING, realpath: false, onCompromised: () => {} };
     const release = await lockfile.lock(lockPath, options).catch((cause) => {
       throw new Error(`The token file ${this.#path} cannot be locked: ${cause.message}`, { cause });
@@ -129,7 +129,7 @@ export class TokenFile {
   }
 
   #parse(text: string): Contents {
-    // The parser's own message would quote the tokens.
+    // Discard the JSON parser's error, since its message would quote the tokens.
     const json: { version?: unknown } | null | undefined = orUndefined(() => JSON.parse(text));
     if (json === undefined) throw this.#unusable('is damaged: it is not JSON');
     const result = contentsSchema().safeParse(json);

@@ -24,7 +24,7 @@ export interface AuthOptions extends FlowOptions {
   scope?: string;
   /** Skips the refresh, which cannot add a scope. */
   forceReauthorization?: boolean;
-  /** Gives up a login that is waiting for the user. */
+  /** Aborts a login that is waiting for the user. */
   signal?: AbortSignal;
 }
 
@@ -57,7 +57,7 @@ export async function renew(
 
   const obtain = (scope: string | undefined): Promise<Renewal | 'redirected'> =>
     isInteractive(flow.provider) ? logIn(flow, scope, options.signal) : useOwnGrant(flow, scope);
-  // An earlier scope that the issuer has withdrawn since must not block every new login.
+  // If the issuer rejects the union of old and new scopes, ask only for the needed ones: it may have withdrawn one.
   if (union === memoryOf(flow.provider).refusedScope) return obtain(needed);
   return obtain(union).catch((error) => {
     if (options.forceReauthorization || !isStrictScopeSuperset(union, needed) || !isScopeRefusal(error)) throw error;
@@ -65,7 +65,7 @@ export async function renew(
   });
 }
 
-/** What is needed now, and its union with what was asked for or granted before. */
+/** Returns the scopes that are needed now, and their union with those requested or granted before. */
 async function chooseScope(flow: Flow, challenged?: string): Promise<{ needed?: string; union?: string }> {
   const { provider, issuer, resourceMetadata } = flow;
   const { grant } = memoryOf(provider);

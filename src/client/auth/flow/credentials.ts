@@ -1,10 +1,11 @@
+// Loads and saves a provider's tokens and client, and makes sure that each is used only with its own issuer.
 import { isSameIssuer } from '../../../protocol/oauth/oauth.js';
 import type { OAuthTokens, StoredOAuthClientInformation, StoredOAuthTokens } from '../../../protocol/types.js';
 import { AuthorizationServerMismatchError } from '../errors.js';
 import type { Flow } from './flow.js';
 import { type Grant, memoryOf } from './memory.js';
 
-/** Tokens are renewed this long before they expire, or in the last tenth of a short life. */
+/** Tokens are renewed this long before they expire, or after 90% of their lifetime if that is later. */
 const RENEWAL_MARGIN_SECONDS = 30;
 
 /** The issuer that a credential belongs to. One that was stored without an issuer is bound to the first that is used. */
@@ -26,7 +27,7 @@ export async function loadTokens(flow: Flow): Promise<StoredOAuthTokens | undefi
   return isSameIssuer(ownerOf(flow, tokens.access_token, tokens.issuer), flow.issuer) ? tokens : undefined;
 }
 
-/** The requested scope is saved as the default, since an issuer returns `scope` only if it granted another. */
+/** Saves tokens and sets their renewal time. If the issuer returned no `scope`, the requested one was granted. */
 export async function saveTokens({ flow, client, scope }: Grant, tokens: OAuthTokens): Promise<void> {
   const { provider, issuer, serverUrl } = flow;
   const { access_token: accessToken, expires_in: lifetime } = tokens;
@@ -38,16 +39,16 @@ export async function saveTokens({ flow, client, scope }: Grant, tokens: OAuthTo
   memory.grant = { flow, client, scope, accessToken, dueAt };
 }
 
-/** The stored client. If it belongs to another issuer, it counts as absent when `replaceable`, and else is an error. */
+/** Loads the stored client. For one of another issuer, returns undefined if `replaceable`, and otherwise throws. */
 export async function loadClient(
   flow: Flow,
   replaceable = Boolean(flow.provider.saveClientInformation),
 ): Promise<StoredOAuthClientInformation | undefined> {
   const { provider, issuer, formerIssuer } = flow;
   const client = await provider.clientInformation({ issuer });
-  // A metadata document works with any issuer. Once saved with an issuer, it records where a pending login began.
+  // A metadata document URL is a valid client id at any issuer, unless a pending login has saved it with one.
   if (!client || (client.client_id === provider.clientMetadataUrl && !client.issuer)) return client;
-  // A provider that keeps a client for each issuer need not store the issuer with it.
+  // If the provider returns a different client for the previous issuer, it stores clients per issuer.
   const former = formerIssuer ? await provider.clientInformation({ issuer: formerIssuer }) : undefined;
   const isPerIssuer = former?.client_id !== client.client_id;
   const owner = ownerOf(isPerIssuer ? { ...flow, formerIssuer: undefined } : flow, client.client_id, client.issuer);

@@ -23,7 +23,7 @@ export interface Flow {
   serverUrl: URL;
   fetchFn: FetchLike | undefined;
   issuer: string;
-  /** The issuer that the provider knew before, to which credentials that name none are taken to belong. */
+  /** The previously used issuer. Stored credentials that name no issuer are assumed to belong to it. */
   formerIssuer: string | undefined;
   metadata: Spec.AuthorizationServerMetadata | undefined;
   tokenEndpoint: URL;
@@ -33,7 +33,7 @@ export interface Flow {
   clientRefused?: boolean;
 }
 
-/** Finds and checks the issuer. With `rediscover`, a saved discovery is not trusted to be current. */
+/** Discovers and validates the server's issuer and endpoints. `rediscover` ignores a saved discovery result. */
 export async function openFlow(provider: OAuthClientProvider, options: FlowOptions, rediscover = false): Promise<Flow> {
   const serverUrl = resourceUrlFromServerUrl(options.serverUrl);
   const saved = await provider.discoveryState?.();
@@ -71,7 +71,7 @@ function issuerOf(found: OAuthDiscoveryState): string {
   return found.authorizationServerMetadata?.issuer ?? found.authorizationServerUrl;
 }
 
-/** Whether the application chose the issuer. Discovery finds one at another origin only through resource metadata. */
+/** Whether the application configured the issuer: it is at another origin, and no resource metadata named it. */
 function isConfigured(saved: OAuthDiscoveryState, serverUrl: URL): boolean {
   return !saved.resourceMetadata && new URL(saved.authorizationServerUrl).origin !== serverUrl.origin;
 }
@@ -117,7 +117,7 @@ export async function selectResourceURL(
   );
 }
 
-/** What a provider adds to each of its token requests. */
+/** Collects the options that every token request of a flow carries. */
 export async function tokenRequestOptions(
   { provider, metadata, resource, fetchFn }: Flow,
   clientInformation: Spec.StoredOAuthClientInformation,

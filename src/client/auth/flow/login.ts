@@ -1,3 +1,4 @@
+// The user's login by authorization code: builds the login URL, checks the callback, and redeems its code for tokens.
 import { isSameIssuer, OAuthError } from '../../../protocol/oauth/oauth.js';
 import { randomId } from '../../../util/bytes.js';
 import { OAuthClientFlowError, UnauthorizedError } from '../errors.js';
@@ -33,7 +34,7 @@ export async function logIn(flow: Flow, scope?: string, signal?: AbortSignal): P
   const stored = await loadClient(flow);
   const channel = await provider.beginLogin(stored && 'redirect_uris' in stored ? stored.redirect_uris[0] : undefined);
   try {
-    // A new client is saved only with its tokens: until then the present tokens need the present client.
+    // Do not save a new client until it has tokens, since refreshing the current tokens needs the current client.
     const client = await obtainClient(flow, stored, withOfflineAccess(flow, scope), channel.redirectUrl);
     const { url, ...login } = await begin({ flow, client, scope }, channel.redirectUrl);
     const callback = await channel.authorize(url, signal).catch(async (error) => {
@@ -47,7 +48,7 @@ export async function logIn(flow: Flow, scope?: string, signal?: AbortSignal): P
   }
 }
 
-/** An issuer that has lost a registration shows an error and never calls back, so the next login registers again. */
+/** Drops the stored client after a login with no callback, since the issuer may have lost its registration. */
 function dropUnusedClient(flow: Flow): Promise<void> {
   return exclusively(flow.provider, async () => {
     if (!(await loadTokens(flow))?.refresh_token) await flow.provider.invalidateCredentials?.('client');
@@ -78,7 +79,7 @@ async function stateOfSavedVerifier(provider: OAuthClientProvider): Promise<stri
   return [...logins.keys()].find((state) => logins.get(state)?.codeVerifier === verifier);
 }
 
-/** A login that another process began, put together from what the provider stored. */
+/** Rebuilds a pending login from the provider's storage, for one that another process began. */
 async function restore(provider: OAuthClientProvider, options: FlowOptions, state?: string): Promise<PendingLogin> {
   const flow = await openFlow(provider, options);
   const client = (await loadClient(flow, false)) ?? documentClient(flow);
@@ -88,12 +89,12 @@ async function restore(provider: OAuthClientProvider, options: FlowOptions, stat
   throw new OAuthClientFlowError(`No login with ${flow.issuer} is pending: the provider has no client or no verifier`);
 }
 
-/** Servers without resource metadata follow a revision that required PKCE, but not that it be announced. */
+/** Assumes PKCE support for a server without resource metadata: its revision required PKCE, but not announcing it. */
 function loginTarget({ provider, metadata, resourceMetadata }: Flow): Pick<Flow, 'metadata'> & OAuthTuning {
   return { metadata, nonConforming: { assumePkce: provider.nonConforming?.assumePkce || !resourceMetadata } };
 }
 
-/** With no scope the issuer grants its defaults, which `offline_access` alone would displace. */
+/** Adds `offline_access` if supported, but not to an empty scope, where it would replace the issuer's defaults. */
 function withOfflineAccess({ provider, metadata }: Flow, scope: string | undefined): string | undefined {
   const wanted = provider.clientMetadata.grant_types?.includes('refresh_token');
   const offered = metadata?.scopes_supported?.includes('offline_access');
@@ -139,7 +140,7 @@ async function redeem(login: PendingLogin, callback: URLSearchParams): Promise<v
 /** Reads the code of a callback. The issuer is checked first, since even an error message may be forged. */
 function codeOf(callback: URLSearchParams, { metadata, issuer }: Flow): string {
   const iss = callback.get('iss') ?? undefined;
-  // Without metadata the issuer's own spelling is unknown, so either will do.
+  // Without metadata the issuer's exact URL is unknown, so accept it with or without a trailing slash.
   assertCallbackIssuer(iss, metadata ?? { issuer: iss && isSameIssuer(iss, issuer) ? iss : issuer });
   const error = callback.get('error');
   const description = callback.get('error_description');

@@ -22,7 +22,7 @@ export interface PendingLogin extends Grant {
 
 /** What this process knows about a provider, beyond what the provider stores. All its transports share it. */
 export class ProviderMemory {
-  /** By `state`. */
+  /** Pending logins, keyed by their `state` parameter. */
   readonly logins = new LruMap<string, PendingLogin>(MAX_PENDING_LOGINS);
   /** The issuer of each credential, for providers that do not store it. */
   readonly issuers = new LruMap<string, string>(MAX_CREDENTIALS);

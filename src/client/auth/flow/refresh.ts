@@ -9,7 +9,7 @@ import { documentClient } from './registration.js';
 /** Without a lock, how long a refused refresh waits for a concurrent one to save its tokens. */
 const RACE_GRACE_MS = 250;
 
-/** `adopted`: another call or process had already replaced the token. */
+/** `obtained`: this call got new tokens. `adopted`: another call or process had already replaced them. */
 export type Renewal = 'obtained' | 'adopted';
 
 /** These errors mean an outage. The tokens are kept, and no login is started. */
@@ -18,14 +18,14 @@ const REFUSED_CLIENT: string[] = [OAuthErrorCode.InvalidClient, OAuthErrorCode.U
 /** Only these errors invalidate a refresh token. After another, such as one for clock skew, it may work again. */
 const FINAL: string[] = [OAuthErrorCode.InvalidGrant, ...REFUSED_CLIENT];
 
-/** Replaces the access token `stale` without a login, if it can. `isEarly` means that it has not expired yet. */
+/** Replaces the access token `stale` with a refresh token, if there is one. `isEarly`: it has not expired yet. */
 export function refresh(flow: Flow, stale: string | undefined, isEarly = false): Promise<Renewal | undefined> {
   const { provider } = flow;
   return exclusively(provider, async () => {
     const tokens = await loadTokens(flow);
     if (tokens && tokens.access_token !== stale) return 'adopted';
     if (!tokens?.refresh_token) return undefined;
-    // A step-up that was never finished may have stored another client than the one that these tokens belong to.
+    // Prefer the client that obtained these tokens, since an unfinished step-up may have stored another.
     const { grant } = memoryOf(provider);
     const known = grant?.accessToken === stale ? grant : undefined;
     const stored = (await loadClient(flow)) ?? documentClient(flow);

@@ -1,3 +1,4 @@
+// Chooses the OAuth client to use: a stored one, a client ID metadata document, or a new dynamic registration.
 import { oauthClientInformationFull } from '../../../core/builders.js';
 import { OAuthError, OAuthErrorCode } from '../../../protocol/oauth/oauth.js';
 import { parseReply, request } from '../../../protocol/oauth/request.js';
@@ -63,7 +64,7 @@ async function register(flow: Flow, scope?: string, redirectUrl?: string): Promi
   if (redirectUrl ?? provider.redirectUrl) clientMetadata.grant_types ??= ['authorization_code', 'refresh_token'];
   clientMetadata.application_type ??= clientMetadata.redirect_uris?.some(isNativeRedirect) ? 'native' : 'web';
   return registerClient(issuer, { metadata, clientMetadata, scope, fetchFn }).catch((error) => {
-    // Some issuers learn a resource's scopes only at login, and refuse them here.
+    // Retry without the scope: some issuers learn a resource's scopes only at login, and reject them here.
     if (!scope || !(error instanceof RegistrationRejectedError) || !/scope/i.test(error.body)) throw error;
     return registerClient(issuer, { metadata, clientMetadata, fetchFn });
   });
@@ -90,7 +91,7 @@ export async function registerClient(
   const init = { method: 'POST', headers, body: JSON.stringify(submittedMetadata) };
   const { ok, status, text, json } = await request(assertSecureUrl(endpoint, 'registration endpoint'), init, fetchFn);
   if (!ok || json?.error) throw new RegistrationRejectedError({ status, body: text, submittedMetadata });
-  // Ory Hydra and others echo what was never set as an empty string.
+  // Drop empty strings, which Ory Hydra and others return for fields that were never set.
   const members = Object.entries(json ?? {}).filter(([, value]) => value !== '');
   const registered = { redirect_uris: clientMetadata.redirect_uris ?? [], ...Object.fromEntries(members) };
   return parseReply(oauthClientInformationFull, registered, "The issuer's registration response");

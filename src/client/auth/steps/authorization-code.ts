@@ -54,7 +54,7 @@ export async function startAuthorization(
   if (scope) query.set('scope', scope);
   if (resource) query.set('resource', String(resource));
   addParams(query, options.authorizationParams);
-  // OpenID providers ignore offline_access unless the user is asked for consent.
+  // Add `prompt=consent`, since OpenID providers ignore `offline_access` without it.
   if (splitScope(scope).includes('offline_access') && !options.skipOfflineAccessConsentPrompt) {
     addParams(query, { prompt: 'consent' });
   }

@@ -6,7 +6,7 @@ export interface Challenge {
   errorDescription?: string;
 }
 
-/** A word on its own is a scheme; with `=` and a quoted or bare value, it is a parameter of the last scheme. */
+/** Matches one token of the header: a scheme name, or a `name=value` parameter with a quoted or bare value. */
 const PART = /([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"?|([^\s,]*)))?/g;
 
 /** Reads the Bearer and DPoP challenges of a header, and ignores those of other schemes. */
@@ -18,7 +18,7 @@ export function parseChallenge(header: string | null | undefined): Challenge {
     const value = quoted?.replace(/\\(.)/g, '$1') ?? bare;
     if (value === undefined) scheme = name;
     else if (value && (scheme === 'bearer' || scheme === 'dpop')) {
-      // A request for a nonce is cheap to satisfy, so it takes precedence over the other scheme's error.
+      // The first value wins, except `use_dpop_nonce`: that error is cheap to fix, so it overrides the other's.
       if (!params.has(name) || value === 'use_dpop_nonce') params.set(name, value);
     }
   }

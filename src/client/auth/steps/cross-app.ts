@@ -1,3 +1,4 @@
+// Cross-app access: trades an ID token for an identity assertion grant (ID-JAG), and that for an access token.
 import { idJagTokenExchangeResponse } from '../../../core/builders.js';
 import { parseReply } from '../../../protocol/oauth/request.js';
 import type { FetchLike } from '../../../protocol/transport/transport.js';

@@ -1,3 +1,4 @@
+// OAuth discovery: reads a server's protected-resource metadata, and then the metadata of the issuer that it names.
 import { oauthMetadata, oauthProtectedResourceMetadata } from '../../../core/builders.js';
 import { once } from '../../../core/once.js';
 import { buildDiscoveryUrls, isMetadataOf, isSameIssuer, TENANT_PLACEHOLDER } from '../../../protocol/oauth/oauth.js';
@@ -9,7 +10,7 @@ import { IssuerMismatchError, OAuthClientFlowError } from '../errors.js';
 import type { OAuthServerInfo } from '../provider.js';
 import { assertMayReferTo } from './url-guard.js';
 
-/** An issuer that serves only machine clients has no login page, so the fields that describe one are optional. */
+/** Issuer metadata with the login fields optional, since an issuer for machine clients has no login page. */
 const issuerMetadata = /* @__PURE__ */ once(() =>
   oauthMetadata().partial({ authorization_endpoint: true, response_types_supported: true }),
 );
@@ -31,7 +32,7 @@ interface DiscoveryOptions extends LookupOptions {
   preferredIssuer?: string;
 }
 
-/** A server's protected-resource metadata, or undefined if it has none. A refused address throws at once. */
+/** Fetches a server's protected-resource metadata, or undefined if it has none. Throws if its URL is not allowed. */
 export function findResourceMetadata(
   serverUrl: string | URL,
   options: DiscoveryOptions,
@@ -85,7 +86,7 @@ export async function discoverOAuthServerInfo(
     lookupError = error;
   });
 
-  // Before protected-resource metadata existed, a server was its own issuer.
+  // If no issuer is listed, use the server's own origin, as revisions without resource metadata did.
   const issuers = resourceMetadata?.authorization_servers ?? [];
   const preferred = issuers.find((issuer) => isSameIssuer(issuer, options.preferredIssuer ?? ''));
   const authorizationServerUrl = preferred ?? issuers[0] ?? new URL('/', serverUrl).href;

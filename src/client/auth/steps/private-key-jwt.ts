@@ -52,7 +52,7 @@ export function createPrivateKeyJwtAuth(
   };
 }
 
-/** An endpoint at another origin is never the audience, or an issuer could obtain an assertion that another accepts. */
+/** Picks the default `aud`. Never an endpoint at another origin, or one issuer could get an assertion for another. */
 function defaultAudience(endpoint: URL, issuer: string | undefined): string | URL {
   if (!issuer) return endpoint;
   return ENDPOINT_AS_AUDIENCE.test(endpoint.pathname) && endpoint.origin === new URL(issuer).origin ? endpoint : issuer;

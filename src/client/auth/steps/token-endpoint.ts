@@ -1,3 +1,4 @@
+// Sends requests to an issuer's token endpoint, with client authentication and DPoP, and parses tokens and errors.
 import { oauthTokens } from '../../../core/builders.js';
 import { OAuthError, OAuthErrorCode } from '../../../protocol/oauth/oauth.js';
 import { basicAuthorization, parseReply, type Reply, readReply, request } from '../../../protocol/oauth/request.js';
@@ -19,7 +20,7 @@ export interface TokenRequestOptions {
   resource?: string | URL;
   addClientAuthentication?: AddClientAuthentication;
   dpop?: DpopSession;
-  /** More parameters. They never replace the grant's own. */
+  /** Extra form parameters. They never override those of the grant. */
   tokenParams?: Record<string, string>;
   fetchFn?: FetchLike;
 }

@@ -1,3 +1,4 @@
+// Checks the URLs that OAuth metadata names, so that a server cannot send the client to an insecure or private host.
 import { isSecureUrl, OAuthClientFlowError } from '../../../protocol/oauth/request.js';
 import { PRIVATE_ADDRESS, referralFault } from '../../../util/address.js';
 

@@ -9,7 +9,7 @@ import type { HttpResponse, ResponseStart } from './messages.js';
 
 const LONGEST_ERROR_BODY = 64 * 1024;
 const LONGEST_QUOTE = 300;
-/** Each piece of a message costs memory beyond its text, so their number is bounded too. */
+/** The most chunks or data lines in one message. Each costs memory beyond its text. */
 const MAX_PIECES = LIMITS.values;
 
 export function isSuccess({ status }: HttpResponse): boolean {
@@ -75,12 +75,12 @@ export function readEvents(
     },
   });
   const reading = response.read((text) => {
-    // Heartbeats are not kept, and do not count: they end their line and hold no data.
+    // Count data lines and chunks of an unfinished line. Heartbeats are not buffered, so they do not count.
     pieces += text.includes('\n') ? (text.match(/^data/gm)?.length ?? 0) : 1;
     if (pieces > MAX_PIECES) throw tooFragmented();
     parser.feed(text);
   });
-  // Some servers end the stream without the blank line that ends its last event.
+  // Flush the last event: some servers end the stream without the blank line that terminates it.
   const finish = (): undefined => {
     hasEnded = true;
     parser.feed('\n\n');

@@ -1,13 +1,13 @@
-// Undoes `Content-Encoding` for `node:http`, by the rules of Node's `fetch`.
+// Decompresses `node:http` response bodies by their `Content-Encoding`, with the same rules as Node's `fetch`.
 import type { Duplex, Readable } from 'node:stream';
 import type * as Zlib from 'node:zlib';
 
-/** Each coding holds a decoder's memory. */
+/** The most encodings on one response, since each needs a decoder and its memory. */
 const MAX_CODINGS = 5;
 
 export type Decoder = (zlib: typeof Zlib, first: Buffer) => Duplex;
 
-/** A body that lacks the end of its compressed form yields what it has. */
+/** Options that make zlib return what it has decoded from a truncated body, and not fail. */
 const lenient = ({ constants }: typeof Zlib): Zlib.ZlibOptions => ({ finishFlush: constants.Z_SYNC_FLUSH });
 const gunzip: Decoder = (zlib) => zlib.createGunzip(lenient(zlib));
 
@@ -19,7 +19,7 @@ const DECODERS = new Map<string, Decoder>([
   ['br', (zlib) => zlib.createBrotliDecompress({ finishFlush: zlib.constants.BROTLI_OPERATION_FLUSH })],
 ]);
 
-/** None if any coding is unknown, as the `utf-8` that some servers name is. The body is then left as it came. */
+/** Returns a decoder for each encoding, or undefined if any is unknown (some servers send `utf-8`). */
 export function decodersFor(contentEncoding: string | undefined): Decoder[] | undefined {
   const codings = contentEncoding?.toLowerCase().split(',');
   if (codings && codings.length > MAX_CODINGS) throw new Error(`The reply has more than ${MAX_CODINGS} encodings`);

@@ -1,9 +1,9 @@
 const MAX_COOKIES = 20;
 const LONGEST_COOKIE = 4096;
-/** `Set-Cookie` headers arrive joined by commas. The comma in a date is not followed by `name=`. */
+/** Splits `Set-Cookie` headers that were joined by commas. The comma in a date is not followed by `name=`. */
 const BETWEEN_COOKIES = /,(?=\s*[^\s;,=]+=)/;
 
-/** The cookies that one server has set for one transport, as a load balancer does to keep a session on its instance. */
+/** Stores one server's cookies for one transport. Load balancers use them to keep a session on one instance. */
 export class CookieJar {
   readonly #cookies = new Map<string, { pair: string; expiresAt: number }>();
   #origin: string | undefined;

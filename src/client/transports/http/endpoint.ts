@@ -28,7 +28,7 @@ export interface HttpOptions extends ChallengeOptions {
 }
 
 export type ExchangeOptions = Pick<ClientSendOptions, 'headers' | 'pauseTimeout' | 'shouldAuthorize'>;
-/** Names work that is under way: a request's id, or any object. */
+/** Identifies an operation in progress: a request's id, or any object. */
 type WorkKey = RequestId | object;
 
 const MAX_REDIRECTS = 5;
@@ -60,12 +60,12 @@ export class Endpoint {
     this.authorizer = authProvider && this.#createAuthorizer(authProvider, options);
   }
 
-  /** Set while requests go through `node:http`, where nobody else can add to them. */
+  /** The `node:http` sender, if it is in use. Unlike `fetch`, no other code can add credentials to its requests. */
   get directSender(): NodeSender | undefined {
     return this.#node && isFetchUntouched() ? this.#node : undefined;
   }
 
-  /** A lifetime that `end` or `close` ends. Call `release` when its work is done. */
+  /** Starts a `Lifetime` that `end(key)` or `close` cancels. Call `release` when its work is done. */
   track(key: WorkKey): Lifetime {
     const lifetime = new Lifetime();
     this.#lifetimes.set(key, lifetime);
@@ -198,7 +198,7 @@ export function isChallenge({ status }: ResponseStart): boolean {
   return status === 401 || status === 403;
 }
 
-/** A call with credentials of its own may be another user's, whose cookies must not go out with later calls. */
+/** Whether a call has credential headers of its own. It may be another user's, so its cookies are not stored. */
 function hasCredentials(headers: ExchangeOptions['headers'] = {}): boolean {
   return Object.keys(headers).some((name) => /auth|cookie|key|token/i.test(name) && !/^mcp-param-/i.test(name));
 }
@@ -211,12 +211,12 @@ function serverUrl(given: URL | string): URL {
   return url;
 }
 
-/** Status 0 is how a browser shows a redirect. */
+/** Whether a response is a redirect. Browsers report one as status 0. */
 function isRedirect({ status }: HttpResponse): boolean {
   return status === 0 || (status > 300 && status <= 308 && status !== 304);
 }
 
-/** A request carries credentials, so it stays with its origin or that origin's upgrade to TLS. */
+/** Returns the URL to follow. Requests carry credentials, so it throws for any other origin but an https upgrade. */
 function redirectTarget(response: HttpResponse, { method, url }: HttpRequest, count: number): URL {
   response.discard();
   const { status, statusText } = response;

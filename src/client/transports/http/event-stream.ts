@@ -14,13 +14,13 @@ export interface EventStreamListener {
   shouldResume(): boolean;
   onmessage(text: string): void;
   onresumptiontoken?: (token: string) => void;
-  /** The stream is open again, with no event to go on from. */
+  /** Called after reconnecting without a `Last-Event-ID`, when events may have been missed. */
   ongap?: () => void;
-  /** In place of the endpoint's. */
+  /** Overrides the endpoint's reconnection options. */
   reconnection?: ReconnectionOptions;
 }
 
-/** One stream of events, over as many connections as it takes. */
+/** Reads a server-sent event stream, and reconnects with `Last-Event-ID` when it drops. */
 export class EventStream {
   lastEventId: string | undefined;
   readonly #endpoint: Endpoint;

@@ -2,7 +2,7 @@ import type { FetchLike } from '../../../protocol/transport/transport.js';
 import type { Lifetime } from '../lifetime.js';
 import type { HttpRequest, HttpResponse } from './messages.js';
 
-/** Makes one HTTP exchange. Ending `lifetime` breaks it off at any point. */
+/** Sends one HTTP request with `fetch`. Ending `lifetime` aborts it at any point. */
 export async function sendWithFetch(
   fetch: FetchLike,
   init: RequestInit | undefined,
@@ -17,7 +17,7 @@ export async function sendWithFetch(
   return {
     status: response.status,
     statusText: response.statusText,
-    // Node's `fetch` leaves the spaces after a value.
+    // Trim, since Node's `fetch` keeps trailing spaces in a header value.
     header: (name) => response.headers.get(name)?.trim(),
     read: (take) => readBody(response, take, signal),
     discard: () => void response.body?.cancel().catch(() => undefined),
@@ -28,7 +28,7 @@ async function readBody({ body }: Response, take: (text: string) => void, signal
   if (!body) return;
   const reader = body.getReader();
   const decoder = new TextDecoder();
-  // A `fetch` that calls a handler in this process does not tie the body to the signal.
+  // Cancel the reader on abort, since a `fetch` that calls a handler in this process does not do so itself.
   const cancel = (): void => void reader.cancel().catch(() => undefined);
   signal.addEventListener('abort', cancel);
   try {

@@ -1,4 +1,4 @@
-// The HTTP request and response that `fetch` and `node:http` are both reduced to, and the MCP headers of a request.
+// The request and response types that the `fetch` and `node:http` senders share, and the MCP headers of a request.
 
 import { PROTOCOL_VERSION_META_KEY } from '../../../protocol/constants.js';
 import { encodeHeaderValue, nameOf } from '../../../protocol/headers.js';
@@ -37,7 +37,7 @@ export function sessionHeaders(session: HttpSession, headers: Record<string, str
   return headers;
 }
 
-/** A modern message repeats parts of its body. A legacy one names its session, unless it opens a new one. */
+/** Builds a POST's headers: the method and name of a modern message, or the session id of a legacy one. */
 export function postHeaders({ method, params }: Partial<JSONRPCRequest>, session: HttpSession): Record<string, string> {
   const headers: Record<string, string> = {
     'content-type': 'application/json',

@@ -1,4 +1,4 @@
-// `node:http` may stand in for `fetch` only while nobody has changed what `fetch` does.
+// Detects whether `fetch` is mocked, proxied or instrumented. Only if it is not may the client use `node:http`.
 import { memoize } from '../../../util/memo.js';
 
 interface Dispatcher {
@@ -19,10 +19,7 @@ export function hasDirectNodeHttp(): boolean {
   return process.env.NODE_USE_ENV_PROXY !== '1' && !flags.includes('--use-env-proxy');
 }
 
-/**
- * Whether `fetch` and its dispatcher are Node's own, and no instrumentation listens to their requests. Asked for each
- * request, since mocks come and go.
- */
+/** Whether `fetch` and its dispatcher are Node's own and uninstrumented. Checked per request, as mocks come and go. */
 export function isFetchUntouched(): boolean {
   fetchRequests ??= process.getBuiltinModule('node:diagnostics_channel').channel('undici:request:create');
   return (
@@ -32,7 +29,7 @@ export function isFetchUntouched(): boolean {
   );
 }
 
-/** Node's `fetch` gives up after 5 silent minutes. This keeps the global dispatcher, and leaves time to our timeouts. */
+/** Turns off the 5-minute idle timeouts of Node's `fetch`, so only ours apply. The global dispatcher is still used. */
 export function withoutTimeLimits(init: RequestInit | undefined): RequestInit | undefined {
   const undici = globalThis.process?.versions?.undici;
   if (!undici || !isDefault(globalThis.fetch, isNodeFetch)) return init;

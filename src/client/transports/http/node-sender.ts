@@ -4,9 +4,9 @@ import type { Lifetime } from '../lifetime.js';
 import { type Decoder, decode, decodersFor } from './content-encoding.js';
 import type { HttpRequest, HttpResponse } from './messages.js';
 
-/** Under the 5 seconds after which common servers close an idle connection. Node lowers it to a server's own hint. */
+/** How long an idle socket is kept: below the common server limit of 5 seconds. Node lowers it to a server's hint. */
 const IDLE_SOCKET_MS = 4000;
-/** After a lull this long, a server's closing of a socket may be waiting unread. */
+/** After this long without a response, check for sockets that the server has closed before reusing one. */
 const LULL_MS = 5;
 
 interface Pool {
@@ -32,7 +32,7 @@ export class NodeSender {
     this.#pools.clear();
   }
 
-  /** The requests of one turn of the event loop leave together, which wakes the server once for all of them. */
+  /** Waits one turn of the event loop, so that its requests are sent together and wake the server only once. */
   async #nextTurn(agent: Agent): Promise<void> {
     await immediate();
     if (performance.now() - this.#lastHeardAt > LULL_MS) await dropClosedSockets(agent);
@@ -58,7 +58,7 @@ export class NodeSender {
       });
       let incoming: IncomingMessage | undefined;
       lifetime.begin((reason) => {
-        // Once the response is whole, the socket may be serving another request.
+        // Do not destroy a completed request: its socket may already be serving another.
         if (!incoming?.complete) outgoing.destroy(reason);
       });
       outgoing.on('response', (response) => {
@@ -72,7 +72,7 @@ export class NodeSender {
         }
       });
       outgoing.on('error', (error: NodeJS.ErrnoException) => {
-        // A reset on a kept socket is nearly always the server closing it as idle, but the request may have run.
+        // A reset on a reused socket usually means an idle close. The request may have run, so retry only if safe.
         const wasStale = outgoing.reusedSocket && !incoming && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
         if (wasStale && request.repeatable) resolve(this.#exchange(pool, request, lifetime));
         else reject(error);
@@ -97,7 +97,7 @@ export class NodeSender {
   }
 }
 
-/** Not the global, which a test's fake clock would stop. */
+/** Waits one turn of the event loop. It avoids the global `setImmediate`, which fake timers in tests would stop. */
 function immediate(): Promise<void> {
   return process.getBuiltinModule('node:timers/promises').setImmediate();
 }
@@ -110,7 +110,7 @@ async function dropClosedSockets(agent: Agent): Promise<void> {
   }
 }
 
-/** An object, since instrumentation spreads the headers into one to add its own. */
+/** Builds the headers as an object and not an array, since instrumentation spreads them to add its own. */
 function headersOf({ url, headers }: HttpRequest, body: Buffer | undefined): Record<string, string> {
   const all: Record<string, string> = { host: url.host, 'user-agent': 'mcpwire', 'accept-encoding': 'gzip' };
   Object.assign(all, headers);

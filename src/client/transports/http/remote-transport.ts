@@ -35,7 +35,7 @@ export abstract class RemoteTransport extends TextTransport implements ClientTra
     return { transport: 'tcp', protocol: 'http', version: directSender && '1.1', address, port };
   }
 
-  /** A `fetch` may add tokens or cookies of its own. */
+  /** True when requests go through `fetch`, which may add tokens or cookies of its own. */
   get hidesCredentials(): boolean {
     return !this.endpoint.directSender;
   }

@@ -86,7 +86,7 @@ export class SSEClientTransport extends RemoteTransport {
     this.endpoint.close();
   }
 
-  /** Resolves once the server has said where messages go, and reads on. */
+  /** Reads the event stream until it ends. Resolves early, once the `endpoint` event has given the URL for POSTs. */
   #read(response: HttpResponse, stream: Lifetime): Promise<void> {
     return new Promise((resolve, reject) => {
       const reading = readEvents(response, this.endpoint.maxMessageSize, {

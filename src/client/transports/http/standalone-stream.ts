@@ -17,7 +17,7 @@ export class StandaloneStream {
   readonly #endpoint: Endpoint;
   readonly #onmessage: (text: string) => void;
   #stream: EventStream | undefined;
-  /** A 404 to the first GET may only mean that the server has no such stream. Later it is about the session. */
+  /** Once it has been open, a 404 means that the session expired. Before, the server may just have no such stream. */
   #hasBeenOpen = false;
   #retry: Timer | undefined;
   /** A failure has been reported, and the stream has not been open since. */
@@ -80,11 +80,11 @@ export class StandaloneStream {
     this.stop();
     const transport = this.#transport;
     const status = statusOf(error);
-    // The server no longer has the events to go on from, so the stream starts afresh.
+    // The server cannot resume from this event id, so open a new stream without it.
     if (status === 400 && stream.lastEventId) return void this.#connect();
     if (isRetryable(error)) this.dueAt = performance.now() + restMs;
     const isExpired = this.#hasBeenOpen && isSessionLost(error) && transport.sessionId && transport.onsessionexpired;
-    // An idle client makes no call that would reopen the stream, or renew the session after a failed attempt.
+    // Retry on a timer, since an idle client makes no call that would reopen the stream or renew the session.
     const retriesForever = this.#endpoint.listenerReconnection.maxRetries === Number.POSITIVE_INFINITY;
     if (retriesForever && (isExpired || isRetryable(error))) {
       this.#retry = startIdleTimer(() => this.#tryAgain(Boolean(isExpired)), STEADY_AFTER_MS);
@@ -98,7 +98,7 @@ export class StandaloneStream {
 
   #tryAgain(isExpired: boolean): void {
     if (!isExpired) return void this.#connect();
-    // A renewal that succeeds opens a new stream, which stops this timer, or leaves the legacy era.
+    // Stop if the client is now modern. A renewal that stays legacy opens a new stream, which clears the timer.
     if (findRevision(this.#transport.protocolVersion)?.sessions === false) return;
     this.#retry = startIdleTimer(() => this.#tryAgain(true), STEADY_AFTER_MS);
     this.#transport.onsessionexpired?.();

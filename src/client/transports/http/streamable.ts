@@ -32,7 +32,7 @@ interface Call {
   answered: boolean;
 }
 
-/** Some servers send the headers of a stream only with its first event, so the wait for them is short. */
+/** How long to wait for the GET stream to open. It is short, since some servers send headers only with an event. */
 const STREAM_OPENING_MS = 250;
 /** How long a stream may stay open after its reply. Waiting for its end keeps the socket usable. */
 const LINGER_MS = 1000;
@@ -62,7 +62,7 @@ export class StreamableHTTPClientTransport extends RemoteTransport {
 
   async start(): Promise<void> {
     this.#closed = false;
-    // A resumed session gets its stream once the server has answered something.
+    // For a resumed session, open the GET stream after the first successful response.
     if (this.sessionId) this.#standalone.dueAt = 0;
   }
 
@@ -143,7 +143,7 @@ export class StreamableHTTPClientTransport extends RemoteTransport {
     }
   }
 
-  /** An error that answers this very request goes to it, whatever the status, unless it is about the session. */
+  /** Handles an HTTP error. A JSON-RPC error for this call is delivered as its response, unless the session is lost. */
   #takeRefusal(response: HttpResponse, text: string, call: Call, isModern: boolean): void {
     const { status } = response;
     const reply = toMessage(asReplyTo(call, this.parse(text), isModern && status === 400));
@@ -199,8 +199,8 @@ export class StreamableHTTPClientTransport extends RemoteTransport {
 }
 
 /**
- * Gives the call's id to what can only be its reply: one with that id as text, an error with no id, or the replayed
- * reply of a resumed request.
+ * Sets the call's id on a frame that must be its response: one with that id as a string, an error with no id, or the
+ * replayed response of a resumed request.
  */
 function asReplyTo(call: Call, frame: unknown, takesAnonymous: boolean): unknown {
   if (!isRecord(frame) || frame.method || frame.id === call.id) return frame;

@@ -24,7 +24,7 @@ export function getDefaultEnvironment(): Record<string, string> {
   const environment: Record<string, string> = {};
   for (const name of DEFAULT_INHERITED_ENV_VARS) {
     const value = process.env[name];
-    // Old shells run a value that looks like a function.
+    // Skip exported shell functions, which old shells would execute.
     if (value !== undefined && !value.startsWith('()')) environment[name] = value;
   }
   return environment;

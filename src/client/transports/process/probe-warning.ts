@@ -18,7 +18,7 @@ export class ProbeWarningFilter {
   /** A crash report is held back until its cause is known. */
   #crash = '';
 
-  /** The part of a chunk that is to be shown. */
+  /** Returns the part of a chunk that should be shown. */
   filter(chunk: Buffer): Buffer {
     if (!this.isExpected && !this.#isInside) return chunk;
     // Latin-1 maps each byte to one character, so a character that two chunks share is not damaged.
@@ -28,7 +28,7 @@ export class ProbeWarningFilter {
     return Buffer.from(this.#crash.length > LONGEST_CRASH ? shown + this.#takeCrash() : shown, 'latin1');
   }
 
-  /** Expects nothing more, and gives what was held back. */
+  /** Stops filtering, and returns the output that was held back. */
   stop(): Buffer {
     this.isExpected = false;
     return Buffer.from(this.#takeCrash(), 'latin1');

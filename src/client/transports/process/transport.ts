@@ -30,11 +30,11 @@ export interface StdioServerParameters {
 }
 
 const STDERR_TAIL_BYTES = 2000;
-/** What is kept of piped output until someone reads it. Holding the child back would hang it. */
+/** The most piped stderr that is buffered until someone reads it. More is dropped, as blocking would hang the child. */
 const UNREAD_STDERR_BYTES = 1024 * 1024;
-/** The time between a child's exit and the end of its output, which a grandchild may hold open for ever. */
+/** How long to wait for a child's output after it exits. A grandchild may hold the pipe open forever. */
 const LAST_OUTPUT_MS = 500;
-/** How long a closed child's last words on stderr are waited for. */
+/** How long to wait for the rest of stderr after stopping the child. */
 const LAST_STDERR_MS = 100;
 
 interface Running {
@@ -42,7 +42,7 @@ interface Running {
   writer: LineWriter;
   stderrTail: Buffer;
   probeWarning: ProbeWarningFilter;
-  /** Until a revision is agreed, an exit may be followed by a second start, which shares `stderr`. */
+  /** Set once a revision is agreed. Before that the child may be restarted, so `stderr` stays open when it exits. */
   hasNegotiated?: boolean;
 }
 
@@ -84,7 +84,7 @@ export class StdioClientTransport extends TextTransport implements ClientTranspo
     const running = this.#running;
     if (!running) return;
     running.hasNegotiated = true;
-    // What the child wrote to stderr before its reply may be read after it, in the same turn of the event loop.
+    // Stop filtering one turn later, since stderr that was written before the reply may be read after it.
     setImmediate(() => this.#takeStderr(running, running.probeWarning.stop()));
   }
 
@@ -152,7 +152,7 @@ export class StdioClientTransport extends TextTransport implements ClientTranspo
     if (stderr.writableLength < room) stderr.write(chunk);
   }
 
-  /** The child has exited, or has closed a stream that it cannot serve without. */
+  /** Closes the transport after the child has exited, or has closed its stdin or stdout. */
   async #lose(running: Running, closed: Promise<unknown>): Promise<void> {
     await settlesWithin(closed, LAST_OUTPUT_MS);
     if (this.#running !== running) return;

@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { orUndefined } from '../../../util/maybe-promise.js';
 import { settlesWithin } from '../../../util/timers.js';
 
-// The tree is found by walking it. A process group of its own would be simpler to end, but would cut the
-// server off from the terminal: Ctrl-C would leave it running, and it could not prompt for a password.
+// Stops a child process and its descendants, which it finds in the process table. A separate process group would be
+// simpler to kill, but detaches the server from the terminal: Ctrl-C would miss it, and password prompts would fail.
 
 const AFTER_END_OF_INPUT_MS = 2000;
 const AFTER_SIGTERM_MS = 1000;
@@ -60,7 +60,7 @@ function stillRunning(roots: number[]): number[] {
   return [...found];
 }
 
-/** Small containers have no `ps`. */
+/** Reads the process table from `/proc`, since small containers have no `ps`. */
 function rowsFromProc(): ProcessRow[] {
   const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
   return pids.flatMap((pid) => {
