@@ -21,7 +21,7 @@ const NEEDS_ASYNC = Symbol('needs async');
 /** Asynchronous mode is slow, so a value with more parts is first tried without it. */
 const MOST_PARTS_AT_ONCE = 20_000;
 /** The cost in steps of the schema types that are slow in Zod 3. */
-const STEPS: Record<string, number> = { ZodEffects: 10, ZodDate: 3, ZodIntersection: 4, ZodArray: 2, ZodLazy: 1 };
+const STEPS: Record<string, number> = { ZodEffects: 15, ZodDate: 3, ZodIntersection: 4, ZodArray: 2, ZodLazy: 1 };
 /** The cost for each branch of a failed union, for which Zod 3 creates an `Error`. */
 const STEPS_PER_ERROR = 200;
 /** Zod 3 copies the path to each item, which costs a step for this many levels. */
