@@ -20,8 +20,17 @@ export const root = fileURLToPath(new URL('..', import.meta.url));
 /** The source of the `mcpwire` command. */
 export const COMMAND_SOURCE = 'src/cli/main.ts';
 
-/** Libraries that ship inside our own files: TypeBox's many modules load slowly, and only `host` needs the others. */
-export const ALWAYS_BUNDLED = ['typebox', 'jsonc-parser', 'smol-toml', 'yaml', '@scalar/openapi-upgrader', 'stemmer'];
+/** Libraries that ship inside our own files, since they load slowly, serve one entry, or would fail in a user's ES bundle. */
+export const ALWAYS_BUNDLED = [
+  'typebox',
+  'jsonc-parser',
+  'smol-toml',
+  'yaml',
+  '@scalar/openapi-upgrader',
+  'stemmer',
+  'cross-spawn',
+  'proper-lockfile',
+];
 
 export function readJson<T>(file: string): T {
   return JSON.parse(readFileSync(file, 'utf8'));
