@@ -70,13 +70,19 @@ export function flatArguments(document: ApiDocument, parameters: Parameter[], bo
 
 /** Builds an argument's schema. Memoized, so that a parameter which operations share is converted only once. */
 const argumentSchemas = /* @__PURE__ */ memoize((document: ApiDocument) =>
-  memoize(({ in: location, description, schema }: Parameter | BodyPart): DocumentNode => {
-    const own = location === 'path' ? withLongIds(document, schema) : recordOf(schema);
+  memoize((input: Parameter | BodyPart): DocumentNode => {
+    const { description, schema } = input;
+    const own = isIdentifier(input) ? withLongIds(document, schema) : recordOf(schema);
     const said = description ?? own.description;
     const isReadOnly = document.resolve(own).readOnly === true;
     return said === own.description && !isReadOnly ? own : { ...own, description: said, readOnly: false };
   }),
 );
+
+/** Whether a parameter names an item, so that a rounded number would name another. */
+export function isIdentifier({ in: location, name = '' }: Parameter | BodyPart): boolean {
+  return location === 'path' || (location !== 'body' && /id$/i.test(name));
+}
 
 /** Lets an int64 also be given as a string, since a JSON number cannot hold every 64-bit id. */
 function withLongIds(document: ApiDocument, schema: unknown): DocumentNode {

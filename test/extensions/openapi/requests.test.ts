@@ -60,6 +60,13 @@ describe('parameters', () => {
     expect((await api.sent({ id: '9007199254740993' })).url).toBe('/p/9007199254740993');
   });
 
+  test('are refused as an id in a query if JSON may have rounded them', async () => {
+    const parameters = [{ name: 'userId', in: 'query', schema: { type: 'integer', format: 'int64' } }];
+    const api = await serve(single('delete', '/p', { parameters }));
+    await expect(api.sent({ userId: 2 ** 53 + 2 })).rejects.toThrow(/too large/);
+    expect((await api.sent({ userId: '9007199254740993' })).url).toBe('/p?userId=9007199254740993');
+  });
+
   test('never leave their path segment', async () => {
     const api = await serve(single('get', '/a/{v}/z'));
     expect((await api.sent({ v: 'a/b?c#d' })).url).toBe('/a/a%2Fb%3Fc%23d/z');

@@ -1,6 +1,6 @@
 // Makes the HTTP request for one call.
 import { ToolError } from '../../../protocol/errors.js';
-import type { ToolArguments } from '../arguments.js';
+import { isIdentifier, type ToolArguments } from '../arguments.js';
 import { acceptOf, type Inputs, PATH_VARIABLE, type Parameter } from '../document/inputs.js';
 import { writeBody } from './body.js';
 import type { CallCredentials, Credentials } from './credentials.js';
@@ -25,6 +25,13 @@ export function buildRequest(endpoint: Endpoint, args: Arguments, own: CallCrede
       ? [{ ...target, key, value }]
       : [];
   });
+  for (const { key, value } of given.filter(isIdentifier)) {
+    if (Number.isInteger(value) && !Number.isSafeInteger(value)) {
+      throw new ToolError(
+        `"${key}" is too large for a JSON number, which may have been rounded. Give it as text if its schema allows`,
+      );
+    }
+  }
   // Serializes one location's arguments. Reserved names are dropped, since an object's keys can become any name.
   const pairsIn = (location: string, ownNames: string[]): [string, string][] =>
     given
@@ -59,11 +66,6 @@ function fillPath(template: string, given: Given[]): string {
     const filled = segment.replace(PATH_VARIABLE, (_whole, name: string) => {
       const parameter = given.find((each) => each.in === 'path' && each.name === name) as Given;
       key = parameter.key;
-      if (Number.isInteger(parameter.value) && !Number.isSafeInteger(parameter.value)) {
-        throw new ToolError(
-          `"${key}" is too large for a JSON number, which may have been rounded. Give it as text if its schema allows`,
-        );
-      }
       return expand(name, parameter.value, parameter, encode);
     });
     if (key !== undefined && /^\.?(?:\?|$)|(?:^|%2F|%5C)\.\.(?:%2F|%5C|\?|$)/.test(filled)) {
