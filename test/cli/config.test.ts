@@ -231,6 +231,7 @@ test("a value that is one of Gemini CLI's variables is filled in wherever the fi
   const server = { httpUrl: 'https://a.example', headers };
   expect(entry(server)).toMatchObject({ headers: { ...headers, A: 'Bearer secret', B: 'secret' } });
   expect(() => readAs('.gemini/settings.json', JSON.stringify({ mcpServers: { server } }))).toThrow('NONE is not set');
+  expect(entry({ ...server, headers: { A: 'Bearer\u00a0$TOKEN' } })).toMatchObject({ headers: { A: 'Bearer secret' } });
 });
 
 test.each([

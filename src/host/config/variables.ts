@@ -6,7 +6,7 @@ import type { ConfigSource } from './source.js';
 
 const VARIABLE = /\$\{(?:(env|input|command|config|workspaceFolder):(?!-))?([^}:%#]+)(?::-([^}]*))?\}/g;
 /** A value that is one variable without braces, or a word such as `Bearer` and then that variable. */
-const BARE_VALUE = /^(\w+ )?\$([A-Z_][A-Z\d_]*)$/;
+const BARE_VALUE = /^(?:(\w+)\s+)?\$([A-Z_][A-Z\d_]*)$/;
 
 /** Reads the text values of one server's entry, and fills in their variables. */
 export class Variables {
@@ -33,7 +33,7 @@ export class Variables {
     const written = this.#source.string(node);
     const [, word = '', name] = BARE_VALUE.exec(written) ?? [];
     const isVariable = name && !this.#source.isToml && (isGeminiFile(this.#source.file) || this.#has(name));
-    return this.text(node, isVariable ? `${word}\${${name}}` : written);
+    return this.text(node, isVariable ? `${word && `${word} `}\${${name}}` : written);
   }
 
   text(node: Node, written: string = this.#source.string(node)): string {
