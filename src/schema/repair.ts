@@ -12,7 +12,7 @@ export type Repair = (value: unknown, text?: 'keep' | 'json' | 'dates', mostDate
 /** After this many pieces of text that cannot be repaired, the rest is not tried. */
 const MAX_FAILURES = 1000;
 /** No model writes a value with more keys than this, and checking it a second time would take over a second. */
-const MAX_KEYS = 100_000;
+const MAX_KEYS = 125_000;
 
 /** Subtracts the keys of all objects in a value from `budget`, and stops once that is negative. */
 function keysLeft(value: unknown, budget: number): number {

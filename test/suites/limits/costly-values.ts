@@ -95,6 +95,10 @@ export const SCHEMAS: Record<string, () => Json> = {
   'cf-worker chain': () => cfWorker(JSON_CHAIN),
   'other tree': () => foreign(v.object({ x: tree(v) })),
   'other async': () => foreign(v.objectAsync({ x: v.arrayAsync(v.pipeAsync(v.number(), v.checkAsync(isPositive))) })),
+  'other import': () => {
+    const c = v.pipeAsync(v.number(), v.checkAsync(isPositive));
+    return foreign(v.objectAsync({ x: v.arrayAsync(v.objectAsync({ a: v.string(), b: v.string(), c })) }));
+  },
   'other chain': () => foreign(v.object({ x: chain(v) })),
   'zod blind': () => of4(blindChain(z)),
   'zod3 blind': () => of3(blindChain(z3)),
