@@ -8,6 +8,7 @@ import { randomId } from '../util/bytes.js';
 import { hasProperties } from '../util/record.js';
 
 const MAY_HAVE_LONG_NUMBER = /[:,[]\s*-?\d(?:[\d.]{15}|[\d.]*e[+-]?\d{3})/i;
+const SHORT_TEXT = 1024;
 const LONG_TEXT = 64 * 1024;
 
 type Holder = Record<string, unknown>;
@@ -29,6 +30,8 @@ export function readStoredDigits(): void {
 /** Attaches the digits of the long numbers in `text` to the frame that was parsed from it. */
 export function attachDigits(frame: unknown, text: string): void {
   if (!hasProperties(frame) || seenFrames.has(frame)) return;
+  // Searching a short text again costs less than remembering its frame.
+  if (text.length < SHORT_TEXT && !MAY_HAVE_LONG_NUMBER.test(text)) return;
   seenFrames.add(frame);
   // Skip the regex pre-check for a long text that is mostly strings (an image, say): the tokenizer skips those faster.
   const isMostlyStrings = text.length > LONG_TEXT && !isLarge(frame);

@@ -92,7 +92,7 @@ export class UpstreamConnection {
       options.onprogress = (report) => relayProgress(ctx, report);
     }
     this.hasServedCalls = true;
-    this.#calls.add(call);
+    const running = this.#calls.add(call);
     this.#onfirstrequest?.();
     try {
       // Accept any result here: its own schema is applied once, as it leaves the gateway.
@@ -104,7 +104,7 @@ export class UpstreamConnection {
       keepDigits(params, request.params);
       return await this.client.request({ method: request.method, params }, anyResult(), options);
     } finally {
-      this.#calls.delete(call);
+      this.#calls.delete(running);
     }
   }
 

@@ -1,4 +1,5 @@
 import type { Caller, ServerContext } from '../../server/index.js';
+import { type Link, LinkedList } from '../../util/linked-list.js';
 
 /** How long a modern server may take to notice that a call was cancelled. */
 const AFTER_CANCEL_MS = 30_000;
@@ -14,7 +15,7 @@ export interface Call {
 
 /** Tracks a connection's calls, to pick one for a message that names none (on stdio, a log line or legacy question). */
 export class RunningCalls {
-  readonly #calls = new Set<Call>();
+  readonly #calls = new LinkedList<Call>();
   /** The one caller that has ever used the connection, if there is only one. */
   #soleCallerId: string | typeof SEVERAL | undefined;
   #latest: Call | undefined;
@@ -22,7 +23,7 @@ export class RunningCalls {
   #cancelledUntil = 0;
 
   has(call: Call): boolean {
-    return this.#calls.has(call);
+    return [...this.#calls].includes(call);
   }
 
   /** Records a request through which later messages can reach its client. */
@@ -32,13 +33,14 @@ export class RunningCalls {
     this.#latest = this.#soleCallerId === id ? call : undefined;
   }
 
-  add(call: Call): void {
+  add(call: Call): Link<Call> {
     this.remember(call);
-    this.#calls.add(call);
+    return this.#calls.add(call);
   }
 
-  delete(call: Call): void {
-    this.#calls.delete(call);
+  delete(link: Link<Call>): void {
+    const call = link.value;
+    link.remove();
     if (!call.ctx.mcpReq.signal.aborted) return;
     this.#cancelledBy = this.#anotherHasCancelled(call.caller.id) ? SEVERAL : call.caller.id;
     this.#cancelledUntil = performance.now() + AFTER_CANCEL_MS;

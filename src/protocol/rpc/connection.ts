@@ -71,11 +71,11 @@ export function withDeadline<Options extends RequestOptions>(options: Options): 
 
 /** Enforces a request's `signal`, `timeout` and `maxTotalTimeout`, by calling `onabort` with the reason. */
 export class Watchdog {
-  readonly #options: RequestOptions;
-  readonly #onabort: (reason: Error) => void;
+  #options: RequestOptions;
+  /** Undefined once it has stopped. */
+  #onabort: ((reason: Error) => void) | undefined;
   #timer: Timer | undefined;
   #pauses = 0;
-  #stopped = false;
 
   constructor(options: RequestOptions, onabort: (reason: Error) => void) {
     if (options.signal?.aborted) throw abortError(options.signal);
@@ -86,7 +86,7 @@ export class Watchdog {
   }
 
   handleEvent(): void {
-    this.#onabort(abortError(this.#options.signal as AbortSignal));
+    this.#onabort?.(abortError(this.#options.signal as AbortSignal));
   }
 
   /** Starts `timeout` again. */
@@ -96,10 +96,10 @@ export class Watchdog {
     const isTotal = this.#pauses > 0 || untilDeadline < timeout;
     const delay = isTotal ? Math.max(0, untilDeadline) : timeout;
     clearTimeout(this.#timer);
-    if (this.#stopped || delay === Number.POSITIVE_INFINITY) return;
+    if (!this.#onabort || delay === Number.POSITIVE_INFINITY) return;
     this.#timer = startTimer(() => {
       const message = `Request timed out after ${isTotal ? maxTotalTimeout : timeout} ms`;
-      this.#onabort(new SdkError(SdkErrorCode.RequestTimeout, message, isTotal ? { maxTotalTimeout } : { timeout }));
+      this.#onabort?.(new SdkError(SdkErrorCode.RequestTimeout, message, isTotal ? { maxTotalTimeout } : { timeout }));
     }, delay);
   }
 
@@ -114,9 +114,11 @@ export class Watchdog {
   }
 
   stop(): void {
-    this.#stopped = true;
     clearTimeout(this.#timer);
     this.#options.signal?.removeEventListener('abort', this);
+    // Node keeps a removed listener alive until a full garbage collection, so this one lets go of its request.
+    this.#options = {};
+    this.#onabort = undefined;
   }
 }
 
@@ -136,7 +138,8 @@ const MAX_ABANDONED = 1000;
 export class Connection {
   /** The peer's requests that are running. It is not keyed by id, since a peer may reuse one while it is running. */
   readonly running: LinkedList<RunningCall> = new LinkedList();
-  readonly #pending = new Map<Spec.RequestId, PendingCall>();
+  /** Each call is in a list that is emptied at its end, since V8 keeps removed values alive in a map's old tables. */
+  readonly #pending = new Map<Spec.RequestId, PendingCall[]>();
   #abandoned: LruMap<Spec.RequestId | undefined, true> | undefined;
   #nextId: number;
   #closedBy: Error | undefined;
@@ -163,7 +166,7 @@ export class Connection {
         route.cancel(id, reason);
         reject(reason);
       });
-      this.#pending.set(id, { resolve, reject, options, watchdog });
+      this.#pending.set(id, [{ resolve, reject, options, watchdog }]);
 
       const request: Spec.JSONRPCRequest = params
         ? { jsonrpc: '2.0', id, method, params }
@@ -200,18 +203,18 @@ export class Connection {
 
   /** The options of a request that is still pending. */
   optionsOf(id: Spec.RequestId | undefined): RequestOptions | undefined {
-    return id === undefined ? undefined : this.#pending.get(ownId(id))?.options;
+    return id === undefined ? undefined : this.#pending.get(ownId(id))?.[0]?.options;
   }
 
   /** Stops a request's `timeout` until the returned function is called. */
   pause(id: Spec.RequestId): (() => void) | undefined {
-    return this.#pending.get(ownId(id))?.watchdog.pause();
+    return this.#pending.get(ownId(id))?.[0]?.watchdog.pause();
   }
 
   /** Hands progress to the request that asked for it. False if none did. */
   progress(params: Spec.ProgressNotificationParams): boolean {
     const { progressToken, ...progress } = params;
-    const call = this.#pending.get(ownId(progressToken));
+    const call = this.#pending.get(ownId(progressToken))?.[0];
     if (call?.options.resetTimeoutOnProgress) call.watchdog.restart();
     call?.options.onprogress?.(keepDigits(progress, params));
     return call !== undefined;
@@ -241,7 +244,7 @@ export class Connection {
   }
 
   #take(id: Spec.RequestId): PendingCall | undefined {
-    const call = this.#pending.get(id);
+    const call = this.#pending.get(id)?.pop();
     this.#pending.delete(id);
     call?.watchdog.stop();
     return call;
