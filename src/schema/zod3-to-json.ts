@@ -12,7 +12,6 @@ export function zod3ToJson(source: object, io: Side): JsonSchema {
   const schema = isZod3(source) ? (source as ZodTypeAny) : object(source as ZodRawShape);
   const { $schema, ...json } = converting(() =>
     zodToJsonSchema(schema, {
-      strictUnions: true,
       pipeStrategy: io,
       override: (definition) => (io === 'output' ? outputOfTransform(definition as JsonSchema) : ignoreOverride),
       postProcess: (converted, definition) =>

@@ -202,6 +202,12 @@ test.each([
   expect((await callOf({ inputSchema }, () => 'ran', { kind: 'box', radius: 2 })).isError).toBe(true);
 });
 
+test('a Zod 3 union keeps a branch that may give anything', async () => {
+  const field = z3.union([z3.string().transform((text) => text.length), z3.null()]);
+  const check = await compileJsonSchema(await prepareSchema({ field }).toJson('output'));
+  expect(check({ field: 3 }).issues).toBeUndefined();
+});
+
 test('references survive the merging of a recursive union', async () => {
   const tree = z3.object({ children: z3.lazy(() => z3.array(tree)) });
   const json = await prepareSchema(z3.union([z3.object({ tree }), z3.object({ id: z3.string() })])).toJson('input');
