@@ -90,12 +90,15 @@ test('an integer is repaired only if it keeps every digit', () => {
   fc.assert(property, seeded());
 });
 
-test('any value gets a verdict, and repairing twice changes nothing more', () => {
+test('any value gets a verdict, and repairing twice changes nothing more', async () => {
   const field = fc.oneof(fc.jsonValue(), fc.json());
-  const property = fc.property(fc.oneof(field, fc.dictionary(fc.constantFrom('n', 'on', 'list'), field)), (value) => {
-    const repaired = prepared.repair(value);
-    expect(prepared.repair(repaired)).toBe(repaired);
-    expect(prepared.validateLeniently(value).issues.length).toBeGreaterThan(0);
-  });
-  fc.assert(property, seeded());
+  const property = fc.asyncProperty(
+    fc.oneof(field, fc.dictionary(fc.constantFrom('n', 'on', 'list'), field)),
+    async (value) => {
+      const repaired = prepared.repair(value);
+      expect(prepared.repair(repaired)).toBe(repaired);
+      expect((await prepared.validateLeniently(value)).issues.length).toBeGreaterThan(0);
+    },
+  );
+  await fc.assert(property, seeded());
 });
