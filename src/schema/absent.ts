@@ -1,6 +1,9 @@
 /** Marks a place where only validation shows which text is valid, as behind a `preprocess`. It is never published. */
 export const PREPROCESSED = 'x-preprocessed';
 
+/** Marks a record whose entries may be undefined, so that each is an optional field. It is never published. */
+export const OPTIONAL_ENTRIES = 'x-optional-entries';
+
 /** Whether a value is null, an empty form field, or what JavaScript or Python prints for a missing value. */
 export function mayMeanAbsent(value: unknown): value is string | null {
   if (typeof value !== 'string') return value === null;

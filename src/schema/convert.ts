@@ -3,8 +3,9 @@ import { isInstanceCheck, mayGiveUndefined } from '../protocol/zod/conversion.js
 import { copyParts, definitionOf, isOlderZod4, isOptionalKey, isZod4, withParts } from '../protocol/zod/internals.js';
 import { type MaybePromise, orUndefined } from '../util/maybe-promise.js';
 import { memoize } from '../util/memo.js';
-import { PREPROCESSED } from './absent.js';
+import { OPTIONAL_ENTRIES, PREPROCESSED } from './absent.js';
 import { DATE_OBJECT, DATE_TIME } from './dates.js';
+import { hasFlags } from './json/patterns.js';
 import { listOf, mapSubschemas } from './json/walk.js';
 import { converting, INEXPRESSIBLE } from './publish/publish.js';
 import {
@@ -35,11 +36,13 @@ export function zod4ToJson(schema: $ZodType, io: Side): JsonSchema {
       if (io === 'output' && mayGiveUndefined(zodSchema)) kept[MAY_BE_UNDEFINED] = true;
       for (const keyword of Object.keys(jsonSchema)) if (!(keyword in kept)) delete jsonSchema[keyword];
       // Dates are written here, since a schema of Zod 4.2 or 4.3 never calls `unrepresentable`.
-      const { type, coerce, in: first } = definitionOf(zodSchema);
+      const { type, coerce, in: first, catchall, valueType: entry = catchall } = definitionOf(zodSchema);
       // Zod does not check a format that is given as metadata.
       const hasUncheckedFormat = kept.type === 'string' && Object(metadataOf(zodSchema)).format !== undefined;
       const isPreprocess = isZod4(first) && definitionOf(first).type === 'transform';
       if (io === 'input' && (isPreprocess || hasUncheckedFormat)) kept[PREPROCESSED] = true;
+      if (io === 'input' && isZod4(entry) && /^(optional|default|prefault)$/.test(String(definitionOf(entry).type)))
+        kept[OPTIONAL_ENTRIES] = true;
       Object.assign(jsonSchema, kept, type === 'date' && (coerce ? DATE_TIME : DATE_OBJECT));
     },
     unrepresentable: ({ zodSchema, message }) => {
@@ -113,7 +116,7 @@ function withoutRespelled(json: JsonSchema, expressions: unknown[]): JsonSchema 
 /** Whether a loose record checks exactly the keys that match its published pattern. It passes other entries as they are. */
 function hasExactKeyPattern(keyType: $ZodType): boolean {
   const rules = checksOf(keyType).filter(({ check }) => check !== undefined);
-  return rules.length === 1 && !/[imsv]/.test(Object(rules[0]?.pattern).flags);
+  return rules.length === 1 && !hasFlags(rules[0]?.pattern);
 }
 
 function checksOf(schema: $ZodType): JsonSchema[] {

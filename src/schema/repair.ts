@@ -1,6 +1,6 @@
 import { LIMITS } from '../protocol/limits.js';
 import { hasProperties } from '../util/record.js';
-import { mayMeanAbsent } from './absent.js';
+import { mayMeanAbsent, OPTIONAL_ENTRIES } from './absent.js';
 import { ISO_DATE, TOO_MANY_DATES } from './dates.js';
 import { Guide } from './guide/guide.js';
 import { listOf } from './json/walk.js';
@@ -88,7 +88,8 @@ export function repairerFor(schema: JsonSchema): Repair {
       const mayBeValid = member !== null && (isBeforeValidation || isRefused === false);
       if (mayBeValid && (preprocessed > 0 || guide.member(key).isPreprocessed)) return false;
       // A union is published as one object, so a model also fills in the fields of the other branches.
-      if (!guide.declares(key)) return whole.declares(key) && !guide.member(key).takes(member);
+      if (!guide.declares(key))
+        return (whole.declares(key) && !guide.member(key).takes(member)) || guide.isAbsentEntry(key, member);
       if (guide.isAbsent(key, member)) return true;
       // Only validation shows what a custom check or a pattern rules out.
       if (!(isRefused && guide.isOptional(key))) return false;
@@ -153,6 +154,7 @@ export function mayHaveOptionalProperty(node: unknown): boolean {
   if (!hasProperties(node)) return false;
   const { properties, required, anyOf, oneOf, propertyNames } = node;
   if (['enum', 'const', '$ref'].some((keyword) => keyword in Object(propertyNames))) return true;
+  if (OPTIONAL_ENTRIES in node) return true;
   if (anyOf || oneOf || Object.keys(properties ?? {}).some((key) => !listOf(required).includes(key))) return true;
   return Object.values(node).some(mayHaveOptionalProperty);
 }

@@ -2,7 +2,7 @@ import { object, type ZodRawShape, type ZodTypeAny } from 'zod/v3';
 import { ignoreOverride, zodToJsonSchema } from 'zod-to-json-schema';
 import { definitionOf, isZod3 } from '../protocol/zod/internals.js';
 import { orUndefined } from '../util/maybe-promise.js';
-import { PREPROCESSED } from './absent.js';
+import { OPTIONAL_ENTRIES, PREPROCESSED } from './absent.js';
 import { WANTS_DATE } from './dates.js';
 import { listOf } from './json/walk.js';
 import { converting } from './publish/publish.js';
@@ -26,7 +26,8 @@ export function zod3ToJson(source: object, io: Side): JsonSchema {
       mapStrategy: io === 'output' ? 'record' : 'entries',
       override: (definition) => (io === 'output' ? outputOfTransform(definition as JsonSchema) : ignoreOverride),
       postProcess: (converted, definition) =>
-        converted && correctNode(converted as JsonSchema, definition as JsonSchema, io),
+        converted &&
+        withEntryHint(correctNode(converted as JsonSchema, definition as JsonSchema, io), definition as JsonSchema),
     }),
   ) as JsonSchema;
   return io === 'input' ? json : withCodePointLengths(json);
@@ -35,6 +36,11 @@ export function zod3ToJson(source: object, io: Side): JsonSchema {
 function outputOfTransform({ effect, description }: JsonSchema): JsonSchema | typeof ignoreOverride {
   if (Object(effect).type !== 'transform') return ignoreOverride;
   return description === undefined ? {} : { description };
+}
+
+function withEntryHint(json: JsonSchema, { catchall, valueType: entry = catchall }: JsonSchema): JsonSchema {
+  const isOptional = isZod3(entry) && /^Zod(Optional|Default)$/.test(String(definitionOf(entry).typeName));
+  return isOptional ? { ...json, [OPTIONAL_ENTRIES]: true } : json;
 }
 
 /**

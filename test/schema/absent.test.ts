@@ -92,6 +92,23 @@ describe.each([false, true])('with strictArguments %s', (strict) => {
   });
 
   test.each([
+    [z.record(z.string(), z.string().optional()), { b: 'x' }],
+    [z.record(z.string(), z.coerce.string().default('d')), { b: 'x' }],
+    [z.object({}).catchall(z.string().optional()), { b: 'x' }],
+    [z3.record(z3.string().optional()), { b: 'x' }],
+    [z3.object({}).catchall(z3.string().default('d')), { b: 'x' }],
+    [v.record(v.string(), v.optional(v.string())), { b: 'x' }],
+    [v.objectWithRest({}, v.optional(v.string())), { b: 'x' }],
+    [z.record(z.string(), z.string().nullish()), { a: null, b: 'x' }],
+    [z.record(z.string(), z.unknown().optional()), { a: null, b: 'x' }],
+    [v.record(v.string(), v.nullish(v.string())), { a: null, b: 'x' }],
+  ])('an entry of a record is a field if it is optional, case %#', async (schema, expected) => {
+    expect((await received(schema, { a: null, b: 'x' }, strict)).handler).toStrictEqual(expected);
+    for (const io of ['input', 'output'])
+      expect(JSON.stringify(await prepareSchema(schema).toJson(io))).not.toMatch('x-');
+  });
+
+  test.each([
     ['Zod 4', z.object({ rows: z.array(z.object({ o: z.custom(isText).optional(), any: z.unknown().optional() })) })],
     ['Zod 3', z3.object({ rows: z3.array(z3.object({ o: z3.custom(isText).optional(), any: z3.unknown() })) })],
     ['Valibot', v.object({ rows: v.array(v.object({ o: v.optional(v.custom(isText)), any: v.optional(v.any()) })) })],

@@ -1,6 +1,6 @@
 import { orUndefined } from '../../util/maybe-promise.js';
 import { isRecord, kindOf } from '../../util/record.js';
-import { PREPROCESSED } from '../absent.js';
+import { OPTIONAL_ENTRIES, PREPROCESSED } from '../absent.js';
 import { WANTS_DATE } from '../dates.js';
 import { declares, resolvePointer, subschemaAt } from '../json/pointers.js';
 import { References } from '../json/references.js';
@@ -122,6 +122,12 @@ export class Guide {
     const isAbsent = this.#absences.get(slot) ?? (this.isOptional(key) && !this.#schemas.some(isTakenBy));
     this.#absences.set(slot, isAbsent);
     return isAbsent;
+  }
+
+  /** Whether a key that the schema does not name is an optional entry, whose schema rules out this spelling. */
+  isAbsentEntry(key: string, spelling: string | null): boolean {
+    if (!this.#schemas.some((schema) => OPTIONAL_ENTRIES in schema)) return false;
+    return !holds(this.member(key).#expected, (each) => admitsSpelling(each, spelling));
   }
 
   /** Whether the schema names a property and does not require it. */

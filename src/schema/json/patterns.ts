@@ -4,6 +4,11 @@ import { orUndefined } from '../../util/maybe-promise.js';
 const ESCAPE_OR_CLASS = /\\.|\[(?:\\.|[^\]\\])*\]/gs;
 const NEEDLESS_ESCAPE = /^\\[^a-z\d^$\\.*+?()[\]{}|/]$/i;
 
+/** Whether a regular expression has a flag that changes what it matches. JSON Schema has no flags. */
+export function hasFlags(expression: unknown): boolean {
+  return expression instanceof RegExp && /[imsv]/.test(expression.flags);
+}
+
 /** Whether a pattern is valid in Unicode mode. */
 export function compiles(pattern: string): boolean {
   return orUndefined(() => new RegExp(pattern, 'u')) !== undefined;

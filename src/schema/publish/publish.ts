@@ -1,5 +1,5 @@
 import { describesObject } from '../../protocol/translate.js';
-import { PREPROCESSED } from '../absent.js';
+import { OPTIONAL_ENTRIES, PREPROCESSED } from '../absent.js';
 import { WANTS_DATE } from '../dates.js';
 import { inlineReferences } from '../json/inline.js';
 import { DRAFT_2020_12 } from '../json/keywords.js';
@@ -14,7 +14,7 @@ import { MAY_BE_UNDEFINED, relaxOutput, withBigIntsAsIntegers } from './relax.js
 export const INEXPRESSIBLE = 'x-inexpressible';
 
 /** The keywords that converters leave for later steps. */
-const HINTS = [WANTS_DATE, MAY_BE_UNDEFINED, PREPROCESSED];
+const HINTS = [WANTS_DATE, MAY_BE_UNDEFINED, OPTIONAL_ENTRIES, PREPROCESSED];
 
 /** Makes a converter's output fit to publish. */
 export function publishable(converted: JsonSchema, io: Side): JsonSchema {

@@ -2,7 +2,7 @@
 // published output schema, so that must accept everything that the user's schema can produce.
 import { isRecord, kindOf, mapValues, withoutUndefined } from '../../util/record.js';
 import { WANTS_DATE } from '../dates.js';
-import { countsAnyCharacter, toUnicodePattern } from '../json/patterns.js';
+import { countsAnyCharacter, hasFlags, toUnicodePattern } from '../json/patterns.js';
 import { resolvePointer } from '../json/pointers.js';
 import { listOf, mapSubschemas } from '../json/walk.js';
 import { toJsonValue } from '../json-value.js';
@@ -34,7 +34,7 @@ export function annotationsOnly(schema: JsonSchema): JsonSchema {
 
 /** Drops patterns that come from a regex with flags. JSON Schema has no flags, and without them it refuses more. */
 export function withoutFlaggedPatterns(schema: JsonSchema, expressions: unknown[]): JsonSchema {
-  const flagged = expressions.filter((each) => each instanceof RegExp && /[imsv]/.test(each.flags));
+  const flagged = expressions.filter(hasFlags);
   return withoutPatterns(schema, (pattern) => flagged.some((each) => Object(each).source === pattern));
 }
 

@@ -1,3 +1,4 @@
+import { hasFlags } from '../json/patterns.js';
 import { hasKeyword, listOf, mapSubschemas, withPrefixItems } from '../json/walk.js';
 import type { JsonSchema, jsonSchemaValidator } from '../types.js';
 
@@ -9,7 +10,7 @@ export function typeBoxToJson(schema: JsonSchema): JsonSchema {
   const refinements = [...listOf(schema['~refine'])];
   if (pattern instanceof RegExp) {
     copy.pattern = pattern.source;
-    if (/[imsv]/.test(pattern.flags)) {
+    if (hasFlags(pattern)) {
       delete copy.pattern;
       const check = (text: unknown): boolean => typeof text !== 'string' || text.search(pattern) >= 0;
       refinements.push({ check, error: () => `must match ${pattern}` });

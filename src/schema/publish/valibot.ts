@@ -1,6 +1,7 @@
 // Corrects Valibot's converter, where it would refuse a value that the schema takes or gives.
 import { copyValibotParts, type ValibotNode } from '../../protocol/zod/valibot-parts.js';
 import { memoize } from '../../util/memo.js';
+import { OPTIONAL_ENTRIES } from '../absent.js';
 import { DATE_OBJECT } from '../dates.js';
 import { withoutKeyword } from '../json/walk.js';
 import type { JsonSchema, Side, StandardSchemaV1 } from '../types.js';
@@ -11,6 +12,9 @@ interface ValibotStep {
   valibotSchema: {
     type: string;
     items?: { type: string }[];
+    /** The schema of a record's entries. */
+    value?: { type: string };
+    rest?: { type: string };
     wrapped?: StandardSchemaV1;
     literal?: unknown;
     options?: unknown[];
@@ -37,7 +41,8 @@ export function valibotOptions(io: Side, describe?: Describe): JsonSchema {
       // Ignore the converter's error for an action such as `trim` or `check`. It still runs, but is not described.
       return errors && withoutFlaggedPatterns(jsonSchema, [requirement]);
     },
-    overrideSchema({ valibotSchema: { type, items, wrapped, literal, options }, jsonSchema, errors }: ValibotStep) {
+    overrideSchema({ valibotSchema, jsonSchema, errors }: ValibotStep) {
+      const { type, items, wrapped, literal, options, rest, value: entry = rest } = valibotSchema;
       if (io === 'output') {
         const choices = options ?? [literal];
         if (type === 'bigint') return { type: 'integer' };
@@ -46,6 +51,7 @@ export function valibotOptions(io: Side, describe?: Describe): JsonSchema {
       }
       if (type === 'date') return DATE_OBJECT;
       if (type === 'undefined' || type === 'void') return { not: {} };
+      if (!items && OPTIONAL.test(String(entry?.type))) return { ...jsonSchema, [OPTIONAL_ENTRIES]: true };
       // Ignore the converter's error for a record with enum keys: it describes one correctly.
       if (type === 'record' || type === 'custom') return jsonSchema;
       // The converter requires a tuple's optional items too.
