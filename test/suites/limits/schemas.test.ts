@@ -1,12 +1,7 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { initialize } from '../../support/wire.js';
-import { counting, keyed, list } from './costly-values.js';
+import { keyed, list, request, toolCall, VALUES } from './costly-values.js';
 import { type Capped, MB, startCapped, textOf } from './support.js';
-
-const request = (method: string, params: string): string =>
-  `{"jsonrpc":"2.0","id":1,"method":"${method}","params":${params}}`;
-const toolCall = (schema: string, x: string): string =>
-  request('tools/call', `{"name":"${schema.replaceAll(' ', '-')}","arguments":{"x":${x}}}`);
 
 let server: Capped;
 let stop: () => void;
@@ -19,12 +14,8 @@ beforeAll(async () => {
 });
 afterAll(() => stop());
 
-/** With PRINT_CPU=1, it prints the server's CPU time for the message. */
 async function expectReply(message: string, reply: RegExp): Promise<void> {
-  const before = await server.usage();
   const told = textOf(await server.post(message));
-  const cpuMs = Math.round((await server.usage()).cpuMs - before.cpuMs);
-  if (process.env.PRINT_CPU) process.stdout.write(`${cpuMs} ms: ${expect.getState().currentTestName}\n`);
   // A slow machine may reach the time limit. The reply is then checked where that limit is further off.
   const isLate = TOO_COSTLY.test(told) && !reply.test(told);
   const judge = isLate && (await startCapped('server', { FAST_MACHINE: '1' }, 256, 'schemas.ts'));
@@ -37,52 +28,6 @@ const OK = /^ok$/;
 const TOO_COSTLY = /too costly/;
 /** This runs under the time limit, so the reply depends on the machine. */
 const OK_OR_TOO_COSTLY = /^ok$|too costly/;
-/** Objects that each have a key of their own, on which engines read fields slowly. */
-const distinct = (count: number): string => `[${keyed('1', count).slice(1, -1).replace(/[^,]+/g, '{$&}')}]`;
-const WIDE = JSON.stringify(Object.fromEntries(Array.from({ length: 30 }, (_, index) => [`f${index}`, 1])));
-const chainTo = (end: string): string => `${'{"next":'.repeat(100)}${end}${'}'.repeat(100)}`;
-const VALUES = {
-  words: () => list('"a"'),
-  'broken JSON texts': () => list('"["'),
-  'numbers as text': () => list('"1"'),
-  numbers: counting,
-  zeros: () => list('0'),
-  ones: () => list('1'),
-  'nested ones': () => list(list(list('1', 98), 98), 98),
-  dates: () => list('"2025-01-31"'),
-  'fewer empty objects': () => list('{}', 19_000),
-  'fewer zeros': () => list('0', 39_000),
-  'rows of zeros': () => list('{"a":0,"b":0,"c":0}', 38_000),
-  'rows of ones': () => list('{"a":1,"b":1,"c":1}', 60_000),
-  'empty objects': () => list('{}', 249_000),
-  'rows with text': () => list('{"a":"","b":"","c":"1"}', 62_000),
-  'objects with text': () => list('{"n":"1"}', 124_000),
-  rows: () => list('{"a":"","b":"","c":1}', 62_000),
-  'nested words': () => list(list(list('"a"', 98), 98), 98),
-  'keys of words': () => keyed('"a"'),
-  'keys of numbers': () => keyed('1'),
-  'too many keys': () => keyed('1', 990_000),
-  'too many objects': () => list('{}'),
-  'too many keys as text': () => JSON.stringify(keyed('1', 990_000)),
-  'a list as text': () => JSON.stringify(list('1.5')),
-  'distinct objects': () => distinct(99_990),
-  'fewer distinct objects': () => distinct(9000),
-  'one number as text at the end': () => list('1').replace(/1]$/, '"1"]'),
-  'a chain': () => `${'{"kind":"b","next":'.repeat(100)}{"kind":"c"}${'}'.repeat(100)}`,
-  'a short chain': () => '{"next":{"next":{"next":{"next":{}}}}}',
-  'empty lists': () => list('[]', 249_000),
-  'keys of empty objects': () => keyed('{}'),
-  'one good key, then empty objects': () => keyed('{}').replace('{', `{"first":${WIDE},`),
-  'one good item, then empty objects': () => list('{}', 249_000).replace('[', `[${WIDE},`),
-  'nested keys of empty objects': () => keyed(keyed('{}', 300), 300),
-  'nested keys of numbers': () => keyed(keyed('1', 490), 490),
-  'lists of one': () => list('[1]', 249_000),
-  'deep lists': () => list(`${'['.repeat(100)}1${']'.repeat(100)}`, 2400),
-  chains: () => list(chainTo('1'), 1200),
-  'a few chains': () => list(chainTo('1'), 10),
-  'chains of objects': () => list(chainTo('{}'), 1200),
-  'nested keys of chains': () => keyed(keyed(chainTo('1'), 34), 34),
-};
 
 it.each<[string, keyof typeof VALUES, RegExp]>([
   ['zod numbers', 'words', /x\.0: /],

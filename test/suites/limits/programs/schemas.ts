@@ -1,7 +1,7 @@
-// Serves each schema of costly-values.ts as a tool and as a custom method, over stdio and HTTP.
+// Serves each schema of costly-schemas.ts as a tool and as a custom method, over stdio and HTTP.
 import { McpServer } from 'mcpwire/server';
 import { serveStdio } from 'mcpwire/server/stdio';
-import { SCHEMAS } from '../costly-values.js';
+import { SCHEMAS } from '../costly-schemas.js';
 import { serveToParent } from './parent.js';
 
 const server = new McpServer({ name: 'schemas', version: '1.0.0' });
