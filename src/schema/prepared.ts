@@ -1,6 +1,7 @@
 import { USES_BEFORE_COMPILING } from '../core/once.js';
-import { Allowance, withAllowance } from '../protocol/cost/allowance.js';
+import { Allowance, TIME_LIMIT_MS, tooCostly, withAllowance } from '../protocol/cost/allowance.js';
 import { LIMITS } from '../protocol/limits.js';
+import { isMarkedHuge } from '../protocol/messages/wire.js';
 import { lazyModule } from '../util/lazy-module.js';
 import { andThen, type MaybePromise, orUndefined } from '../util/maybe-promise.js';
 import { mayHaveAbsentProperty } from './absent.js';
@@ -46,6 +47,8 @@ export class PreparedSchema {
   }
 
   validate(value: unknown, allowance: Allowance = new Allowance()): MaybePromise<Verdict> {
+    // A repair may have given up, so the value must not pass as it is.
+    if (allowance.isHuge && allowance.ms > TIME_LIMIT_MS) return tooCostly();
     this.#validate ??= this.#source.validator();
     // Once in steady use, make the JSON Schema even if no client lists it: it can rule out the scans of each value.
     if (++this.#uses === USES_BEFORE_COMPILING) void this.#guide();
@@ -56,7 +59,8 @@ export class PreparedSchema {
   validateJson(value: unknown, allowance: Allowance = new Allowance()): MaybePromise<Verdict> {
     if (!(this.#mayWantDates && hasDateText(value))) return this.validate(value, allowance);
     // Limit a peer's dates as objects are limited, since each takes as much memory.
-    return andThen(this.#repaired(value, 'dates', allowance.isOwn ? Infinity : LIMITS.structure), (revived) => {
+    const mostDates = allowance.isOwn ? Infinity : LIMITS.structure;
+    return andThen(this.#repaired(allowance, value, 'dates', mostDates), (revived) => {
       if (revived === TOO_MANY_DATES)
         return { issues: [{ message: `More than ${LIMITS.structure} dates are too many` }], isFinal: true };
       if (revived === value) return this.validate(value, allowance);
@@ -84,19 +88,17 @@ export class PreparedSchema {
    * Validates arguments or an answer. What means "not given" is removed first, since a coercing schema would accept
    * it. After a failure it tries once more, with text turned into what the schema asks for unless `keepsText`.
    */
-  validateLeniently(value: unknown, keepsText = false): MaybePromise<LenientVerdict> {
-    if (!(this.#mayHaveOptional && mayHaveAbsentProperty(value))) return this.#validateOrRetry(value, keepsText);
-    return andThen(this.repair(value, true), (given) =>
-      andThen(this.#validateOrRetry(given, keepsText), (verdict): LenientVerdict => {
-        return given === value || verdict.repaired ? verdict : { ...verdict, repaired: given };
-      }),
-    );
+  validateLeniently(value: unknown, keepsText = false, allowance = new Allowance()): MaybePromise<LenientVerdict> {
+    if (!isMarkedHuge(value)) return this.#validateGiven(value, keepsText, allowance);
+    // Time the scans too, since each takes long on an object with many keys.
+    allowance.isHuge = true;
+    return withAllowance(allowance, () => this.#validateGiven(value, keepsText, allowance), value);
   }
 
   /** The repair alone: no validator runs, and with nothing to repair the result is `value` itself. */
-  repair(value: unknown, keepsText = false, issues?: Iterable<Issue>): MaybePromise<unknown> {
+  repair(value: unknown, keepsText = false, allowance?: Allowance, issues?: Iterable<Issue>): MaybePromise<unknown> {
     if (keepsText && !(this.#mayHaveOptional && mayHaveAbsentProperty(value))) return value;
-    return this.#repaired(value, keepsText ? 'keep' : 'json', Infinity, issues);
+    return this.#repaired(allowance, value, keepsText ? 'keep' : 'json', Infinity, issues);
   }
 
   /** The JSON Schema to publish. Throws or rejects, naming the field, if JSON cannot carry one of its types. */
@@ -159,18 +161,27 @@ export class PreparedSchema {
     return this.#convertedInput;
   }
 
-  #repaired(...args: Parameters<Repair>): MaybePromise<unknown> {
+  #repaired(allowance: Allowance | undefined, ...args: Parameters<Repair>): MaybePromise<unknown> {
     this.#repair ??= andThen(loadDescribing(), ({ repairerFor }) =>
       andThen(this.#guide(), (guide) => {
         this.#repair = repairerFor(guide);
         return this.#repair;
       }),
     );
-    return andThen(this.#repair, (repair) => repair(...args));
+    return andThen(this.#repair, (repair) => withAllowance(allowance, () => repair(...args), undefined));
   }
 
-  #validateOrRetry(value: unknown, keepsText: boolean): MaybePromise<LenientVerdict> {
-    const allowance = new Allowance();
+  #validateGiven(value: unknown, keepsText: boolean, allowance: Allowance): MaybePromise<LenientVerdict> {
+    if (!(this.#mayHaveOptional && mayHaveAbsentProperty(value)))
+      return this.#validateOrRetry(value, keepsText, allowance);
+    return andThen(this.#repaired(allowance, value, 'keep'), (given) =>
+      andThen(this.#validateOrRetry(given, keepsText, allowance), (verdict): LenientVerdict => {
+        return given === value || verdict.repaired ? verdict : { ...verdict, repaired: given };
+      }),
+    );
+  }
+
+  #validateOrRetry(value: unknown, keepsText: boolean, allowance: Allowance): MaybePromise<LenientVerdict> {
     return andThen(this.validateJson(value, allowance), (verdict) => {
       if (!verdict.issues) return verdict;
       return andThen('isFinal' in verdict ? verdict : this.#retry(value, keepsText, verdict, allowance), (last) =>
@@ -180,7 +191,7 @@ export class PreparedSchema {
   }
 
   #retry(value: unknown, keepsText: boolean, failure: Verdict, allowance: Allowance): MaybePromise<LenientVerdict> {
-    return andThen(this.repair(value, keepsText, failure.issues), (repaired) => {
+    return andThen(this.repair(value, keepsText, allowance, failure.issues), (repaired) => {
       if (repaired === value) return failure;
       return andThen(this.validateJson(repaired, allowance), (verdict): LenientVerdict => {
         return verdict.issues ? verdict : { value: verdict.value, repaired };

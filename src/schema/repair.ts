@@ -1,3 +1,5 @@
+import { currentAllowance } from '../protocol/cost/allowance.js';
+import { needsWatchdog } from '../protocol/cost/watchdog.js';
 import { LIMITS } from '../protocol/limits.js';
 import { hasProperties } from '../util/record.js';
 import { mayMeanAbsent, OPTIONAL_ENTRIES } from './absent.js';
@@ -9,7 +11,7 @@ import type { Issue, JsonSchema } from './types.js';
 
 /**
  * Repairs a value, or returns it unchanged. `text` says whether strings are kept, read as JSON or read as dates.
- * `issues` are those of a validation that the value has failed.
+ * `issues` are those of a validation that the value has failed. It gives up when the current allowance has no time left.
  */
 export type Repair = (
   value: unknown,
@@ -42,6 +44,7 @@ export function repairerFor(schema: JsonSchema): Repair {
   const withRootGuide = Guide.of(schema);
 
   return (input, mode = 'json', mostDates = Infinity, issues) => {
+    const timed = needsWatchdog(input) ? currentAllowance() : undefined;
     if ((mode === 'json' || issues) && keysLeft(input, MAX_KEYS) < 0) return input;
     const refused = issues && refusedKeys(input, issues);
     const isBeforeValidation = mode === 'keep' && !issues;
@@ -112,7 +115,7 @@ export function repairerFor(schema: JsonSchema): Repair {
     }
 
     function repair(value: unknown, guide: Guide, depth: number): unknown {
-      if (guide.isSilent) return value;
+      if (guide.isSilent || timed?.isTimeUp()) return value;
       if (typeof value === 'string') return failuresLeft > 0 ? repairText(value, guide, depth) : value;
       if (typeof value !== 'object' || value === null) return value;
       if (mode === 'json' && standsForEmptyObject(value, guide)) return {};
@@ -128,6 +131,7 @@ export function repairerFor(schema: JsonSchema): Repair {
     }
 
     const repaired = withRootGuide((guide) => repair(input, guide, 0));
+    if (timed?.isTimeUp()) return input;
     return dates > mostDates ? TOO_MANY_DATES : repaired;
   };
 }

@@ -1,18 +1,72 @@
-// The work that validating one value may take. A value can be validated several times, as after a repair or field by
-// field, and all of those draw on one allowance.
-import { isPromise, type MaybePromise } from '../../util/maybe-promise.js';
+// The work that validating one value may take. A value can be scanned, repaired and validated several times, as for
+// middleware or field by field, and all of those draw on one allowance.
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { isPromise, type MaybePromise, orUndefined } from '../../util/maybe-promise.js';
+
+/** The CPU time that all timed work on one value may take. It leaves room within a second for parsing and collection. */
+export const TIME_LIMIT_MS = 450;
+
+const CALLS_PER_CLOCK_READING = 32;
+const MS_PER_CPU_READING = 2;
 
 export class Allowance {
   /** The steps that a `Budget` has counted. */
   steps = 0;
-  /** The CPU time that the watchdog has measured. */
-  ms = 0;
   /** Whether the value is a handler's result, which may cost more to check than a peer's value. */
   readonly isOwn: boolean;
+  /** Whether the value is a peer's, and known to be so large that all work on it is timed. */
+  isHuge = false;
+  #spentMs = 0;
+  /** The process's CPU time when the clock started. Undefined while it is stopped. */
+  #startedAt: number | undefined;
+  #calls = 0;
+  #lastReadingAt = 0;
+  #lastReadingMs = 0;
 
   constructor(isOwn = false) {
     this.isOwn = isOwn;
   }
+
+  /** The CPU time that has been spent. */
+  get ms(): number {
+    return this.#spentMs + (this.#startedAt === undefined ? 0 : cpuMs() - this.#startedAt);
+  }
+
+  startClock(): void {
+    this.#startedAt ??= cpuMs();
+  }
+
+  stopClock(): void {
+    this.#spentMs = this.ms;
+    this.#startedAt = undefined;
+  }
+
+  /**
+   * Whether the time is up, for work that cannot be interrupted and so asks often. Most calls read no clock.
+   * After an asynchronous step it starts the clock again, until the promise jobs that are ready have all run.
+   */
+  isTimeUp(limitMs: number = TIME_LIMIT_MS): boolean {
+    if (++this.#calls % CALLS_PER_CLOCK_READING === 0) {
+      if (this.#startedAt === undefined) globalThis.process?.nextTick?.(() => this.stopClock());
+      this.startClock();
+      const at = performance.now();
+      if (at - this.#lastReadingAt >= MS_PER_CPU_READING) [this.#lastReadingAt, this.#lastReadingMs] = [at, this.ms];
+    }
+    return this.#lastReadingMs > limitMs;
+  }
+}
+
+/** The CPU time of the process. It stays at zero on a runtime that does not tell it. */
+function cpuMs(): number {
+  const { user = 0, system = 0 } = orUndefined(() => globalThis.process.cpuUsage()) ?? {};
+  return (user + system) / 1000;
+}
+
+/** The failure for a value that exceeds its allowance. `isFinal` tells the caller not to repair it and validate again. */
+export function tooCostly(
+  cause = 'send fewer items, or nest them less deeply',
+): StandardSchemaV1.FailureResult & { isFinal: true } {
+  return { issues: [{ message: `The value is too costly to validate: ${cause}` }], isFinal: true };
 }
 
 let current: Allowance | undefined;
@@ -22,14 +76,16 @@ export function currentAllowance(): Allowance | undefined {
   return current;
 }
 
-/** Calls `validate` with `allowance` as the current one. */
+/** Calls `validate` with `allowance` as the current one. The clock runs meanwhile if the value is huge. */
 export function withAllowance<In, Out>(allowance: Allowance | undefined, validate: (input: In) => Out, input: In): Out {
   const outer = current;
   current = allowance;
+  if (allowance?.isHuge) allowance.startClock();
   try {
     return validate(input);
   } finally {
     current = outer;
+    if (allowance !== outer) allowance?.stopClock();
   }
 }
 

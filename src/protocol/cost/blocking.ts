@@ -3,19 +3,14 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
 import { FEW_RECURSIVE_LEVELS, isLarge } from '../limits.js';
-import { tooCostly } from '../zod/budget.js';
-import { cpuMs, hasWatchdog, needsWatchdog, TIME_LIMIT_MS } from './watchdog.js';
+import { type Allowance, tooCostly } from './allowance.js';
+import { hasWatchdog, needsWatchdog } from './watchdog.js';
 
-/** Wraps a schema for one value, which is refused if validation blocks the event loop for the time limit. */
-export function limitBlocking({ '~standard': standard }: StandardSchemaV1): StandardSchemaV1 {
-  let blockedSince: number | undefined;
+/** Wraps a schema for one value, which is refused when the time of `allowance` is up. */
+export function limitBlocking({ '~standard': standard }: StandardSchemaV1, allowance: Allowance): StandardSchemaV1 {
   let isOver = false;
   const mayRead = (): boolean => {
-    if (blockedSince === undefined) {
-      blockedSince = cpuMs();
-      setTimeout(() => (blockedSince = undefined));
-    }
-    isOver ||= cpuMs() - blockedSince > TIME_LIMIT_MS;
+    isOver = allowance.isTimeUp();
     return !isOver;
   };
   const validate = (value: unknown): MaybePromise<StandardSchemaV1.Result<unknown>> => {

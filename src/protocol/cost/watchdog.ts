@@ -1,12 +1,10 @@
 // Interrupts synchronous work that runs too long, such as a backtracking regular expression, with a `node:vm` timeout.
 import { orUndefined } from '../../util/maybe-promise.js';
 import { isLarge } from '../limits.js';
-import { Allowance, currentAllowance } from './allowance.js';
+import { Allowance, currentAllowance, TIME_LIMIT_MS } from './allowance.js';
 
 type Run = <T>(work: () => T, timeout: number) => T;
 
-/** The CPU time that all watched work on one value may take. */
-export const TIME_LIMIT_MS = 400;
 /** Compiled validators are quick on a value with fewer parts, whatever its shape. */
 const MANY_VALUES = 20_000;
 
@@ -37,35 +35,31 @@ function createRun(): Run {
   };
 }
 
-export function cpuMs(): number {
-  const { user, system } = globalThis.process.cpuUsage();
-  return (user + system) / 1000;
-}
-
 /** Runs work for the time that the current allowance has left, where the runtime can limit it. */
-export function withWatchdog<T>(work: () => T, limitMs: number = TIME_LIMIT_MS): T {
+export function withWatchdog<T>(work: () => T): T {
   if (isWatching || !(hasWatchdog() && run)) return work();
   const allowance = currentAllowance() ?? new Allowance();
-  const limit = Math.max(1, limitMs - allowance.ms);
-  const { steps } = allowance;
-  let started = cpuMs();
+  allowance.startClock();
+  const { steps, ms } = allowance;
+  const limit = Math.max(1, TIME_LIMIT_MS - ms);
   try {
     return run(work, limit);
   } catch (error) {
-    const share = (cpuMs() - started) / limit;
+    const share = (allowance.ms - ms) / limit;
     if (!isTimeLimit(error) || share > 0.6) throw error;
     // The timeout is wall-clock time. A busy machine gave the work little CPU, so retry once with a longer one.
-    started = cpuMs();
     allowance.steps = steps;
     return run(work, limit / Math.max(share, 0.05));
-  } finally {
-    allowance.ms += cpuMs() - started;
   }
 }
 
-/** Whether a value is a peer's, and so large that any validator may be slow on it. */
+/** Whether a value is a peer's, and so large that any validator may be slow on it. From then on its clock runs. */
 export function needsWatchdog(value: unknown): boolean {
-  return currentAllowance()?.isOwn === false && isLarge(value, MANY_VALUES);
+  const allowance = currentAllowance();
+  if (allowance?.isOwn !== false || !(allowance.isHuge || isLarge(value, MANY_VALUES))) return false;
+  allowance.isHuge = true;
+  allowance.startClock();
+  return true;
 }
 
 export function isTimeLimit(error: unknown): boolean {

@@ -41,14 +41,20 @@ const huge = /* @__PURE__ */ new WeakSet<object>();
 export function markHuge(frame: unknown): void {
   for (const message of Array.isArray(frame) ? frame.slice(0, LIMITS.batch) : [frame]) {
     if (!hasProperties(message)) continue;
-    for (const part of [message, message.params, message.result]) if (hasProperties(part)) huge.add(part);
+    const { params, result } = message;
+    for (const part of [message, params, Object(params).arguments, result]) if (hasProperties(part)) huge.add(part);
   }
+}
+
+/** Whether a value is a huge message, or its params, arguments or result. */
+export function isMarkedHuge(value: unknown): boolean {
+  return huge.has(value as object);
 }
 
 /** Whether a value is valid. Unlike `parseWire` it makes no copy and fills in no default. Never throws. */
 export function isWire<T>(schema: WireSchema<T>, value: unknown): value is T {
   try {
-    return huge.has(value as object) ? parseLarge(schema(), value).success : schema().validate(value);
+    return isMarkedHuge(value) ? parseLarge(schema(), value).success : schema().validate(value);
   } catch {
     return false;
   }

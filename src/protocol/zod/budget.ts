@@ -1,9 +1,8 @@
-// Limits the work and memory of validating one large value. It counts steps, so load does not change a result.
+// Limits the work and memory of validating one large value. It counts steps, and for some schemas time too.
 import { isPromise, type MaybePromise } from '../../util/maybe-promise.js';
 import { isRecord } from '../../util/record.js';
-import type { Allowance } from '../cost/allowance.js';
-import { Stopwatch } from '../cost/stopwatch.js';
-import { hasWatchdog, TIME_LIMIT_MS } from '../cost/watchdog.js';
+import { type Allowance, TIME_LIMIT_MS, tooCostly } from '../cost/allowance.js';
+import { hasWatchdog } from '../cost/watchdog.js';
 import { countValues, heapShare } from '../limits.js';
 import { IssueBudget, type Verdict } from './internals.js';
 
@@ -13,7 +12,7 @@ const MOST_STEPS = 2_500_000;
 const STEPS_PER_OWN_VALUE = 100;
 
 /** Asynchronous work gets less time, since the checks that are still pending have to settle afterwards. */
-const ASYNC_TIME_LIMIT_MS = 250;
+const ASYNC_TIME_LIMIT_MS = 300;
 
 /** Costs in steps. */
 export const COST = {
@@ -52,7 +51,7 @@ export class Budget extends IssueBudget {
   readonly #mostPending = Math.floor(heapShare() / PENDING_CHECK_BYTES);
   #isCrowded = false;
   #hasWaited = false;
-  #stopwatch: Stopwatch | undefined;
+  #isTimed = false;
 
   constructor(value: unknown, allowance: Allowance) {
     super();
@@ -97,7 +96,7 @@ export class Budget extends IssueBudget {
 
   /** From now on, the budget is also spent when its time is up. This is for work that the watchdog must not interrupt. */
   limitTime(): void {
-    if (hasWatchdog()) this.#stopwatch ??= new Stopwatch(this.#allowance);
+    this.#isTimed = true;
   }
 
   /**
@@ -113,9 +112,7 @@ export class Budget extends IssueBudget {
   }
 
   #isTimeUp(): boolean {
-    if (!this.#stopwatch) return false;
-    this.#stopwatch.tick();
-    return this.#allowance.ms > (this.#hasWaited ? ASYNC_TIME_LIMIT_MS : TIME_LIMIT_MS);
+    return this.#isTimed && this.#allowance.isTimeUp(this.#hasWaited ? ASYNC_TIME_LIMIT_MS : TIME_LIMIT_MS);
   }
 
   /** Adds to the count of pending asynchronous checks, or subtracts. Too many exhaust the budget. */
@@ -156,9 +153,4 @@ function hasManyShapes(value: unknown, shapes: Set<string> = new Set()): boolean
   if (Array.isArray(value)) return value.some((item) => hasManyShapes(item, shapes));
   const keys = Object.keys(value);
   return shapes.add(keys.join()).size > MANY_SHAPES || keys.some((key) => hasManyShapes(value[key as never], shapes));
-}
-
-/** The failure for a value that exceeds the budget. `isFinal` tells the caller not to repair it and validate again. */
-export function tooCostly(cause = 'send fewer items, or nest them less deeply'): Verdict & { isFinal: true } {
-  return { issues: [{ message: `The value is too costly to validate: ${cause}` }], isFinal: true };
 }

@@ -23,6 +23,8 @@ const MOST_PARTS_AT_ONCE = 20_000;
 /** The cost in steps of the schema types that are slow in Zod 3. */
 const STEPS: Record<string, number> = { ZodEffects: 15, ZodDate: 3, ZodIntersection: 4, ZodLazy: 1, ZodDefault: 3 };
 const STEPS_PER_LIST = 4;
+/** The further cost of a field that has a callback, in asynchronous mode. */
+const STEPS_PER_WAITING_FIELD = 20;
 /** The cost for each branch of a failed union, for which Zod 3 creates an `Error`. */
 const STEPS_PER_ERROR = 200;
 /** Zod 3 copies the path to each item, which costs a step for this many levels. */
@@ -63,8 +65,10 @@ function copier(budget: Budget, syncCopy?: Copy): Copy {
     if (typeName === 'ZodCatch') parts.innerType = branch(parts.innerType as Zod3Schema, budget);
     const made =
       typeName === 'ZodUnion' ? narrowed(node, parts.options as Zod3Schema[], budget) : copyZod3(node, parts);
-    const fields = typeof shape === 'function' ? Object.keys(shape()).length : 0;
-    const steps = (STEPS[String(typeName)] ?? 0) + (syncCopy ? fields * 2 : 0);
+    const members: Zod3Schema[] = typeof shape === 'function' ? Object.values(shape()) : [];
+    const fields = members.length;
+    const waiting = syncCopy ? members.filter((member) => hasCallbacks(member)).length : 0;
+    const steps = (STEPS[String(typeName)] ?? 0) + (syncCopy ? fields * 2 : 0) + waiting * STEPS_PER_WAITING_FIELD;
     if (steps + fields === 0 && !syncCopy) return made;
     const awaitsAll = syncCopy !== undefined && (typeName === 'ZodTuple' || typeName === 'ZodSet');
     // Call a lazy schema's target directly, since Zod 3 would copy the path first.

@@ -3,11 +3,11 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { type $ZodType, isRecursiveSchema } from 'zod/v4/core';
 import type { MaybePromise } from '../../util/maybe-promise.js';
-import { Allowance, currentAllowance, withAllowance } from '../cost/allowance.js';
+import { Allowance, currentAllowance, tooCostly, withAllowance } from '../cost/allowance.js';
 import { limitBlocking } from '../cost/blocking.js';
 import { isTimeLimit, needsWatchdog, withWatchdog } from '../cost/watchdog.js';
 import { validateInSlices } from '../messages/slices.js';
-import { Budget, tooCostly } from './budget.js';
+import { Budget } from './budget.js';
 import { runValibotCapped } from './capped-valibot.js';
 import { runZod3Capped } from './capped-zod3.js';
 import { awaitsInBulk, runZod4Capped } from './capped-zod4.js';
@@ -22,17 +22,15 @@ interface LibrarySchema extends StandardSchemaV1 {
   isCyclic?: boolean;
 }
 
-/** The time limit where steps are counted too. It is for what they miss, such as a slow format or a large enum. */
-const BACKSTOP_MS = 600;
-
 /** `compiled` is the compiled form of a Zod 4 schema, if it has one. */
 export function validateLarge(schema: LibrarySchema, value: unknown, compiled?: $ZodType): MaybePromise<Verdict> {
   const allowance = currentAllowance();
   if (!allowance) return withAllowance(new Allowance(), () => validateLarge(schema, value), value);
   const { vendor } = schema['~standard'] ?? {};
   const newBudget = (): Budget => new Budget(value, allowance);
+  // The time limit is for what steps miss, such as a slow format or a large enum.
   const withBackstop = (validate: () => MaybePromise<Verdict>): MaybePromise<Verdict> =>
-    needsWatchdog(value) ? withinTimeLimit(validate, BACKSTOP_MS) : validate();
+    needsWatchdog(value) ? withinTimeLimit(validate) : validate();
   if (isKnownZod4(schema)) {
     const accept = (): MaybePromise<Verdict> | undefined =>
       compiled && passesCompiled(compiled, value) ? runZod4(compiled, value, { async: false }) : undefined;
@@ -44,7 +42,7 @@ export function validateLarge(schema: LibrarySchema, value: unknown, compiled?: 
       budget.limitTime();
       return accept() ?? runZod4Capped(schema, value, budget);
     }
-    return (compiled && withinTimeLimit(accept)) ?? withinTimeLimit(count, BACKSTOP_MS);
+    return withinTimeLimit(() => accept() ?? count());
   }
   if (isZod3(schema)) return withBackstop(() => runZod3Capped(schema, value, newBudget));
   if (vendor === 'valibot' && '~run' in schema) {
@@ -52,7 +50,7 @@ export function validateLarge(schema: LibrarySchema, value: unknown, compiled?: 
   }
   if (vendor === 'mcpwire') return schema['~standard'].validate(value);
   if (vendor === 'arktype') return runArkType(schema, value);
-  return withinTimeLimit(() => validateInSlices(allowance.isOwn ? schema : limitBlocking(schema), value));
+  return withinTimeLimit(() => validateInSlices(allowance.isOwn ? schema : limitBlocking(schema, allowance), value));
 }
 
 /** ArkType is quick only at accepting a value, with a type that has no morph or default and is not recursive. */
@@ -65,9 +63,9 @@ function runArkType(schema: LibrarySchema, value: unknown): MaybePromise<Verdict
 }
 
 /** Limits the time for a peer's value. A handler's result has no limit. */
-function withinTimeLimit<T>(validate: () => T, limitMs?: number): T | Verdict {
+function withinTimeLimit<T>(validate: () => T): T | Verdict {
   try {
-    return currentAllowance()?.isOwn ? validate() : withWatchdog(validate, limitMs);
+    return currentAllowance()?.isOwn ? validate() : withWatchdog(validate);
   } catch (error) {
     if (isTimeLimit(error)) return tooCostly();
     throw error;

@@ -61,7 +61,7 @@ export interface LocalTool extends ProvidedTool {
 export interface LocalTask extends TaskSettings {
   readonly before?: (first: never, ctx: ServerContext) => unknown;
   /** Whether a call's arguments would pass as they are. */
-  accepts(request: Spec.JSONRPCRequest): MaybePromise<boolean>;
+  accepts(request: Spec.JSONRPCRequest, ctx?: ServerContext): MaybePromise<boolean>;
 }
 
 export type ProvidedPrompt = ProvidedItem<Spec.Prompt>;

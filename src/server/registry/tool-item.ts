@@ -1,5 +1,7 @@
 // Turns a tool's config and callback into the item that the router calls, which validates arguments and results.
+
 import { tool as toolSchema } from '../../core/builders.js';
+import { Allowance } from '../../protocol/cost/allowance.js';
 import { ToolError } from '../../protocol/errors.js';
 import { headerParameters } from '../../protocol/headers.js';
 import { checkedWire } from '../../protocol/messages/check.js';
@@ -7,7 +9,7 @@ import { describeIssues } from '../../protocol/messages/issues.js';
 import type { CallToolResult, JSONRPCRequest, Result, Tool, ToolAnnotations } from '../../protocol/types.js';
 import { toJsonValue } from '../../schema/json-value.js';
 import { prepareSchema } from '../../schema/prepare.js';
-import type { PreparedSchema } from '../../schema/prepared.js';
+import type { LenientVerdict, PreparedSchema } from '../../schema/prepared.js';
 import type { JsonSchema, jsonSchemaValidator } from '../../schema/types.js';
 import { all, andThen, type MaybePromise } from '../../util/maybe-promise.js';
 import { isRecord } from '../../util/record.js';
@@ -67,8 +69,11 @@ export function createTool(name: string, config: ToolConfig, handler: unknown, o
   const { inputSchema, outputSchema } = config;
   const input = inputSchema && prepareSchema(inputSchema, jsonSchemaValidator);
   const output = outputSchema && prepareSchema(outputSchema, jsonSchemaValidator);
-  const validate = (schema: PreparedSchema, { params }: JSONRPCRequest): ReturnType<typeof schema.validateLeniently> =>
-    schema.validateLeniently(params?.arguments ?? {}, strictArguments);
+  const validate = (
+    schema: PreparedSchema,
+    { params }: JSONRPCRequest,
+    allowance?: Allowance,
+  ): MaybePromise<LenientVerdict> => schema.validateLeniently(params?.arguments ?? {}, strictArguments, allowance);
 
   /** Checks the arguments, calls `run` with them, and checks its result. */
   const call = (request: JSONRPCRequest, ctx: ServerContext, run: AnyCallback): MaybePromise<Result> => {
@@ -76,7 +81,9 @@ export function createTool(name: string, config: ToolConfig, handler: unknown, o
     const finish = (value: unknown): MaybePromise<Result> => toToolResult(name, output, invocation, value);
     invocation.state.isInTool = true;
     if (!input) return andThen(run(ctx as never, ctx), finish);
-    return andThen(validate(input, request), (verdict) => {
+    const { allowance } = invocation.state;
+    invocation.state.allowance = undefined;
+    return andThen(validate(input, request, allowance), (verdict) => {
       if (!verdict.issues) return andThen(run(verdict.value as never, ctx), finish);
       const issues = describeIssues(verdict.issues);
       throw new InvalidArgumentsError(`Input validation error: Invalid arguments for tool ${name}: ${issues}`);
@@ -88,11 +95,12 @@ export function createTool(name: string, config: ToolConfig, handler: unknown, o
     input &&
     ((request, ctx) => {
       const args = request.params?.arguments ?? {};
-      return andThen(input.repair(args, strictArguments), (candidate) => {
+      const allowance = allowanceOf(ctx);
+      return andThen(input.repair(args, strictArguments, allowance), (candidate) => {
         if (candidate === args) return request;
         return andThen(isShown(config, ctx), async (shown) => {
           // Middleware may yet reveal a hidden tool, so its repair is shown too, but none of its validators run.
-          const repaired = shown ? (await validate(input, request)).repaired : candidate;
+          const repaired = shown ? (await validate(input, request, allowance)).repaired : candidate;
           return repaired ? withParams(request, { arguments: repaired }) : request;
         });
       });
@@ -109,8 +117,8 @@ export function createTool(name: string, config: ToolConfig, handler: unknown, o
 
   const settings: TaskOptions = isRecord(config.task) ? config.task : { required: config.task === 'required' };
   const { idempotent = config.annotations?.idempotentHint } = settings;
-  const accepts: LocalTask['accepts'] = (request) =>
-    !input || andThen(validate(input, request), ({ issues }) => !issues);
+  const accepts: LocalTask['accepts'] = (request, ctx) =>
+    !input || andThen(validate(input, request, ctx && allowanceOf(ctx)), ({ issues }) => !issues);
   const task = config.task ? { ...settings, idempotent, accepts } : undefined;
   checkDurations(`"${name}"`, settings);
   checkTimeout(`"${name}"`, config.timeoutMs);
@@ -137,6 +145,13 @@ export function createTool(name: string, config: ToolConfig, handler: unknown, o
       return call(request, ctx, callback);
     },
   };
+}
+
+/** The allowance that all checks of one call's arguments share. */
+function allowanceOf(ctx: ServerContext): Allowance {
+  const { state } = invocationOf(ctx);
+  state.allowance ??= new Allowance();
+  return state.allowance;
 }
 
 export function annotationsOf({ annotations, resource }: ToolConfig): ToolAnnotations | undefined {

@@ -1,3 +1,4 @@
+import type { Allowance } from '../../protocol/cost/allowance.js';
 import type { Digits } from '../../protocol/messages/json.js';
 import type { Tool } from '../../protocol/types.js';
 import type { MaybePromise } from '../../util/maybe-promise.js';
@@ -44,6 +45,8 @@ export class CallState {
   aliasCheck: { router: object; check: (tool: Tool | undefined, ctx: ServerContext) => MaybePromise<void> } | undefined;
   /** The exact text of long numbers in a forwarded result, kept here since middleware may copy the result. */
   digits: Digits | undefined;
+  /** What checks of the arguments have spent before the tool's own, as for middleware. The tool's check gets the rest. */
+  allowance: Allowance | undefined;
   guards: PassedGuard[] | undefined;
   /** The locals that each server has made for this call, keyed by its options: the outer server first, then mounts. */
   locals: Map<ServerOptions, MaybePromise<MadeLocals>> | undefined;

@@ -32,7 +32,7 @@ export async function queueUnchecked(route: Found[], request: JSONRPCRequest, ct
   const passed = state.guards?.map(({ access }) => access) ?? [];
   const guards = [...passed, ...route.flatMap(({ provider, item }) => [provider, item])];
   if (!(await admitWorker(guards, request, invocation))) return;
-  if (!(await orUndefined(() => andThen(checkHeaders(tool, first), () => task.accepts(request))))) return;
+  if (!(await orUndefined(() => andThen(checkHeaders(tool, first), () => task.accepts(request, ctx))))) return;
 
   const record = TaskRecord.forCall(invocation, task, tool, request, ctx.http?.authInfo);
   record.facts.unchecked = true;

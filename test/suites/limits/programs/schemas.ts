@@ -5,6 +5,8 @@ import { SCHEMAS } from '../costly-schemas.js';
 import { serveToParent } from './parent.js';
 
 const server = new McpServer({ name: 'schemas', version: '1.0.0' });
+// Middleware is shown repaired arguments, which takes further passes over them.
+if (process.env.MIDDLEWARE) server.use('tools/call', (_request, _ctx, next) => next());
 server.registerTool('length', {}, () => '3');
 server.registerPrompt('prompt', {}, () => ({ messages: [] }));
 for (const [name, make] of Object.entries(SCHEMAS)) {
