@@ -1,4 +1,5 @@
 // What the stores have in common in counting records against a `RecordShare`.
+import { bytesOf } from '../util/bytes.js';
 import type { ShareRule } from '../util/share.js';
 import { BackendError, type RecordShare, type StoredRecord } from './backend.js';
 
@@ -6,11 +7,6 @@ import { BackendError, type RecordShare, type StoredRecord } from './backend.js'
 export const SHARE_BYTES = 32 * 1024 * 1024;
 /** What a record costs beyond its text, so that many empty ones are bounded too. */
 export const RECORD_OVERHEAD = 300;
-
-/** The bytes that a text takes in memory: two for each character, unless all are Latin-1. */
-export function bytesOf(text: string): number {
-  return /[\u0100-\uffff]/.test(text) ? 2 * text.length : text.length;
-}
 
 export function sizeOf(key: string, fields: StoredRecord): number {
   const texts = [key, ...Object.entries(fields).flat()];

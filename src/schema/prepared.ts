@@ -1,7 +1,7 @@
 import { USES_BEFORE_COMPILING } from '../core/once.js';
 import { Allowance, TIME_LIMIT_MS, tooCostly, withAllowance } from '../protocol/cost/allowance.js';
 import { LIMITS } from '../protocol/limits.js';
-import { isMarkedHuge } from '../protocol/messages/wire.js';
+import { allowanceFor } from '../protocol/messages/wire.js';
 import { lazyModule } from '../util/lazy-module.js';
 import { andThen, type MaybePromise, orUndefined } from '../util/maybe-promise.js';
 import { mayHaveAbsentProperty } from './absent.js';
@@ -46,7 +46,7 @@ export class PreparedSchema {
     this.#mayWantDates = typeof source.json === 'function';
   }
 
-  validate(value: unknown, allowance: Allowance = new Allowance()): MaybePromise<Verdict> {
+  validate(value: unknown, allowance: Allowance = allowanceFor(value)): MaybePromise<Verdict> {
     // A repair may have given up, so the value must not pass as it is.
     if (allowance.isHuge && allowance.ms > TIME_LIMIT_MS) return tooCostly();
     this.#validate ??= this.#source.validator();
@@ -56,7 +56,7 @@ export class PreparedSchema {
   }
 
   /** Validates a value that came as JSON. Where the schema wants a `Date`, ISO text becomes one. */
-  validateJson(value: unknown, allowance: Allowance = new Allowance()): MaybePromise<Verdict> {
+  validateJson(value: unknown, allowance: Allowance = allowanceFor(value)): MaybePromise<Verdict> {
     if (!(this.#mayWantDates && hasDateText(value))) return this.validate(value, allowance);
     // Limit a peer's dates as objects are limited, since each takes as much memory.
     const mostDates = allowance.isOwn ? Infinity : LIMITS.structure;
@@ -88,10 +88,9 @@ export class PreparedSchema {
    * Validates arguments or an answer. What means "not given" is removed first, since a coercing schema would accept
    * it. After a failure it tries once more, with text turned into what the schema asks for unless `keepsText`.
    */
-  validateLeniently(value: unknown, keepsText = false, allowance = new Allowance()): MaybePromise<LenientVerdict> {
-    if (!isMarkedHuge(value)) return this.#validateGiven(value, keepsText, allowance);
+  validateLeniently(value: unknown, keepsText = false, allowance = allowanceFor(value)): MaybePromise<LenientVerdict> {
+    if (!allowance.isHuge) return this.#validateGiven(value, keepsText, allowance);
     // Time the scans too, since each takes long on an object with many keys.
-    allowance.isHuge = true;
     return withAllowance(allowance, () => this.#validateGiven(value, keepsText, allowance), value);
   }
 

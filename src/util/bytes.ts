@@ -9,6 +9,14 @@ export function fromUtf8(bytes: Uint8Array | ArrayBuffer): string {
   return decoder.decode(bytes);
 }
 
+/**
+ * The bytes that a text takes in memory: two for each character, unless all are Latin-1. `JSON.stringify` also uses two
+ * if it has escaped half of a surrogate pair.
+ */
+export function bytesOf(text: string): number {
+  return /[\u0100-\uffff]/.test(text) || text.includes('\\ud') ? 2 * text.length : text.length;
+}
+
 const ARGUMENTS_PER_CALL = 8192;
 
 export function toBase64(bytes: Uint8Array): string {

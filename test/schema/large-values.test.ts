@@ -1,4 +1,5 @@
 import { type } from 'arktype';
+import { McpServer } from 'mcpwire/server';
 import { Ajv, AjvJsonSchemaValidator } from 'mcpwire/server/validators/ajv';
 import { CfWorkerJsonSchemaValidator } from 'mcpwire/server/validators/cf-worker';
 import * as v from 'valibot';
@@ -8,6 +9,7 @@ import { z as bundledZ3 } from 'zod/v3';
 import { z as z3 } from 'zod3';
 import { loadCapped, validateCapped } from '../../src/protocol/messages/large-values.js';
 import { describeIssues, prepareSchema } from '../../src/schema/index.js';
+import { clientOf } from './support.js';
 
 // As the server does before it reads answers.
 await loadCapped();
@@ -354,3 +356,31 @@ test.each([
     expect(calls).toEqual({ begun: 1, ended: 1 });
   },
 );
+
+describe('with middleware', () => {
+  async function call(item, rows) {
+    const server = new McpServer({ name: 's', version: '1' });
+    server.use('tools/call', (_request, _ctx, next) => next());
+    server.registerTool('tool', { inputSchema: { rows: z3.array(item) } }, (args) => String(args.rows.at(-1)));
+    const client = await clientOf(server);
+    return async () => (await client.callTool({ name: 'tool', arguments: { rows } })).content[0].text;
+  }
+
+  test('a value that is too costly is not validated a second time', async () => {
+    let checks = 0;
+    const send = await call(
+      z3.number().refine(() => ++checks),
+      [...many(1, 200_000), '1'],
+    );
+    expect(await send()).toMatch(/too costly/);
+    expect(checks).toBeLessThan(200_000);
+  });
+
+  test('each call has an allowance of its own', async () => {
+    const send = await call(
+      z3.number().refine(() => true),
+      ['1', ...many(2, 25_000)],
+    );
+    for (let count = 0; count < 4; count++) expect(await send()).toBe('2');
+  });
+});

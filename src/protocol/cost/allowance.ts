@@ -6,6 +6,10 @@ import { isPromise, type MaybePromise, orUndefined } from '../../util/maybe-prom
 /** The CPU time that all timed work on one value may take. It leaves room within a second for parsing and collection. */
 export const TIME_LIMIT_MS = 450;
 
+/** Parsing that takes longer than this uses up some of the time limit, but never its last `LEAST_LIMIT_MS`. */
+const FREE_PARSE_MS = 150;
+const LEAST_LIMIT_MS = 150;
+
 const CALLS_PER_CLOCK_READING = 32;
 const MS_PER_CPU_READING = 2;
 
@@ -25,6 +29,14 @@ export class Allowance {
 
   constructor(isOwn = false) {
     this.isOwn = isOwn;
+  }
+
+  /** The allowance for a peer's value from a huge message, which took `parseMs` to parse. */
+  static afterParsing(parseMs: number): Allowance {
+    const allowance = new Allowance();
+    allowance.isHuge = true;
+    allowance.#spentMs = Math.min(Math.max(parseMs - FREE_PARSE_MS, 0), TIME_LIMIT_MS - LEAST_LIMIT_MS);
+    return allowance;
   }
 
   /** The CPU time that has been spent. */
@@ -57,7 +69,7 @@ export class Allowance {
 }
 
 /** The CPU time of the process. It stays at zero on a runtime that does not tell it. */
-function cpuMs(): number {
+export function cpuMs(): number {
   const { user = 0, system = 0 } = orUndefined(() => globalThis.process.cpuUsage()) ?? {};
   return (user + system) / 1000;
 }

@@ -3,6 +3,7 @@
 
 import * as build from '../../core/builders.js';
 import { hasProperties, isRecord } from '../../util/record.js';
+import { cpuMs } from '../cost/allowance.js';
 import { INVALID_REQUEST, PARSE_ERROR, ProtocolError } from '../errors.js';
 import { heapShare, LIMITS, type Limits, valuesLeft } from '../limits.js';
 import type { JSONRPCMessage, RequestId } from '../types.js';
@@ -34,11 +35,13 @@ const scannedWith = /* @__PURE__ */ new WeakMap<object, SizeLimits>();
 
 /** Parses the text of one frame. It returns a `FrameError` in place of throwing. */
 export function parseFrame(text: string, limits: SizeLimits): unknown {
-  const mostValues = text.length > SCAN_FROM_LENGTH ? scanText(text, limits) : 0;
+  const isLong = text.length > SCAN_FROM_LENGTH;
+  const startedAt = isLong ? cpuMs() : 0;
+  const mostValues = isLong ? scanText(text, limits) : 0;
   if (typeof mostValues === 'string') return refuseUnparsed(mostValues, text, text);
   try {
     const frame: unknown = JSON.parse(text);
-    if (mostValues > HUGE_FROM_VALUES) markHuge(frame);
+    if (mostValues > HUGE_FROM_VALUES) markHuge(frame, cpuMs() - startedAt);
     if (mostValues > 0 && mostValues <= limits.values) scannedWith.set(frame as object, limits);
     return frame;
   } catch (error) {

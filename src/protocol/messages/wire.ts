@@ -3,6 +3,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import * as z from 'zod';
 import { hasProperties } from '../../util/record.js';
+import { Allowance } from '../cost/allowance.js';
 import { isLarge, LIMITS } from '../limits.js';
 import { isKnownZod4, runWireCapped } from '../zod/internals.js';
 import { validateInSlices } from './slices.js';
@@ -35,26 +36,29 @@ function parseLarge<T>(schema: z.ZodType<T>, value: unknown): WireResult<T> {
 /** A message with more values is checked with a cap on its issues, which is slower. */
 export const HUGE_FROM_VALUES = 50_000;
 
-const huge = /* @__PURE__ */ new WeakSet<object>();
+/** The huge messages and their main parts, each with the CPU time that parsing the message took. */
+const huge = /* @__PURE__ */ new WeakMap<object, number>();
 
 /** Notes that a message has so many values that even Zod's yes-or-no check could fill the heap with issues. */
-export function markHuge(frame: unknown): void {
+export function markHuge(frame: unknown, parseMs = 0): void {
   for (const message of Array.isArray(frame) ? frame.slice(0, LIMITS.batch) : [frame]) {
     if (!hasProperties(message)) continue;
     const { params, result } = message;
-    for (const part of [message, params, Object(params).arguments, result]) if (hasProperties(part)) huge.add(part);
+    for (const part of [message, params, Object(params).arguments, result])
+      if (hasProperties(part) && !huge.has(part)) huge.set(part, parseMs);
   }
 }
 
-/** Whether a value is a huge message, or its params, arguments or result. */
-export function isMarkedHuge(value: unknown): boolean {
-  return huge.has(value as object);
+/** A new allowance for validating a peer's value with a user's schema. */
+export function allowanceFor(value: unknown): Allowance {
+  const parseMs = huge.get(value as object);
+  return parseMs === undefined ? new Allowance() : Allowance.afterParsing(parseMs);
 }
 
 /** Whether a value is valid. Unlike `parseWire` it makes no copy and fills in no default. Never throws. */
 export function isWire<T>(schema: WireSchema<T>, value: unknown): value is T {
   try {
-    return isMarkedHuge(value) ? parseLarge(schema(), value).success : schema().validate(value);
+    return huge.has(value as object) ? parseLarge(schema(), value).success : schema().validate(value);
   } catch {
     return false;
   }

@@ -13,6 +13,8 @@ const STEPS_PER_OWN_VALUE = 100;
 
 /** Asynchronous work gets less time, since the checks that are still pending have to settle afterwards. */
 const ASYNC_TIME_LIMIT_MS = 300;
+/** The time limit for batches of asynchronous checks that never let the event loop turn, as they wait for nothing. */
+const BLOCKING_TIME_LIMIT_MS = 600;
 
 /** Costs in steps. */
 export const COST = {
@@ -52,6 +54,8 @@ export class Budget extends IssueBudget {
   #isCrowded = false;
   #hasWaited = false;
   #isTimed = false;
+  /** Whether a huge value's asynchronous checks have begun, and the event loop has not turned since. */
+  #isBlocking = false;
 
   constructor(value: unknown, allowance: Allowance) {
     super();
@@ -112,11 +116,16 @@ export class Budget extends IssueBudget {
   }
 
   #isTimeUp(): boolean {
-    return this.#isTimed && this.#allowance.isTimeUp(this.#hasWaited ? ASYNC_TIME_LIMIT_MS : TIME_LIMIT_MS);
+    if (!this.#isTimed) return this.#isBlocking && this.#allowance.isTimeUp(BLOCKING_TIME_LIMIT_MS);
+    return this.#allowance.isTimeUp(this.#hasWaited ? ASYNC_TIME_LIMIT_MS : TIME_LIMIT_MS);
   }
 
   /** Adds to the count of pending asynchronous checks, or subtracts. Too many exhaust the budget. */
   addPending(count: number): void {
+    if (!this.#hasWaited && this.#allowance.isHuge) {
+      this.#isBlocking = true;
+      setTimeout(() => (this.#isBlocking = false));
+    }
     this.#hasWaited = true;
     this.#pending += count;
     if (this.#pending <= this.#mostPending) return;

@@ -3,10 +3,11 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { type $ZodType, isRecursiveSchema } from 'zod/v4/core';
 import type { MaybePromise } from '../../util/maybe-promise.js';
-import { Allowance, currentAllowance, tooCostly, withAllowance } from '../cost/allowance.js';
+import { currentAllowance, tooCostly, withAllowance } from '../cost/allowance.js';
 import { limitBlocking } from '../cost/blocking.js';
 import { isTimeLimit, needsWatchdog, withWatchdog } from '../cost/watchdog.js';
 import { validateInSlices } from '../messages/slices.js';
+import { allowanceFor } from '../messages/wire.js';
 import { Budget } from './budget.js';
 import { runValibotCapped } from './capped-valibot.js';
 import { runZod3Capped } from './capped-zod3.js';
@@ -25,7 +26,7 @@ interface LibrarySchema extends StandardSchemaV1 {
 /** `compiled` is the compiled form of a Zod 4 schema, if it has one. */
 export function validateLarge(schema: LibrarySchema, value: unknown, compiled?: $ZodType): MaybePromise<Verdict> {
   const allowance = currentAllowance();
-  if (!allowance) return withAllowance(new Allowance(), () => validateLarge(schema, value), value);
+  if (!allowance) return withAllowance(allowanceFor(value), () => validateLarge(schema, value), value);
   const { vendor } = schema['~standard'] ?? {};
   const newBudget = (): Budget => new Budget(value, allowance);
   // The time limit is for what steps miss, such as a slow format or a large enum.

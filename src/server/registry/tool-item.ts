@@ -1,16 +1,19 @@
 // Turns a tool's config and callback into the item that the router calls, which validates arguments and results.
 
 import { tool as toolSchema } from '../../core/builders.js';
-import { Allowance } from '../../protocol/cost/allowance.js';
+import type { Allowance } from '../../protocol/cost/allowance.js';
 import { ToolError } from '../../protocol/errors.js';
 import { headerParameters } from '../../protocol/headers.js';
+import { heapShare } from '../../protocol/limits.js';
 import { checkedWire } from '../../protocol/messages/check.js';
 import { describeIssues } from '../../protocol/messages/issues.js';
+import { allowanceFor } from '../../protocol/messages/wire.js';
 import type { CallToolResult, JSONRPCRequest, Result, Tool, ToolAnnotations } from '../../protocol/types.js';
 import { toJsonValue } from '../../schema/json-value.js';
 import { prepareSchema } from '../../schema/prepare.js';
 import type { LenientVerdict, PreparedSchema } from '../../schema/prepared.js';
 import type { JsonSchema, jsonSchemaValidator } from '../../schema/types.js';
+import { bytesOf } from '../../util/bytes.js';
 import { all, andThen, type MaybePromise } from '../../util/maybe-promise.js';
 import { isRecord } from '../../util/record.js';
 import type { ServerContext } from '../context.js';
@@ -57,6 +60,8 @@ export function providedTool<
   return createTool(name, config as ToolConfig, callback, options);
 }
 
+const MIN_HUGE_TEXT_LENGTH = 1024 * 1024;
+
 export interface ToolItem extends LocalTool {
   readonly config: ToolConfig;
   readonly callback: AnyCallback;
@@ -95,7 +100,7 @@ export function createTool(name: string, config: ToolConfig, handler: unknown, o
     input &&
     ((request, ctx) => {
       const args = request.params?.arguments ?? {};
-      const allowance = allowanceOf(ctx);
+      const allowance = allowanceOf(request, ctx);
       return andThen(input.repair(args, strictArguments, allowance), (candidate) => {
         if (candidate === args) return request;
         return andThen(isShown(config, ctx), async (shown) => {
@@ -118,7 +123,7 @@ export function createTool(name: string, config: ToolConfig, handler: unknown, o
   const settings: TaskOptions = isRecord(config.task) ? config.task : { required: config.task === 'required' };
   const { idempotent = config.annotations?.idempotentHint } = settings;
   const accepts: LocalTask['accepts'] = (request, ctx) =>
-    !input || andThen(validate(input, request, ctx && allowanceOf(ctx)), ({ issues }) => !issues);
+    !input || andThen(validate(input, request, ctx && allowanceOf(request, ctx)), ({ issues }) => !issues);
   const task = config.task ? { ...settings, idempotent, accepts } : undefined;
   checkDurations(`"${name}"`, settings);
   checkTimeout(`"${name}"`, config.timeoutMs);
@@ -148,9 +153,9 @@ export function createTool(name: string, config: ToolConfig, handler: unknown, o
 }
 
 /** The allowance that all checks of one call's arguments share. */
-function allowanceOf(ctx: ServerContext): Allowance {
+function allowanceOf({ params }: JSONRPCRequest, ctx: ServerContext): Allowance {
   const { state } = invocationOf(ctx);
-  state.allowance ??= new Allowance();
+  state.allowance ??= allowanceFor(params?.arguments);
   return state.allowance;
 }
 
@@ -197,6 +202,14 @@ function asJson<T>(name: string, value: T, place = ''): T {
 function withStructured(name: string, result: CallToolResult, data: unknown): CallToolResult {
   const structuredContent = asJson(name, data, 'structuredContent: ');
   const needsText = result.content == null || (result.content.length === 0 && !isRecord(structuredContent));
-  const content = needsText ? [{ type: 'text' as const, text: JSON.stringify(structuredContent) }] : result.content;
+  const content = needsText ? [{ type: 'text' as const, text: textCopyOf(structuredContent) }] : result.content;
   return { ...result, content, structuredContent };
+}
+
+/** The JSON text of structured content. The copy can make a message three times as long, so a huge one is left out. */
+function textCopyOf(data: unknown): string {
+  // A transform may have given undefined, which is refused afterwards.
+  const text = JSON.stringify(data);
+  const isHuge = text?.length > MIN_HUGE_TEXT_LENGTH && bytesOf(text) > heapShare() / 4;
+  return isHuge ? 'The result is too large to repeat as text. It is in structuredContent.' : text;
 }

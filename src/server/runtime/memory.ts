@@ -1,6 +1,8 @@
 // Process-wide memory accounting: one budget for running requests, and one for buffered I/O (`Backlog`). Both scale
 // with the heap. Limits on counts alone would not bound memory, since one request may be 16 MiB.
+
 import { heapShare } from '../../protocol/limits.js';
+import { bytesOf } from '../../util/bytes.js';
 import { Quota } from '../../util/share.js';
 import { unavailable } from './refusal.js';
 
@@ -14,11 +16,9 @@ const SMALL_BYTES = 64 * 1024;
 const RESERVE_PART = 1 / 8;
 /** Shorter text is not worth a scan, and counts as two bytes for each character. */
 const SCAN_FROM = 256;
-const BEYOND_LATIN_1 = /[\u0100-\uffff]/;
 
-/** One character beyond Latin-1 makes the engine store the whole string with two bytes for each. */
 function weighText(text: string): number {
-  return text.length < SCAN_FROM || BEYOND_LATIN_1.test(text) ? 2 * text.length : text.length;
+  return text.length < SCAN_FROM ? 2 * text.length : bytesOf(text);
 }
 
 /** Estimates the bytes that a JSON value takes in memory. */

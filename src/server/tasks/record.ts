@@ -1,11 +1,11 @@
 import { type Backend, BackendError, type RecordChanges, type StoredRecord } from '../../backend/backend.js';
-import { bytesOf } from '../../backend/shares.js';
 import type { DetailedTask } from '../../core/ext/tasks.js';
 import { type AuthInfo, ownerOf } from '../../protocol/auth-info.js';
 import { TASK_PROGRESS_META_KEY } from '../../protocol/conventions/meta-keys.js';
+import { heapShare } from '../../protocol/limits.js';
 import { parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
 import type { InputRequest, JSONRPCErrorResponse, JSONRPCRequest, Result } from '../../protocol/types.js';
-import { randomId } from '../../util/bytes.js';
+import { bytesOf, randomId } from '../../util/bytes.js';
 import type { AccessOptions } from '../providers/access.js';
 import type { TaskSettings } from '../providers/provider.js';
 import type { Invocation } from '../request/invocation.js';
@@ -168,6 +168,9 @@ export class TaskRecord {
     const json = stringifyJson({ ...outcome, at: Date.now() });
     const bytes = bytesOf(json);
     await this.#store.quota?.release(inputKeyOf(this.id));
+    // Sending a stored result takes about four times its size, as it is parsed and written again.
+    if (bytes > heapShare() / 2)
+      throw new BackendError('full', 'It is too large for the memory of this process (--max-old-space-size)');
     if (bytes > SMALL_OUTCOME_BYTES) await this.#charge(keyOf(this.id), bytes, false);
     return this.claim(FIELD.outcome, json);
   }

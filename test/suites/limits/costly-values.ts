@@ -60,6 +60,8 @@ export const VALUES = {
   'rows to repair': () => list('{"f0":null,"f1":"2025-01-31","f2":"1"}', 41_000),
   'keys to repair': () => keyed('{"f0":"1"}', 62_000).replace(/}$/, ',"z":{"f0":null,"f1":"2025-01-31"}}'),
   'distinct objects to repair': () => distinct(99_990).replace(/]$/, ',{"f0":null,"f1":"2025-01-31","f2":"1"}]'),
+  // V8 enters each short string that it parses in a table.
+  'distinct words': () => JSON.stringify(Array.from({ length: MOST }, (_, index) => `字${index}`)),
   'keys of nulls': () => keyed('null'),
   'two objects of keys': () => `{"a":${keyed('1')},"b":${keyed('1')},"c":${keyed('"2025-01-31"', 49_000)},"d":null}`,
   'nested keys of chains': () => keyed(keyed(chainTo('1'), 34), 34),

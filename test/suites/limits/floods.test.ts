@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { describe, expect, it } from 'vitest';
-import { INFO, type Json, legacy, modern } from '../../support/wire.js';
+import { headersFor, INFO, type Json, legacy, modern } from '../../support/wire.js';
 import { call, httpText, inParallel, MB, openSession, startCapped, textOf, times } from './support.js';
 
 const NO_ROOM = /too much in memory/;
@@ -23,6 +23,26 @@ describe('a flood', () => {
       expect(textOf(await server.post(answering(request, reply)))).toBe(`decline ${10 * MB}`);
     }
     expect((await server.post(request)).result.resultType).toBe('input_required');
+  });
+
+  it('of tasks with results that grow as JSON ends no process, and each caller gets a result or the reason', async () => {
+    const server = await startCapped();
+    const takesTasks = { extensions: { 'io.modelcontextprotocol/tasks': {} } };
+    const run = async (name: string, text?: string): Promise<Json> => {
+      const { taskId } = (await server.post(modern('tools/call', { name, arguments: { text } }, takesTasks))).result;
+      const poll = modern('tasks/get', { taskId }, takesTasks);
+      for (;;) {
+        const { result } = await server.post(poll, { ...headersFor(poll), 'mcp-name': taskId });
+        if (result.status !== 'working') return result;
+      }
+    };
+    for (const count of [1.45e6, 1.45e6, 1.45e6, 2e6, 2.7e6]) {
+      const { result } = await run('echo-task', '\ud83d'.repeat(count));
+      expect(result.structuredContent.text).toHaveLength(count);
+      expect(result.content[0].text.slice(0, 50)).toMatch(count < 2e6 ? /^{"text":/ : /too large to repeat as text/);
+    }
+    expect((await run('wide-task')).error.message).toMatch(/The task ran, .* too large for the memory/);
+    await server.expectToServe();
   });
 
   it('of parked calls with many values is refused', async () => {

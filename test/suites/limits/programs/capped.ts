@@ -37,6 +37,8 @@ function createServer(): McpServer {
   server.registerTool('length', { inputSchema: { text } }, (args) => String(args.text.length));
   server.registerTool('repeat', { inputSchema: { size: z.number() } }, async ({ size }) => 'x'.repeat(size));
   server.registerTool('echo', { inputSchema: { items: z.unknown() } }, (args) => ({ structuredContent: args }));
+  server.registerTool('echo-task', { task: true, inputSchema: { text } }, (args) => ({ structuredContent: args }));
+  server.registerTool('wide-task', { task: true }, () => '字'.repeat(24_000_000));
   server.registerTool('hang', { inputSchema: { text } }, (_, ctx) => counted(untilAborted(ctx)));
   server.registerTool('ask', { inputSchema: { text } }, async (args, ctx) => {
     const { action } = await counted(ctx.ask('Go on?', { sure: z.boolean() }));
