@@ -10,7 +10,13 @@ import { ConnectedClients } from './connections/connected-clients.js';
 import type { ServerContext } from './context.js';
 import { discover, initialize, ping, setLevel } from './lifecycle.js';
 import { ChangeFeed } from './providers/change-feed.js';
-import { describeTool, ITEM_METHODS, providedHandler, routedHandler, scopesOf } from './providers/item-methods.js';
+import {
+  describeTool,
+  ITEM_METHODS,
+  providedHandler,
+  routedHandler,
+  scopesOf,
+} from './providers/methods/item-methods.js';
 import { ITEM_KINDS, type ItemSource, KIND_NAMES, type ProvidedItem, type Provider } from './providers/provider.js';
 import { Router } from './providers/router.js';
 import { invocationOf } from './request/invocation.js';

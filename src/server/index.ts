@@ -4,8 +4,8 @@ import * as describing from '../schema/publish/describing.js';
 import * as transports from './connections/connect.js';
 import * as factoryWatch from './http/factory-watch.js';
 import { loadFactoryWatch } from './http/handler.js';
-import { loadListing } from './providers/item-methods.js';
-import * as listing from './providers/listing.js';
+import { loadListing } from './providers/methods/item-methods.js';
+import * as listing from './providers/methods/listing.js';
 import { loadTranslation } from './request/result.js';
 import { loadTransports } from './server.js';
 

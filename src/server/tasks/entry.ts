@@ -8,7 +8,7 @@ import type { Found, RequestHandler } from '../providers/provider.js';
 import type { Router } from '../providers/router.js';
 import { invocationOf } from '../request/invocation.js';
 import type { StartTaskOptions, TaskCall } from './accept.js';
-import { hasQueue, supportsTasks } from './eligibility.js';
+import { hasQueue, supportsTasks, tasksRequired } from './eligibility.js';
 
 export async function callTaskTool(call: TaskCall, ctx: ServerContext): Promise<Result> {
   return (await import('./accept.js')).acceptCall(call, ctx);
@@ -31,7 +31,7 @@ export async function serveTaskRequest(
   // A server that declares no tasks may still have some, since any handler can call `startTask`.
   if (!supportsTasks(invocationOf(ctx))) {
     if (otherwise) return otherwise(request, ctx);
-    if (!isDeclared) throw methodNotFound(request.method);
+    throw isDeclared ? tasksRequired() : methodNotFound(request.method);
   }
   const { serveTask, refuseForBackend } = await import('./methods.js');
   return serveTask(router, request, ctx, otherwise).catch(refuseForBackend);

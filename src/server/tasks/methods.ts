@@ -13,7 +13,6 @@ import type { RequestHandler } from '../providers/provider.js';
 import { mountOf, type Router } from '../providers/router.js';
 import { invocationOf } from '../request/invocation.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
-import { supportsTasks, tasksRequired } from './eligibility.js';
 import { failIfSuspended } from './in-process.js';
 import { FIELD, TaskRecord } from './record.js';
 
@@ -31,7 +30,6 @@ export async function serveTask(
   otherwise: RequestHandler = refuseUnknownTask,
 ): Promise<Result> {
   const invocation = invocationOf(ctx);
-  if (!supportsTasks(invocation)) throw tasksRequired();
   const { taskId } = readWire(getTaskParams, request.params, invalidParams(request.method));
   const task = await TaskRecord.find(invocation.runtime, taskId);
   if (!task) return otherwise(request, ctx);

@@ -1,25 +1,26 @@
 // The handlers of the methods that list and use items. Guards, header checks and "not found" are all applied here.
 
-import { INVALID_PARAMS, isMethodNotFound, ProtocolError } from '../../protocol/errors.js';
-import { methodNotFound, paramsOf } from '../../protocol/messages/check.js';
-import { copyJson, digitsOf, keepDigits } from '../../protocol/messages/json.js';
-import type { Handler } from '../../protocol/rpc/handlers.js';
-import type { CallToolRequest, JSONRPCRequest, Result, Tool } from '../../protocol/types.js';
-import { lazyModule } from '../../util/lazy-module.js';
-import { all, andThen, isPromise, type MaybePromise, orUndefined } from '../../util/maybe-promise.js';
-import type { ServerContext } from '../context.js';
-import { invocationOf } from '../request/invocation.js';
-import { withOutputSchema } from '../request/result.js';
-import { invalidState, STATE_PREFIX, stateStartsWith, withParams } from '../request/run-handler.js';
-import { admittedTaskOf } from '../tasks/eligibility.js';
-import { queueEarly } from '../tasks/entry.js';
-import type { AccessOptions } from './access.js';
-import { admit, checkHeaders, recordGuards } from './guards.js';
-import { itemNotFound } from './lookup.js';
-import { USE_METHODS } from './own-handlers.js';
-import type { Found, LocalTool, Provider, RequestHandler } from './provider.js';
-import { ITEM_KINDS, type ItemKind, KIND_NAMES, type ProvidedItem } from './provider.js';
-import { mountOf, type Router } from './router.js';
+import { INVALID_PARAMS, isMethodNotFound, ProtocolError } from '../../../protocol/errors.js';
+import { methodNotFound, paramsOf } from '../../../protocol/messages/check.js';
+import { copyJson, digitsOf, keepDigits } from '../../../protocol/messages/json.js';
+import type { Handler } from '../../../protocol/rpc/handlers.js';
+import type { CallToolRequest, JSONRPCRequest, Result, Tool } from '../../../protocol/types.js';
+import { lazyModule } from '../../../util/lazy-module.js';
+import { all, andThen, isPromise, type MaybePromise, orUndefined } from '../../../util/maybe-promise.js';
+import type { ServerContext } from '../../context.js';
+import { invocationOf } from '../../request/invocation.js';
+import { withOutputSchema } from '../../request/result.js';
+import { invalidState, STATE_PREFIX, stateStartsWith, withParams } from '../../request/run-handler.js';
+import { admittedTaskOf } from '../../tasks/eligibility.js';
+import { queueEarly } from '../../tasks/entry.js';
+import type { AccessOptions } from '../access.js';
+import { admit, checkHeaders, recordGuards } from '../guards.js';
+import { itemNotFound } from '../lookup.js';
+import { USE_METHODS } from '../own-handlers.js';
+import type { Found, LocalTool, Provider, RequestHandler } from '../provider.js';
+import { ITEM_KINDS, type ItemKind, KIND_NAMES, type ProvidedItem } from '../provider.js';
+import { mountOf, type Router } from '../router.js';
+import { complete } from './completion.js';
 import { toolInfo, withinTimeLimit } from './tool-call.js';
 
 export const ITEM_METHODS: readonly string[] = KIND_NAMES.flatMap((kind) => [
@@ -34,9 +35,7 @@ export const loadListing = /* @__PURE__ */ lazyModule(() => import('./listing.js
 export function routedHandler(router: Router, method: string): Handler<ServerContext> {
   const kind = KIND_NAMES.find((each) => ITEM_KINDS[each].method === method);
   if (kind) return { run: (request, ctx) => andThen(loadListing(), ({ list }) => list(router, kind, request, ctx)) };
-  if (method === 'completion/complete') {
-    return { run: (request, ctx) => andThen(loadListing(), ({ complete }) => complete(router, request, ctx)) };
-  }
+  if (method === 'completion/complete') return { run: (request, ctx) => complete(router, request, ctx) };
   if (method === 'resources/read') return { run: (request, ctx) => use(router, 'resources', request, ctx) };
   if (method === 'prompts/get') {
     return {

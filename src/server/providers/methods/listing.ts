@@ -1,26 +1,21 @@
-// Answers the list methods from cached JSON, one page at a time, and lists the completions of an argument.
+// Answers the list methods from cached JSON, one page at a time.
 
-import { OMITTED_META_KEY } from '../../protocol/conventions/meta-keys.js';
-import { PORTABLE_TOOL_NAME } from '../../protocol/display-name.js';
-import { INVALID_PARAMS, ProtocolError, reportTo, toError } from '../../protocol/errors.js';
-import { paramsOf } from '../../protocol/messages/check.js';
-import { joinJson, parseOwnJson, stringifyJson } from '../../protocol/messages/json.js';
-import { copyFrom, type ListedItem, toListedItem } from '../../protocol/messages/listed-items.js';
-import { serializedList } from '../../protocol/messages/serialize.js';
-import type { ProtocolEra } from '../../protocol/revisions.js';
-import type { CompleteRequest, JSONRPCRequest, Result, Tool } from '../../protocol/types.js';
-import { UriTemplate } from '../../protocol/uri-template/template.js';
-import { all, andThen, type MaybePromise, recover } from '../../util/maybe-promise.js';
-import { memoize } from '../../util/memo.js';
-import type { ServerContext } from '../context.js';
-import { invocationOf } from '../request/invocation.js';
-import { resultIssues, translation } from '../request/result.js';
-import type { ServerCore } from '../request/server-core.js';
-import { hasScopes } from './access.js';
-import { admit } from './guards.js';
-import { itemNotFound } from './lookup.js';
-import { ITEM_KINDS, type ItemKind, type ProvidedItem } from './provider.js';
-import type { Router } from './router.js';
+import { OMITTED_META_KEY } from '../../../protocol/conventions/meta-keys.js';
+import { PORTABLE_TOOL_NAME } from '../../../protocol/display-name.js';
+import { INVALID_PARAMS, ProtocolError, reportTo, toError } from '../../../protocol/errors.js';
+import { joinJson, parseOwnJson, stringifyJson } from '../../../protocol/messages/json.js';
+import { copyFrom, type ListedItem, toListedItem } from '../../../protocol/messages/listed-items.js';
+import { serializedList } from '../../../protocol/messages/serialize.js';
+import type { ProtocolEra } from '../../../protocol/revisions.js';
+import type { JSONRPCRequest, Result, Tool } from '../../../protocol/types.js';
+import { all, andThen, type MaybePromise, recover } from '../../../util/maybe-promise.js';
+import { memoize } from '../../../util/memo.js';
+import type { ServerContext } from '../../context.js';
+import { invocationOf } from '../../request/invocation.js';
+import { resultIssues, translation } from '../../request/result.js';
+import type { ServerCore } from '../../request/server-core.js';
+import { ITEM_KINDS, type ItemKind, type ProvidedItem } from '../provider.js';
+import type { Router } from '../router.js';
 
 type Listed = Pick<ProvidedItem, 'key' | 'definition'>;
 
@@ -132,22 +127,4 @@ function page(
   if (start === 0 && omitted.length > 0) result._meta = { [OMITTED_META_KEY]: omitted };
   if (end < items.length) result.nextCursor = String(end);
   return result;
-}
-
-/** Answers `completion/complete` for a prompt or a resource template, once its guards have admitted the caller. */
-export async function complete(router: Router, request: JSONRPCRequest, ctx: ServerContext): Promise<Result> {
-  const { ref } = paramsOf<CompleteRequest>(request);
-  const [kind, key] =
-    ref.type === 'ref/prompt' ? (['prompts', ref.name] as const) : (['resourceTemplates', ref.uri] as const);
-  const notFound = (): Error => itemNotFound(kind, key);
-  const isFixed = kind === 'resourceTemplates' && !UriTemplate.isTemplate(key);
-  const found = (await router.find(kind, key, ctx)) ?? (isFixed ? await router.find('resources', key, ctx) : undefined);
-  const custom = router.customHandlerFor(request.method);
-  const isCustom = custom && (!found || found.provider === router.providers[0]);
-  // The application's handler answers for registered items too, so their guards come first.
-  const item = isCustom ? await router.registry?.[kind]?.resolve?.(key, ctx) : found?.item;
-  if (!(item || isCustom) || !hasScopes(item?.scopes, ctx.http?.authInfo)) throw notFound();
-  if (item) await admit({ provider: found?.provider ?? {}, item }, request, ctx, notFound);
-  if (isCustom) return custom.run(request, ctx);
-  return (await item?.complete?.(request, ctx)) ?? { completion: { values: [], total: 0, hasMore: false } };
 }

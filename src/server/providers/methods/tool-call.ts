@@ -1,13 +1,13 @@
 // What the router adds to the call of a tool from any provider: `ctx.tool`, and the time limit.
 
-import { ToolError, toError } from '../../protocol/errors.js';
-import type { Result } from '../../protocol/types.js';
-import { andThen, type MaybePromise, orUndefined } from '../../util/maybe-promise.js';
-import { memoize } from '../../util/memo.js';
-import type { ToolInfo } from '../context.js';
-import type { Invocation } from '../request/invocation.js';
-import type { Found, LocalTool } from './provider.js';
-import { mountOf } from './router.js';
+import { ToolError, toError } from '../../../protocol/errors.js';
+import type { Result } from '../../../protocol/types.js';
+import { andThen, type MaybePromise, orUndefined } from '../../../util/maybe-promise.js';
+import { memoize } from '../../../util/memo.js';
+import type { ToolInfo } from '../../context.js';
+import type { Invocation } from '../../request/invocation.js';
+import type { Found, LocalTool } from '../provider.js';
+import { mountOf } from '../router.js';
 
 /** The annotations in a tool's definition. A tool that cannot be described has none. */
 const listedAnnotations = /* @__PURE__ */ memoize((tool: LocalTool) =>
