@@ -22,6 +22,6 @@ export function ownerOf(auth: AuthInfo | undefined): string {
   return JSON.stringify(auth.subject ? [auth.issuer, auth.subject] : [auth.issuer, null, auth.clientId]);
 }
 
-export function checkScopeList(scopes: unknown): void {
-  if (scopes !== undefined && !Array.isArray(scopes)) throw new TypeError('scopes must be a list');
+export function checkScopeList(scopes: unknown, subject = 'scopes'): void {
+  if (scopes !== undefined && !Array.isArray(scopes)) throw new TypeError(`${subject} must be a list`);
 }

@@ -10,12 +10,12 @@ import {
   newClient,
   QUICK,
   scripted,
+  sessionOf,
   textOf,
   textResult,
 } from './support.js';
 
 const call = { name: 'work' };
-const sessionOf = (hit: Hit) => hit.req.headers['mcp-session-id'];
 
 describe('a forgotten session', () => {
   async function restartable(more = {}) {

@@ -6,16 +6,15 @@ import { describe, expect, test, vi } from 'vitest';
 import {
   DISCOVERED,
   failureOf,
-  type Hit,
   INITIALIZED,
   newClient,
   QUICK,
   scripted,
+  sessionOf,
   textOf,
   textResult,
 } from './support.js';
 
-const sessionOf = (hit: Hit) => hit.req.headers['mcp-session-id'];
 const question = (message: string) => ({
   id: 0,
   method: 'elicitation/create',

@@ -91,6 +91,8 @@ export class Hit {
   }
 }
 
+export const sessionOf = (hit: Hit) => hit.req.headers['mcp-session-id'];
+
 type Script = Record<string, (hit: Hit) => unknown>;
 
 const capabilities = { tools: { listChanged: true }, resources: { subscribe: true }, prompts: {}, logging: {} };

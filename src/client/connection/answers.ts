@@ -47,18 +47,15 @@ export async function answer(
 }
 
 /** Identifies a server's request among those of all sessions, each of which may use the same ids. */
-export function requestKey(
-  connection: ClientConnection,
-  id: Spec.RequestId,
-  relatedRequestId: Spec.RequestId | undefined,
-): string {
-  return JSON.stringify([connection.sessions.of(relatedRequestId).sessionId, id]);
+export function requestKey({ sessionId }: HttpSession, id: Spec.RequestId): string {
+  return JSON.stringify([sessionId, id]);
 }
 
 /** Answers a legacy server's request. If it is a question, the related call's timeout is paused meanwhile. */
 export function serveRequest(
   connection: ClientConnection,
   request: Spec.JSONRPCRequest,
+  session: HttpSession,
   relatedRequestId: Spec.RequestId | undefined,
   reply: (response: Spec.JSONRPCResponse) => void,
 ): void {
@@ -72,14 +69,13 @@ export function serveRequest(
     if (response) reply(response);
   };
   const call = {
-    id: requestKey(connection, id, relatedRequestId),
+    id: requestKey(session, id),
     cancel(reason: Error): void {
       finish();
       controller.abort(reason);
     },
   };
   const link = connection.running.add(call);
-  const session = connection.sessions.of(relatedRequestId);
   answer(connection, request, controller.signal, connection.optionsOf(relatedRequestId), session).then(
     (result) => finish({ jsonrpc: '2.0', id, result }),
     (thrown) => controller.signal.aborted || finish(errorResponse(id, toWireError(connection, toError(thrown)))),

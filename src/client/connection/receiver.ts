@@ -91,7 +91,7 @@ export function receiveMessages(
     const callId = request.method === 'ping' ? undefined : relatedRequestId;
     if (connection.isModern && !sessions.isEarlier(session)) ignore('A modern server may not send requests');
     else if (isOverloaded) ignore('The server sends too many requests at once');
-    else serveRequest(connection, request, relatedRequestId, (response) => reply(response, session, callId));
+    else serveRequest(connection, request, session, relatedRequestId, (response) => reply(response, session, callId));
   }
 
   async function reply(response: Spec.JSONRPCResponse, session: HttpSession, callId?: Spec.RequestId): Promise<void> {
@@ -144,7 +144,7 @@ export function receiveMessages(
     if (method === 'notifications/cancelled') {
       const { requestId, reason } = params as { requestId: Spec.RequestId; reason?: string };
       if (!connection.optionsOf(requestId)?.onacknowledged)
-        connection.cancel(requestKey(connection, requestId, ownerId), reason);
+        connection.cancel(requestKey(connection.sessions.of(ownerId), requestId), reason);
       else connection.fail(requestId, new SdkError(SdkErrorCode.RequestAborted, 'The server ended the subscription'));
       return true;
     }

@@ -1,5 +1,5 @@
 import type { RequestId } from '../../protocol/types.js';
-import type { ClientTransport, HttpSession } from '../transports/transport.js';
+import { type ClientTransport, currentSession, type HttpSession } from '../transports/transport.js';
 
 /**
  * The legacy HTTP session that each pending request was sent in. A request may outlast the renewal of its session, and
@@ -16,7 +16,7 @@ export class RequestSessions {
 
   /** Records that a request is being sent in the current session. */
   add(id: RequestId): void {
-    if (this.#transport.sessionId) this.#byRequest.set(id, this.#current());
+    if (this.#transport.sessionId) this.#byRequest.set(id, currentSession(this.#transport));
     else this.delete(id);
   }
 
@@ -26,7 +26,7 @@ export class RequestSessions {
 
   /** The session of a pending request, or else the current one. */
   of(id: RequestId | undefined): HttpSession {
-    return this.#byRequest.get(id) ?? this.#current();
+    return this.#byRequest.get(id) ?? currentSession(this.#transport);
   }
 
   /** Whether a session has been replaced. After a renewal into a modern revision, only the version tells. */
@@ -44,10 +44,5 @@ export class RequestSessions {
   /** The requests that are marked as running, and whose session has been replaced. */
   stranded(): RequestId[] {
     return [...this.#running].filter((id) => this.isEarlier(this.of(id)));
-  }
-
-  #current(): HttpSession {
-    const { sessionId, protocolVersion } = this.#transport;
-    return { sessionId, protocolVersion };
   }
 }

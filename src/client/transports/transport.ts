@@ -48,6 +48,11 @@ export interface ClientTransport extends Transport {
   ongap?: () => void;
 }
 
+/** A copy of a transport's current session, which stays the same when that is renewed. */
+export function currentSession({ sessionId, protocolVersion }: HttpSession): HttpSession {
+  return { sessionId, protocolVersion };
+}
+
 /** An error's `code`. There is no `instanceof` test, since the error may come from another SDK's transport. */
 export function codeOf(error: unknown): unknown {
   return Object(error).code;

@@ -10,7 +10,14 @@ import { randomId } from '../../../util/bytes.js';
 import { isRecord } from '../../../util/record.js';
 import { settlesWithin, startIdleTimer, type Timer } from '../../../util/timers.js';
 import type { Lifetime } from '../lifetime.js';
-import { type ClientExtra, type ClientSendOptions, type HttpSession, isSessionLost, statusOf } from '../transport.js';
+import {
+  type ClientExtra,
+  type ClientSendOptions,
+  currentSession,
+  type HttpSession,
+  isSessionLost,
+  statusOf,
+} from '../transport.js';
 import { httpError, isEventStream, isSuccess, readRefusal, readText, unexpectedContent } from './body.js';
 import type { HttpOptions } from './endpoint.js';
 import { EventStream } from './event-stream.js';
@@ -119,7 +126,7 @@ export class StreamableHTTPClientTransport extends RemoteTransport {
   async #request(message: JSONRPCRequest, options: ClientSendOptions): Promise<void> {
     const { requestSignal, resumptionToken } = options;
     if (requestSignal?.aborted) throw abortError(requestSignal);
-    const session = { sessionId: this.sessionId, protocolVersion: this.protocolVersion };
+    const session = currentSession(this);
     const call: Call = { id: message.id, lifetime: this.endpoint.track(message.id), options, session, answered: false };
     const onabort = (): void => call.lifetime.end(abortError(requestSignal as AbortSignal));
     const finish = (): void => {

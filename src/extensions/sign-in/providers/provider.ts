@@ -1,3 +1,4 @@
+import { checkScopeList } from '../../../protocol/auth-info.js';
 import { OAuthError } from '../../../protocol/oauth/oauth.js';
 import { basicAuthorization, request } from '../../../protocol/oauth/request.js';
 import type { FetchLike } from '../../../protocol/transport/transport.js';
@@ -75,7 +76,7 @@ export function checkApp(app: ProviderApp, maker: string): void {
   for (const name of ['clientId', 'clientSecret'] as const) {
     if (typeof app?.[name] !== 'string' || !app[name]) throw new TypeError(`${maker} needs the app's ${name}`);
   }
-  if (!Array.isArray(app.scopes ?? [])) throw new TypeError(`The scopes of ${maker} must be an array`);
+  checkScopeList(app.scopes ?? [], `The scopes of ${maker}`);
 }
 
 export function isDeadGrant(error: unknown): boolean {
