@@ -37,11 +37,11 @@ export class ClientTasks {
 
   /** Answers questions of the task, by the keys of its `inputRequests`. */
   async update(taskId: string, inputResponses: Record<string, unknown>, options?: ClientRequestOptions): Promise<void> {
-    await this.#session().request({ method: 'tasks/update', params: { taskId, inputResponses } }, options ?? {});
+    await this.#session().tasks.send('tasks/update', { taskId, inputResponses }, options ?? {});
   }
 
   async cancel(taskId: string, options: ClientRequestOptions = {}): Promise<void> {
-    await this.#session().request({ method: 'tasks/cancel', params: { taskId } }, options);
+    await this.#session().tasks.send('tasks/cancel', { taskId }, options);
   }
 
   /** Follows a task to its result, and answers its questions. Giving up on the wait leaves the task running. */

@@ -4,6 +4,7 @@ import { StreamableHTTPClientTransport as V1Http } from '@modelcontextprotocol/s
 import { type ClientContext, StreamableHTTPClientTransport } from 'mcpwire/client';
 import { describe, expect, test, vi } from 'vitest';
 import {
+  connected,
   DISCOVERED,
   failureOf,
   INITIALIZED,
@@ -15,6 +16,7 @@ import {
   textResult,
 } from './support.js';
 
+const REPLAYED = { id: 7, result: textResult('resumed') };
 const question = (message: string) => ({
   id: 0,
   method: 'elicitation/create',
@@ -116,6 +118,18 @@ describe.each([
     await vi.waitFor(() => expect(answers()).toEqual([['s2', 'decline']]));
   });
 
+  test('a question on a stream of the old session does not answer one with its id in the new session', async () => {
+    const { call, renew, asked, seen } = await overOfficial();
+    const oldStream = await vi.waitFor(() => seen('GET')[0] ?? expect.fail());
+    await renew();
+    oldStream.event(question('Save the draft?'));
+    const save = await asked('Save the draft?');
+    (await call()).hit.stream().event(question('Delete everything?'));
+    await vi.waitFor(() => expect(save.ctx.mcpReq.signal.aborted).toBe(true));
+    save.answer({ action: 'accept' });
+    await vi.waitFor(() => expect(seen('POST').map(({ body }) => body.error?.code)).toEqual([-32600]));
+  });
+
   test('a call whose refusal comes after the renewal is sent again', async () => {
     const { call, renew, seen } = await overOfficial();
     const { hit, result } = await call();
@@ -182,6 +196,49 @@ test('a resumption token of a forgotten session is not sent to a new one', async
       .filter(({ req }) => req.headers['last-event-id'])
       .map(sessionOf),
   ).toEqual(['s1']);
+});
+
+test.each([
+  ['our transport', undefined],
+  ['the official transport', (url: string) => new V1Http(new URL(url))],
+])('over %s, a resumption token works only in its own session, though event ids repeat', async (_, transportTo) => {
+  const { client, call, renew, seen, hits } = await setUp({}, transportTo);
+  async function firstToken(): Promise<string> {
+    const tokens: string[] = [];
+    (await call({ onresumptiontoken: (token) => tokens.push(token) })).hit.stream('id: e1\ndata: \n\n');
+    return vi.waitFor(() => tokens[0] ?? expect.fail());
+  }
+  const tokens = [await firstToken()];
+  await renew();
+  tokens.push(await firstToken());
+  await renew();
+  const current = await firstToken();
+  for (const resumptionToken of tokens) {
+    const error = await failureOf(client.callTool({ name: 'work' }, { resumptionToken, timeout: 5000 }));
+    expect(error.message).toMatch(/forgotten the session/);
+  }
+  client.callTool({ name: 'work' }, { resumptionToken: current }).catch(() => undefined);
+  const resumptions = () => hits.filter(({ req }) => req.headers['last-event-id']);
+  await vi.waitFor(() => expect(resumptions().map(sessionOf)).toEqual(['s3']));
+  expect(resumptions()[0].req.headers['last-event-id']).toBe('e1');
+  expect(seen('tools/call')).toHaveLength(3);
+});
+
+test('a resumption token of a renewed session works in another client that resumes that session', async () => {
+  const { url, call, renew } = await setUp({
+    GET: (hit) => (hit.req.headers['last-event-id'] === 'e1' ? hit.stream().event(REPLAYED) : hit.status(405)),
+  });
+  await renew();
+  const tokens: string[] = [];
+  (await call({ onresumptiontoken: (token) => tokens.push(token) })).hit.stream('id: e1\ndata: \n\n');
+  const resumptionToken = await vi.waitFor(() => tokens[0] ?? expect.fail());
+  const resumeIn = async (sessionId: string) =>
+    (await connected(new StreamableHTTPClientTransport(url, { sessionId }))).callTool(
+      { name: 'work' },
+      { resumptionToken },
+    );
+  expect(textOf(await resumeIn('s2'))).toBe('resumed');
+  expect((await failureOf(resumeIn('s1'))).message).toMatch(/forgotten the session/);
 });
 
 test('a call goes on if only the answer to a ping finds that the session is gone', async () => {

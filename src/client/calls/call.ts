@@ -8,11 +8,13 @@ import { answer, toWireError } from '../connection/answers.js';
 import type { Cancellations } from '../connection/cancellations.js';
 import type { ClientConnection } from '../connection/connection.js';
 import type { ClientRequestOptions } from '../options.js';
+import type { TaskRequests } from './task-requests.js';
 
 /** The part of `Session` that the code in this folder uses. */
 export interface CallSession {
   readonly connection: ClientConnection;
   readonly cancellations: Cancellations;
+  readonly tasks: TaskRequests;
   /** Sends a request, whichever era it was written for, and follows it to its final result. */
   request(request: OutgoingRequest, options: ClientRequestOptions): Promise<Result>;
 }

@@ -28,9 +28,13 @@ export async function callWithLegacyTask({ session, request, options }: Call, li
   }
   const isRequired = (toolDefinition ?? lists.tools.get(name))?.execution?.taskSupport === 'required';
   if (!isRequired) return session.connection.call(request, options);
-  const result = await session.connection.call({ ...request, params: { ...request.params, task: {} } }, options);
+  const { connection } = session;
+  let { server } = connection;
+  const sending = { ...options, onsend: () => (server = connection.server) };
+  const result = await connection.call({ ...request, params: { ...request.params, task: {} } }, sending);
   if (!result.task) return result;
-  return { ...toTask(readWire(createTaskResult, result, invalidResult('tools/call')).task), resultType: 'task' };
+  const { task } = readWire(createTaskResult, result, invalidResult('tools/call'));
+  return { ...toTask(task), taskId: session.tasks.add(task, server), resultType: 'task' };
 }
 
 /**
@@ -43,15 +47,15 @@ export async function getLegacyTask(
   options: ClientRequestOptions,
   answering?: ClientRequestOptions,
 ): Promise<DetailedTask> {
-  const polled = await session.request({ method: 'tasks/get', params: { taskId } }, options);
-  const task = toTask(readWire(getTaskResult, polled, invalidResult('tasks/get')));
+  const polled = await session.tasks.send('tasks/get', { taskId }, options);
+  const task = toTask({ ...readWire(getTaskResult, polled, invalidResult('tasks/get')), taskId });
   const { status } = task;
   if (status === 'working' || status === 'cancelled') return { ...task, status };
   if (status === 'input_required' && !answering) return { ...task, status, inputRequests: {} };
   const { onquestion, onnotification, timeout = Number.POSITIVE_INFINITY } = answering ?? {};
   const waiting = status === 'input_required' ? { ...options, onquestion, onnotification, timeout } : options;
   try {
-    const result = await session.request({ method: 'tasks/result', params: { taskId } }, waiting);
+    const result = await session.tasks.send('tasks/result', { taskId }, waiting);
     return { ...task, status: 'completed', result };
   } catch (error) {
     if (!(error instanceof ProtocolError)) throw error;

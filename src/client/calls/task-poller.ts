@@ -67,7 +67,8 @@ export async function pollTask(
     const error = toError(thrown);
     lifetime.end(error);
     if (asking) asking.cancel(error);
-    else if (ownsTask && canCancel) session.connection.call(cancelRequest, forTask(options)).catch(() => undefined);
+    else if (ownsTask && canCancel)
+      session.tasks.send('tasks/cancel', cancelRequest.params, forTask(options)).catch(() => undefined);
     for (const key of open.keys()) close(key, error);
     if (!ownsTask) throw thrown;
     Reflect.set(error, 'taskId', taskId);
@@ -160,7 +161,7 @@ export async function pollTask(
 
   async function sendAnswers(signal: AbortSignal): Promise<void> {
     const params = withOutcomes({ taskId }, unsent.splice(0));
-    await retry(signal, (sending) => session.request({ method: 'tasks/update', params }, sending));
+    await retry(signal, (sending) => session.tasks.send('tasks/update', params, sending));
     quietSince = performance.now();
     await pause(0);
   }
@@ -207,7 +208,7 @@ export async function getTask(
 ): Promise<DetailedTask> {
   const { isModern, server } = session.connection;
   if (!isModern && server?.capabilities?.tasks) return getLegacyTask(session, taskId, options, answering);
-  const task = await session.request({ method: 'tasks/get', params: { taskId } }, options);
+  const task = await session.tasks.send('tasks/get', { taskId }, options);
   return readWire(detailedTask, task, invalidResult('tasks/get'));
 }
 

@@ -25,7 +25,7 @@ import {
 } from '../transports/transport.js';
 import type { ClientConfig } from './config.js';
 import { withEnvelope, withoutEnvelope } from './envelope.js';
-import { RequestSessions } from './request-sessions.js';
+import { RequestSessions, sessionReplaced } from './request-sessions.js';
 
 /** What the negotiation found out about the server. For a resumed session, only the revision is known. */
 export interface ServerProfile {
@@ -39,6 +39,8 @@ export interface ServerProfile {
 export interface SendOptions extends ClientRequestOptions {
   /** Called when the request starts to wait for a login. */
   onpause?: () => void;
+  /** Called each time that the request is about to be sent, which may be in a new session. It throws to stop that. */
+  onsend?: () => void;
   shouldAuthorize?: ClientSendOptions['shouldAuthorize'];
   /** Marks a `subscriptions/listen` request. Its timeout ends with the acknowledgement. */
   onacknowledged?: (filter: Spec.SubscriptionFilter, meta?: Record<string, unknown>) => void;
@@ -301,7 +303,8 @@ export class ClientConnection extends Connection<SendOptions> {
     const transmit = (): Promise<void> => {
       if (!this.optionsOf(request.id)) return Promise.resolve();
       if (!hasMethod(this.revision, request.method)) throw notInRevision(request.method, this.revision);
-      const sent = this.transmit(request, options, this.revision);
+      options.onsend?.();
+      const sent = this.transmit(request, this.sessions.withSessionTokens(options), this.revision);
       if (!this.transport.sessionId || this.transport.reachesEarlierSessions) return sent;
       return sent.then(() => this.sessions.markRunning(request.id));
     };
@@ -336,10 +339,6 @@ export class ClientConnection extends Connection<SendOptions> {
     this.#streams.delete(id);
     this.sessions.delete(id);
   }
-}
-
-function sessionReplaced(): SdkError {
-  return connectionClosed('The server has forgotten the session of this call');
 }
 
 function notInRevision(method: string, { version }: Revision): SdkError {

@@ -1,5 +1,5 @@
 import { SUBSCRIPTION_ID_META_KEY } from '../../protocol/constants.js';
-import { ProtocolError, toError } from '../../protocol/errors.js';
+import { errorResponse, INVALID_REQUEST, ProtocolError, toError } from '../../protocol/errors.js';
 import { CLIENT_LIMITS, LIMITS } from '../../protocol/limits.js';
 import { readNotification } from '../../protocol/messages/check.js';
 import { explainFrame, toMessage } from '../../protocol/messages/frames.js';
@@ -15,6 +15,7 @@ import type { ClientConnection } from './connection.js';
 
 /** While this many responses are waiting to be sent, further requests from the server are ignored. */
 const MAX_UNSENT_ANSWERS = 1000;
+const AMBIGUOUS = 'Two open requests have this id';
 
 /**
  * Routes all that arrives on a connection's transport: a response to its pending request, and a request or a
@@ -85,13 +86,21 @@ export function receiveMessages(
   function answer(request: Spec.JSONRPCRequest, relatedRequestId: Spec.RequestId | undefined): void {
     const ignore = (why: string): void => connection.warn(new Error(`${why}; ${request.method} was ignored`));
     const isOverloaded = unsentAnswers >= MAX_UNSENT_ANSWERS || connection.running.size >= LIMITS.runningCalls;
+    const { id } = request;
     const { sessions } = connection;
     const session = sessions.of(relatedRequestId);
     // A call does not wait for the answer to a ping.
     const callId = request.method === 'ping' ? undefined : relatedRequestId;
     if (connection.isModern && !sessions.isEarlier(session)) ignore('A modern server may not send requests');
     else if (isOverloaded) ignore('The server sends too many requests at once');
-    else serveRequest(connection, request, session, relatedRequestId, (response) => reply(response, session, callId));
+    // Such a transport still delivers the old session's requests. Of two with one id, nothing tells which is the new one.
+    else if (
+      sessions.wasRenewed &&
+      !transport.reachesEarlierSessions &&
+      connection.cancel(requestKey(session, id), AMBIGUOUS)
+    ) {
+      void reply(errorResponse(id, { code: INVALID_REQUEST, message: AMBIGUOUS }), session);
+    } else serveRequest(connection, request, session, relatedRequestId, (response) => reply(response, session, callId));
   }
 
   async function reply(response: Spec.JSONRPCResponse, session: HttpSession, callId?: Spec.RequestId): Promise<void> {

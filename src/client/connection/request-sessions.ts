@@ -1,3 +1,5 @@
+import type { RequestOptions } from '../../protocol/rpc/connection.js';
+import { connectionClosed, type SdkError } from '../../protocol/sdk-errors.js';
 import type { RequestId } from '../../protocol/types.js';
 import { type ClientTransport, currentSession, type HttpSession } from '../transports/transport.js';
 
@@ -6,6 +8,8 @@ import { type ClientTransport, currentSession, type HttpSession } from '../trans
  * a server may give the same id to a question in each session, so an answer must go to the session that asked.
  */
 export class RequestSessions {
+  /** Set once a renewal has begun. */
+  wasRenewed = false;
   readonly #transport: ClientTransport;
   readonly #byRequest = new Map<RequestId | undefined, HttpSession>();
   readonly #running = new Set<RequestId>();
@@ -45,4 +49,26 @@ export class RequestSessions {
   stranded(): RequestId[] {
     return [...this.#running].filter((id) => this.isEarlier(this.of(id)));
   }
+
+  /**
+   * Ties a request's resumption tokens to the current session, since each session may use the same event ids. A token
+   * of the first session is its event id. A later one also has a line with its session id. Throws for another session's.
+   */
+  withSessionTokens<Options extends RequestOptions>(options: Options): Options {
+    const { resumptionToken: token, onresumptiontoken } = options;
+    if (!token && !onresumptiontoken) return options;
+    const line = `\n${this.#transport.sessionId ?? ''}`;
+    const isOurs = token?.includes('\n') ? token.endsWith(line) : !this.wasRenewed;
+    if (token && !isOurs) throw sessionReplaced();
+    const suffix = this.wasRenewed ? line : '';
+    return {
+      ...options,
+      resumptionToken: token?.split('\n')[0],
+      onresumptiontoken: (eventId: string) => onresumptiontoken?.(eventId + suffix),
+    };
+  }
+}
+
+export function sessionReplaced(): SdkError {
+  return connectionClosed('The server has forgotten the session of this call');
 }

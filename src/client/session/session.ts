@@ -9,6 +9,7 @@ import type { Call, CallSession } from '../calls/call.js';
 import { callWithLegacyTask, mayNeedLegacyTask } from '../calls/legacy-tasks.js';
 import { Lists } from '../calls/lists.js';
 import { followResult } from '../calls/results.js';
+import { TaskRequests } from '../calls/task-requests.js';
 import { type ToolCaller, toolCaller } from '../calls/tools.js';
 import { Cancellations } from '../connection/cancellations.js';
 import type { ClientConfig } from '../connection/config.js';
@@ -27,6 +28,7 @@ import { negotiate, resume } from './negotiate.js';
 export class Session implements CallSession {
   readonly connection: ClientConnection;
   readonly cancellations: Cancellations;
+  readonly tasks: TaskRequests;
   readonly cache: ResponseCache;
   readonly lists: Lists;
   readonly callTool: ToolCaller;
@@ -41,6 +43,7 @@ export class Session implements CallSession {
     });
     this.connection = connection;
     this.cancellations = new Cancellations(connection);
+    this.tasks = new TaskRequests(connection, (request, options) => this.request(request, options));
     this.cache = new ResponseCache(connection);
     this.lists = new Lists(connection, this.cache);
     this.callTool = toolCaller(connection, this.lists);
@@ -125,6 +128,7 @@ export class Session implements CallSession {
     const renewal = async (): Promise<void> => {
       const prior = connection.isModern ? undefined : ({ kind: 'legacy' } as const);
       connection.needsRenewal = true;
+      connection.sessions.wasRenewed = true;
       connection.server = await negotiate(connection, { prior }).catch((error) =>
         prior && isOutdated(error) ? negotiate(connection, {}) : Promise.reject(error),
       );
