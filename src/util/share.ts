@@ -1,14 +1,21 @@
 /** A user may hold at most this many times the amount left free, which is three quarters of what others do not use. */
 export const HELD_PER_FREE = 3;
 
+let expectsUsers = false;
+
+/** Enforces every share in this process from now on, so that anonymous callers cannot take all before a user comes. */
+export function expectUsers(): void {
+  expectsUsers = true;
+}
+
 /** Stops one user from taking all of a limited resource. `owner` is the user, or empty for anonymous callers. */
 export class ShareRule {
   #hasUsers = false;
 
-  /** Whether shares are enforced: only once a named user has been seen. Anonymous callers then count as one user. */
+  /** Whether shares are enforced: once a user is expected or has been seen. Anonymous callers then count as one user. */
   appliesTo(owner: string): boolean {
     this.#hasUsers ||= owner !== '';
-    return this.#hasUsers;
+    return this.#hasUsers || expectsUsers;
   }
 
   /** Whether a caller who holds `own` may take `amount` more, when `free` is unused. */

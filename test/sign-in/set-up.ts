@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type SignInOptions, signIn } from 'mcpwire/auth';
-import { createMcpHandler, memoryBackend } from 'mcpwire/server';
+import { type Backend, createMcpHandler, memoryBackend } from 'mcpwire/server';
 import { onTestFinished } from 'vitest';
 import { headersFor, type Json, modern } from '../support/wire.js';
 import { notesServer, SECRET } from './notes-server.js';
@@ -29,8 +29,10 @@ function browser(send: Send, sites: string[]) {
     if (location) return go(new URL(location, url).href);
     return { url, status: response.status, headers: response.headers, text: await response.text() };
   }
-  const answer = (page: Json, answer = 'allow', headers?: Json) =>
-    go(page.url, { answer, csrf: /name="csrf" value="(.*?)"/.exec(page.text)?.[1] }, headers);
+  function answer(page: Json, answer = 'allow', headers?: Json) {
+    const hidden = [...page.text.matchAll(/type="hidden" name="(.*?)" value="(.*?)"/g)].map((match) => match.slice(1));
+    return go(page.url, { answer, ...Object.fromEntries(hidden) }, headers);
+  }
   return { go, answer, cookies };
 }
 
@@ -100,10 +102,13 @@ export function hostFor(origin: string, providerOrigin: string, send: Send = fet
 }
 
 /** Two instances with one backend, which take requests in turn. */
-export async function setUp(options: Partial<SignInOptions> = {}, kind: Kind = 'github') {
+export async function setUp(
+  options: Partial<SignInOptions> = {},
+  kind: Kind = 'github',
+  backend: Backend = { ...memoryBackend(), isVolatile: false },
+) {
   const provider = await startStandIn(kind);
   onTestFinished(provider.close);
-  const backend = { ...memoryBackend(), isVolatile: false };
   const errors: Error[] = [];
   const handlers = [1, 2].map(() => {
     const auth = signIn({

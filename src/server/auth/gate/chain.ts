@@ -3,6 +3,7 @@ import { INTERNAL_ERROR, INVALID_REQUEST } from '../../../protocol/errors.js';
 import { OAuthError } from '../../../protocol/oauth/oauth.js';
 import { LruMap } from '../../../util/lru.js';
 import { andThen, isPromise, type MaybePromise } from '../../../util/maybe-promise.js';
+import { expectUsers } from '../../../util/share.js';
 import { type HttpRequest, type HttpResponse, isAmong } from '../../http/request-response.js';
 import type { ServerInstance } from '../../instance.js';
 import { backendOf } from '../../runtime/backend.js';
@@ -55,7 +56,10 @@ export class AuthChain {
     this.#authenticators = entries.filter(isAuthenticator);
     this.#discovery = new Discovery(entries, tokens, itemScopes);
     this.#allowsAnonymous = [auth].flat().length > entries.length;
-    if (this.#allowsAnonymous) instance.loginChallenge = (scopes) => this.#denial(undefined, 'Bearer', scopes).headers;
+    if (this.#allowsAnonymous) {
+      expectUsers();
+      instance.loginChallenge = (scopes) => this.#denial(undefined, 'Bearer', scopes).headers;
+    }
     if (!this.#authenticators.some(({ start }) => start)) return;
     this.#closed = new AbortController();
     const scopes = async (): Promise<string[]> => (await itemScopes()) ?? [];
