@@ -115,6 +115,24 @@ describe('it refuses', () => {
     expect((await user.go(late.url, { name: 'alice' })).status).toBe(400);
   });
 
+  test("a consent form that is another sign-in's, has been used, or is late, once the store has lost its own", async () => {
+    const { register, authorizeUrl, newBrowser, backend } = await setUp();
+    const [user, url] = [newBrowser(), authorizeUrl((await register()).client_id)];
+    const write = vi.spyOn(backend.store, 'write');
+    const [late, page] = [await user.go(url), await user.go(url)];
+    for (const [key] of write.mock.calls) await backend.store.remove(key);
+    expect((await user.answer({ ...page, text: late.text })).status).toBe(400);
+    expect((await newBrowser().answer(page)).status).toBe(400);
+
+    const cookies = [...user.cookies];
+    const signIn = async () => user.go((await user.answer(page)).url, { name: 'alice' });
+    expect((await signIn()).query).toHaveProperty('code');
+    for (const [name, value] of cookies) user.cookies.set(name, value);
+    expect((await signIn()).status).toBe(400);
+    advance(601);
+    expect((await user.answer(late)).status).toBe(400);
+  });
+
   test('a user whom allow turns down, or who cancels at the provider', async () => {
     const { register, authorize } = await setUp({ allow: ({ subject }) => subject === '101' });
     for (const name of ['mallory', '']) {

@@ -53,11 +53,13 @@ export function consentFlow(server: Provider, services: Services): Middleware {
 
   async function consent(ctx: Context): Promise<void> {
     const uid = ctx.path.slice(PATHS.consent.length);
-    const interaction = cookie(ctx, keys, 'request', uid).read() && (await server.Interaction.find(uid));
+    const form = ctx.method === 'POST' ? new URLSearchParams((await ctx.req.toArray()).join('')) : undefined;
+    const interaction =
+      cookie(ctx, keys, 'request', uid).read() && ((await server.Interaction.find(uid)) ?? restore(uid, form));
     if (!interaction) return show(ctx, 400, errorPage(EXPIRED));
     const { params } = interaction;
     const csrf = keys.hash('consent', uid);
-    if (ctx.method !== 'POST') {
+    if (!form) {
       const client = await server.Client.find(String(params.client_id));
       const page = consentPage({
         server: options.name ?? host,
@@ -67,10 +69,10 @@ export function consentFlow(server: Provider, services: Services): Middleware {
         scopes: serverScopes(params.scope),
         provider,
         csrf,
+        pending: keys.encrypt({ ...interaction, result: undefined }, `pending ${uid}`),
       });
       return show(ctx, 200, page);
     }
-    const form = new URLSearchParams((await ctx.req.toArray()).join(''));
     if (form.get('csrf') !== csrf || (ctx.get('origin') || origin) !== origin) {
       return show(
         ctx,
@@ -80,6 +82,13 @@ export function consentFlow(server: Provider, services: Services): Middleware {
     }
     if (form.get('answer') === 'allow') return visitProvider(ctx, interaction);
     return finish(ctx, interaction, denied('The user did not allow the access'));
+  }
+
+  /** Reads a sign-in from its consent form, since anyone's authorization requests can evict it from the store. */
+  function restore(uid: string, form: URLSearchParams | undefined): Interaction | undefined {
+    const fields = keys.decrypt<Pick<Interaction, 'exp'>>(form?.get('pending') ?? undefined, `pending ${uid}`);
+    if (!fields || fields.exp <= Date.now() / 1000) return undefined;
+    return Object.assign(new server.Interaction(), fields);
   }
 
   async function visitProvider(ctx: Context, interaction: Interaction): Promise<void> {

@@ -67,6 +67,8 @@ interface Consent {
   scopes: string[];
   provider: SignInProvider;
   csrf: string;
+  /** The encrypted sign-in, which the form sends back. */
+  pending: string;
 }
 
 export function consentPage({
@@ -77,6 +79,7 @@ export function consentPage({
   scopes,
   provider,
   csrf,
+  pending,
 }: Consent): string {
   // Control and direction characters could hide or reorder the text around the name, and a stack of accents cover it.
   const name =
@@ -102,6 +105,7 @@ ${row(`${server} asks ${provider.name} for`, provider.scopes)}
 <p>${isLocal && 'Any program on this device can claim that name. '}Allow this only if you have just asked that app to connect. You will then sign in with ${provider.name}.</p>
 <form method="post">
 <input type="hidden" name="csrf" value="${csrf}">
+<input type="hidden" name="pending" value="${pending}">
 <button name="answer" value="deny">Deny</button>
 <button name="answer" value="allow">Allow</button>
 </form>`,

@@ -2,14 +2,16 @@ import { setImmediate } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { setUp } from '../../sign-in/set-up.js';
 
-test('pending logins are bounded, and a flood of them ends no login', async () => {
-  const { register, authorizeUrl, newBrowser, send, logIn, refresh } = await setUp();
+test('pending logins are bounded, and a flood of them ends no login and no open consent page', async () => {
+  const { register, authorizeUrl, newBrowser, send, logIn, refresh, redeem, call } = await setUp();
   const [login, user] = [await logIn(), newBrowser()];
   const page = await user.go(authorizeUrl(login.client_id));
   const large = authorizeUrl((await register()).client_id, { state: 'x'.repeat(7500) });
   // Without the pauses, no timer of the stand-in's idle connections would run.
   for (let count = 0; count < 1100; count++) await send(large).then(() => setImmediate());
-  expect([(await user.answer(page)).status, (await refresh(login, login.refresh_token)).status]).toEqual([400, 200]);
+  expect([(await user.go(page.url)).status, (await refresh(login, login.refresh_token)).status]).toEqual([400, 200]);
+  const { query } = await user.go((await user.answer(page)).url, { name: 'bob' });
+  expect((await call((await redeem(login.client_id, query?.code)).access_token)).status).toBe(200);
   expect((await send(large + 'x'.repeat(1000))).status).toBe(414);
 });
 
