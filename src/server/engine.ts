@@ -86,8 +86,12 @@ export class ServerEngine extends ServerCore {
     return andThen(contextOn(this, ctx), (own) => this.handlers.run(request, own, chosen, this.#runMiddleware));
   }
 
-  runNested(request: Spec.JSONRPCRequest, ctx: ServerContext): MaybePromise<Spec.Result> {
-    return this.handlers.run(request, ctx, this.#handlerFor(request.method), this.#runMiddleware, true);
+  runNested(
+    request: Spec.JSONRPCRequest,
+    ctx: ServerContext,
+    handler?: Handler<ServerContext>,
+  ): MaybePromise<Spec.Result> {
+    return this.handlers.run(request, ctx, handler ?? this.#handlerFor(request.method), this.#runMiddleware, true);
   }
 
   notify(notification: Spec.JSONRPCNotification, ctx: ServerContext): MaybePromise<unknown> {

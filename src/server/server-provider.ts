@@ -11,9 +11,10 @@ import type { ServerEngine } from './engine.js';
 import { introductionOf } from './lifecycle.js';
 import type { McpServer } from './mcp-server.js';
 import { sourcesFrom } from './providers/lookup.js';
+import { enterMount } from './providers/outer-middleware.js';
 import { ITEM_KINDS, type ItemSource, NO_ITEMS, type ProvidedItem, type Provider } from './providers/provider.js';
 import { listAllPages, type ProxyTarget, proxyItem, proxySources } from './providers/proxy.js';
-import { MOUNTED } from './providers/router.js';
+import { MOUNTED, type Mount } from './providers/router.js';
 import { errorForCaller, isToolFailure, toolFailure } from './request/failure.js';
 import { invocationOf } from './request/invocation.js';
 import { contextOn } from './request/locals.js';
@@ -62,10 +63,12 @@ export function serverProvider(server: McpServer | Server): Provider {
     },
   };
   const proxied = proxySources(target);
+  const enter: Mount['enter'] = (outer, provider, ctx) => enterMount(engine, outer, provider, ctx);
+  const mounted = (item: ProvidedItem): ProvidedItem =>
+    Object.assign(item, { [MOUNTED]: { router, key: item.key, enter } });
 
   const sources = sourcesFrom((kind) => {
     const source = proxied[kind] as Required<ItemSource<ProvidedItem>>;
-    const mounted = (item: ProvidedItem): ProvidedItem => Object.assign(item, { [MOUNTED]: { router, key: item.key } });
     // The item has no guards here, since those run inside the mounted server's middleware.
     const wrap = memoize(({ key, definition, priority, isGuess }: Omit<ProvidedItem, 'handle'>) =>
       mounted({ ...proxyItem(target, kind, key), definition, priority, isGuess }),

@@ -23,8 +23,15 @@ export interface RegistryProvider extends Provider {
 /** Under this key, an item of a mounted server says where it really is. Transforms copy it with the item. */
 export const MOUNTED = Symbol('mounted');
 
-export function mountOf(item: object): { router: Router; key: string } | undefined {
-  return (item as { [MOUNTED]?: ReturnType<typeof mountOf> })[MOUNTED];
+export interface Mount {
+  router: Router;
+  key: string;
+  /** Call it before a request for the item passes from `outer` to the mounted server. */
+  enter(outer: Router, provider: Provider, ctx: ServerContext): void;
+}
+
+export function mountOf(item: object): Mount | undefined {
+  return (item as { [MOUNTED]?: Mount })[MOUNTED];
 }
 
 /** A server's router. The type `ServerCore` leaves it out, since the router is built on that. */

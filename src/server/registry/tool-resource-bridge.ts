@@ -14,6 +14,7 @@ import { memoizeLast } from '../../util/memo.js';
 import type { ServerContext } from '../context.js';
 import type { ScopeChallengeHandler } from '../providers/access.js';
 import { itemsWithKey, listIn, resolveIn } from '../providers/lookup.js';
+import { runNestedOn } from '../providers/nested.js';
 import { NO_ITEMS, type ProvidedTool, type Provider } from '../providers/provider.js';
 import { transform } from '../providers/transforms.js';
 import { invocationOf } from '../request/invocation.js';
@@ -29,7 +30,7 @@ async function runAs(server: ServerCore, ctx: ServerContext, method: string, par
   const request: Spec.JSONRPCRequest = { jsonrpc: '2.0', id, method, params: { ...params, _meta } };
   // The derived item does no work of its own, so the original's guards may still challenge the caller.
   invocationOf(ctx).state.unmarkBegun();
-  const result = await server.runNested(request, ctx);
+  const result = await runNestedOn(server, request, ctx);
   checkResult(request, result);
   return result;
 }

@@ -41,6 +41,11 @@ export function followLocals(ctx: WithLocals): void {
   ctx[MADE]?.copies.add(Object(ctx.locals));
 }
 
+/** A copy of a context, with the locals of another. */
+export function withLocalsOf(source: WithLocals, ctx: ServerContext): WithLocals {
+  return { ...ctx, locals: source.locals, [MADE]: source[MADE] };
+}
+
 /** The call's context, with the client and credentials of the retry that brings an answer, if there is one. */
 export function contextAfter(ctx: ServerContext, retry: ServerContext | undefined): ServerContext {
   return retry ? { ...ctx, ...retry, locals: ctx.locals, tool: ctx.tool } : ctx;

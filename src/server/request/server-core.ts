@@ -44,7 +44,11 @@ export abstract class ServerCore {
     handler?: Handler<ServerContext>,
   ): MaybePromise<Spec.Result>;
   /** `run` without the `'*'` middleware, for a request that one of this server's handlers makes. */
-  abstract runNested(request: Spec.JSONRPCRequest, ctx: ServerContext): MaybePromise<Spec.Result>;
+  abstract runNested(
+    request: Spec.JSONRPCRequest,
+    ctx: ServerContext,
+    handler?: Handler<ServerContext>,
+  ): MaybePromise<Spec.Result>;
   /** Shows the providers a client's frame and its text. */
   abstract showFrame(frame: unknown, text: string): void;
   /** Passes a client's notification to the providers and to its handler. */

@@ -62,6 +62,7 @@ export async function admitWatch(
   await checkAccess({ scopes: provider.scopes, scopeChallenge: item.scopeChallenge }, read, ctx, notFound);
 
   const mount = mountOf(item);
+  mount?.enter(router, provider, ctx);
   if (mount && isRecheck) await recheck(mount.router.server, mount.key, ctx, { tryRead, source: source?.slice(1) });
   // A proxy's target checks its own subscribers, and a fixed resource is the same for every caller.
   // But middleware of this server may refuse a read of either.

@@ -103,6 +103,7 @@ function callTool(router: Router, request: JSONRPCRequest, ctx: ServerContext): 
 
   return andThen(router.find('tools', name, ctx), (found) => {
     if (!found) throw itemNotFound('tools', name);
+    mountOf(found.item)?.enter(router, found.provider, ctx);
     const admitted = admitCall(router, found, request, ctx);
     return isPromise(admitted)
       ? admitted.then(() => runTool(found.item, request, ctx))
@@ -155,6 +156,7 @@ function use(router: Router, kind: ItemKind, request: JSONRPCRequest, ctx: Serve
       : itemNotFound(kind, key);
   return andThen(router.find(kind, key, ctx), (found) => {
     if (!found) throw notFound();
+    mountOf(found.item)?.enter(router, found.provider, ctx);
     return andThen(admit(found, request, ctx, notFound), () => handle(found.item as ProvidedItem, request, ctx));
   });
 }
