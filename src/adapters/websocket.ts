@@ -1,5 +1,6 @@
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { toError } from '../protocol/errors.js';
 import { refuse } from '../server/http/status.js';
 import type { CloseOptions } from '../server/options.js';
 import { invalidRequest } from '../server/runtime/refusal.js';
@@ -90,10 +91,14 @@ function wantsWebSocket({ headers }: IncomingMessage): boolean {
   return headers.upgrade?.toLowerCase() === 'websocket';
 }
 
-function createOwnServer({ gate }: WebSocketEndpoint): Server {
+function createOwnServer({ gate, guard }: WebSocketEndpoint): Server {
   return createServer((req, res) => {
     const response = new NodeResponse(res);
-    if (gate?.serve(new NodeRequest(req), response)) return;
-    refuse(response, invalidRequest(426, 'Connect with a WebSocket', { upgrade: 'websocket' }));
+    try {
+      if (gate?.serve(new NodeRequest(req), response, guard)) return;
+      refuse(response, invalidRequest(426, 'Connect with a WebSocket', { upgrade: 'websocket' }));
+    } catch (error) {
+      refuse(response, toError(error));
+    }
   });
 }

@@ -40,8 +40,8 @@ const KEEP_ALIVE_MS = 30_000;
 /** Admits WebSockets and connects each to the server. */
 export class WebSocketEndpoint {
   readonly gate: Gate | undefined;
+  readonly guard: Guard;
   readonly #instance: ServerInstance;
-  readonly #guard: Guard;
   readonly #sockets: WebSocketServer;
   readonly #connections = new Map<SocketTransport, TransportConnection>();
   readonly #quota = new Quota();
@@ -51,7 +51,7 @@ export class WebSocketEndpoint {
   constructor(source: ServerSource, options: WebSocketOptions) {
     const { auth, bus, keepAliveMs = KEEP_ALIVE_MS, maxRequestBodySize = DEFAULT_MAX_REQUEST_BODY_SIZE } = options;
     this.#instance = new ServerInstance(source, options, bus && deduplicated(bus));
-    this.#guard = new Guard(options);
+    this.guard = new Guard(options);
     this.gate = auth ? createGate(auth, this.#instance) : undefined;
     this.#sockets = new WebSocketServer({
       noServer: true,
@@ -66,7 +66,7 @@ export class WebSocketEndpoint {
   async upgrade(req: IncomingMessage, head: Buffer): Promise<void> {
     const request = new NodeRequest(req);
     try {
-      this.#guard.check(request);
+      this.guard.check(request);
       await this.#instance.joining;
       const authInfo = await this.gate?.authenticate(request);
       const offered = request.header('sec-websocket-protocol')?.split(',');

@@ -51,7 +51,7 @@ export class Guard {
   /** Throws a 403 refusal, or returns the origin if the response needs CORS headers. */
   check(request: HttpRequest): string | undefined {
     const { validated } = request;
-    if (this.#hosts || (request.onLoopback && !validated?.host)) this.checkHost(request.header('host'));
+    this.checkHostOf(request);
     const origin = request.header('origin');
     if (this.#origins || !validated?.origin) return this.checkOrigin(origin);
     return validated.cors ? origin : undefined;
@@ -73,6 +73,11 @@ export class Guard {
       'access-control-max-age': '600',
     });
     return false;
+  }
+
+  /** The check of `Host` alone, for routes that are open to every origin. */
+  checkHostOf(request: HttpRequest): void {
+    if (this.#hosts || (request.onLoopback && !request.validated?.host)) this.checkHost(request.header('host'));
   }
 
   checkHost(host: string | undefined): void {

@@ -40,7 +40,7 @@ export function createPipeline(options: PipelineOptions, host: PipelineHost): Ht
   return async (request, response) => {
     let frame: unknown;
     try {
-      if (gate?.serve(request, response) || !guard.admit(request, response)) return;
+      if (gate?.serve(request, response, guard) || !guard.admit(request, response)) return;
       const caller = gate ? gate.authenticate(request) : request.authInfo;
       const authInfo = isPromise(caller) ? await caller : caller;
       const maxBytes = request.maxBodyBytes ?? maxRequestBodySize;

@@ -1,6 +1,7 @@
 import type { AuthInfo } from '../../../protocol/auth-info.js';
 import { withoutTrailingSlash } from '../../../util/address.js';
 import { andThen, type MaybePromise } from '../../../util/maybe-promise.js';
+import type { Guard } from '../../http/guard.js';
 import { type AccessWatch, type HttpRequest, type HttpResponse, isAmong } from '../../http/request-response.js';
 import type { ServerInstance } from '../../instance.js';
 import { type AuthSetting, checkersOf, isAuthenticator, resourceOf } from './authenticator.js';
@@ -12,8 +13,11 @@ export interface Gate extends AccessWatch {
   readonly paths: readonly string[];
   /** Synchronous for a token already seen. Fails with a `Refusal` with the status and challenge. */
   authenticate(request: HttpRequest): MaybePromise<AuthInfo | undefined>;
-  /** Answers a request for a well-known document or an authenticator's route. Returns false for any other. */
-  serve(request: HttpRequest, response: HttpResponse): boolean;
+  /**
+   * Answers a request for a well-known document or an authenticator's route. Returns false for any other. Throws
+   * if `guard` refuses the host of a route, whose response a page could otherwise read through DNS rebinding.
+   */
+  serve(request: HttpRequest, response: HttpResponse, guard: Guard): boolean;
   close(): void;
 }
 
@@ -37,9 +41,10 @@ export function createGate(auth: AuthSetting, instance: ServerInstance): Gate {
     paths,
     authenticate: (request) => andThen(started ?? load(), (ready) => ready.authenticate(request)),
     watch: (request, auth, close) => started?.streams.add(request, auth, close),
-    serve(request, response) {
+    serve(request, response, guard) {
       const isMetadata = request.method !== 'POST' && request.url.startsWith('/.well-known/');
-      if (!isMetadata && (paths.length === 0 || !isAmong(paths, request.url))) return false;
+      if (paths.length > 0 && isAmong(paths, request.url)) guard.checkHostOf(request);
+      else if (!isMetadata) return false;
       load()
         .then((ready) => ready.serve(request, response).catch((error) => Promise.reject(report(error))))
         .catch(() => response.send(500, {}));
