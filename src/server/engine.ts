@@ -10,7 +10,13 @@ import { ConnectedClients } from './connections/connected-clients.js';
 import type { ServerContext } from './context.js';
 import { discover, initialize, ping, setLevel } from './lifecycle.js';
 import { ChangeFeed } from './providers/change-feed.js';
-import { describeTool, ITEM_METHODS, providedHandler, routedHandler, scopesOf } from './providers/item-methods.js';
+import {
+  describeTool,
+  ITEM_METHODS,
+  providedHandler,
+  routedHandler,
+  scopesOf,
+} from './providers/methods/item-methods.js';
 import { ITEM_KINDS, type ItemSource, KIND_NAMES, type ProvidedItem, type Provider } from './providers/provider.js';
 import { Router } from './providers/router.js';
 import { invocationOf } from './request/invocation.js';
@@ -80,8 +86,12 @@ export class ServerEngine extends ServerCore {
     return andThen(contextOn(this, ctx), (own) => this.handlers.run(request, own, chosen, this.#runMiddleware));
   }
 
-  runNested(request: Spec.JSONRPCRequest, ctx: ServerContext): MaybePromise<Spec.Result> {
-    return this.handlers.run(request, ctx, this.#handlerFor(request.method), this.#runMiddleware, true);
+  runNested(
+    request: Spec.JSONRPCRequest,
+    ctx: ServerContext,
+    handler?: Handler<ServerContext>,
+  ): MaybePromise<Spec.Result> {
+    return this.handlers.run(request, ctx, handler ?? this.#handlerFor(request.method), this.#runMiddleware, true);
   }
 
   notify(notification: Spec.JSONRPCNotification, ctx: ServerContext): MaybePromise<unknown> {
