@@ -45,6 +45,8 @@ export * from './registry/public.js';
 export { type Caller, callerOf } from './request/caller.js';
 export { storeOf } from './runtime/backend.js';
 export { eventOf, InMemoryServerEventBus, type ServerEvent, type ServerEventBus } from './runtime/events.js';
+export { type InstanceHandle, instanceOf } from './runtime/instance-handle.js';
+export type { PeerCallOptions, PeerOutcome, PeerRequest, Peers } from './runtime/peers.js';
 export { type HandleMessageOptions, Server, type ServerConnectionHandle as ServerConnection } from './server.js';
 export { serverProvider } from './server-provider.js';
 export type { McpRequestContext, McpServerFactory, ServerSource } from './source.js';

@@ -1,3 +1,4 @@
+import { runReported } from '../protocol/errors.js';
 import { detached } from '../util/detached.js';
 import type { Cluster } from './cluster/cluster.js';
 import type { ServerEngine } from './engine.js';
@@ -24,6 +25,7 @@ export class ServerInstance extends ServerRuntime {
     super(runtimeOptionsFor(source, options));
     this.source = source;
     this.server = sharedEngine(source);
+    this.hasFactory = !this.server;
     this.server?.clients.share();
     this.bus = ownBus ?? new InMemoryServerEventBus(options.onerror);
     this.joining = options.backend && detached(() => this.#join(ownBus ? undefined : this.bus));
@@ -46,7 +48,8 @@ export class ServerInstance extends ServerRuntime {
     await drain();
     this.server?.changes.delete(this);
     this.#unsubscribe();
-    await (await this.joining)?.leave();
+    const closing = this.closeListeners.splice(0).map((listener) => runReported(this.options, listener));
+    await Promise.all([...closing, this.joining?.then((cluster) => cluster.leave())]);
   }
 
   async #join(events: ServerEventBus | undefined): Promise<Cluster> {

@@ -29,3 +29,10 @@ export function settlesWithin(work: Promise<unknown>, limitMs: number): Promise<
     work.then(settled, settled);
   });
 }
+
+const POLL_MS = 50;
+
+/** Polls until `isBusy` returns false. It does not keep the process alive. */
+export async function waitWhile(isBusy: () => boolean): Promise<void> {
+  while (isBusy()) await new Promise<void>((resolve) => startIdleTimer(resolve, POLL_MS));
+}

@@ -11,6 +11,7 @@ import { invalidRequest } from '../runtime/refusal.js';
 import type { ClusterLink, ServerRuntime } from '../runtime/runtime.js';
 import { type ServerSource, sharedEngine } from '../source.js';
 import type { ClusterMessage, Messenger, SessionUpdate } from './messages.js';
+import { PeerCalls } from './peer-calls.js';
 import { Relay } from './relay.js';
 
 const BROADCAST_TOPIC = 'v1:fleet';
@@ -23,6 +24,8 @@ const STREAM_POLL_MS = 200;
 
 /** What the cluster tells this instance's legacy sessions. */
 export interface SessionListener {
+  /** Calls the listener when the session is deleted on any instance. Returns a function that removes it. */
+  onDeletion(id: string, listener: () => void): () => void;
   applyUpdate(id: string, news: SessionUpdate): void;
   /** The backend is back after an outage. */
   recover(): void;
@@ -32,6 +35,7 @@ export interface SessionListener {
 /** Exchanges change events, session updates and retries with the other instances that share a backend. */
 export class Cluster implements ClusterLink, Messenger {
   readonly instance: string;
+  readonly peers: PeerCalls;
   closed = false;
   /** Set once this instance has served a legacy session. */
   sessions: SessionListener | undefined;
@@ -54,6 +58,15 @@ export class Cluster implements ClusterLink, Messenger {
     this.#source = source;
     this.#events = events;
     this.#relay = new Relay(runtime, this);
+    this.peers = new PeerCalls(this, this.#report);
+  }
+
+  get isStopped(): boolean {
+    return this.#stopped;
+  }
+
+  onSessionEnd(sessionId: string, listener: () => void): () => void {
+    return this.sessions?.onDeletion(sessionId, listener) ?? (() => undefined);
   }
 
   /** Subscribes to the other instances' messages. It resolves even if the backend is down. */
@@ -94,6 +107,7 @@ export class Cluster implements ClusterLink, Messenger {
   async leave(): Promise<void> {
     this.stop();
     await (await this.#worker)?.close();
+    await this.peers.leave();
     if (this.#writes.size > 0) await settlesWithin(Promise.all(this.#writes), LAST_WRITES_MS);
     this.closed = true;
     for (const cleanup of this.#cleanups.splice(0)) await cleanup();
@@ -105,11 +119,11 @@ export class Cluster implements ClusterLink, Messenger {
     return bus.publish(instance ? topicOfInstance(instance) : BROADCAST_TOPIC, json).catch(refuseForBackend);
   }
 
-  post(message: ClusterMessage, instance?: string): void {
+  post(message: ClusterMessage, instance?: string): Promise<unknown> {
     const deadline = Date.now() + UNSENT_FOR_MS;
     const isWanted = (): boolean => !this.closed && this.#unsent <= MAX_UNSENT && Date.now() < deadline;
     this.#unsent++;
-    void persist(() => this.send(message, instance), isWanted)
+    return persist(() => this.send(message, instance), isWanted)
       .catch(() => undefined)
       .finally(() => this.#unsent--);
   }
@@ -153,6 +167,7 @@ export class Cluster implements ClusterLink, Messenger {
         this.#events?.publish(message.event);
       } else if (message.kind === 'session') this.sessions?.applyUpdate(message.id, message.news);
       else if (message.kind === 'resync') this.#resync();
+      else if (message.kind === 'peer') this.peers.receive(message, message.from);
       else this.#relay.receive(message, message.from);
     } catch (error) {
       this.#report(error);
@@ -160,6 +175,7 @@ export class Cluster implements ClusterLink, Messenger {
   };
 
   #recover(): void {
+    this.peers.recover();
     this.#resync();
     this.sessions?.recover();
     void this.#workIfNeeded();

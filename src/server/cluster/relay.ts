@@ -10,10 +10,7 @@ import type { Reply, RequestOrigin, Respond } from '../request/origin.js';
 import { Refusal } from '../runtime/refusal.js';
 import type { ServerRuntime } from '../runtime/runtime.js';
 import { packAuth, unpackAuth } from './auth.js';
-import type { Messenger, RelayMessage } from './messages.js';
-
-const CHECK_EVERY_MS = 1000;
-const MAX_MISSED_CHECKS = 10;
+import { CHECK_EVERY_MS, MAX_MISSED_CHECKS, type Messenger, type RelayMessage } from './messages.js';
 
 /** Forwards the retry of a parked call to the instance that holds the call, and carries its messages and response back. */
 export class Relay {

@@ -40,7 +40,8 @@ export async function drain(runtime: ServerRuntime, drainMs: number, scope: Drai
       taskIds.add(call.id);
       awaitedPolls.set(call.id, performance.now() + call.origin.task.pollIntervalMs() + slackMs);
     }
-    const isBusy = calls().length > 0 || parkedOn(runtime, connection).length > 0 || expectsMore?.();
+    const servesPeers = !connection && runtime.cluster?.peers.isBusy;
+    const isBusy = servesPeers || calls().length > 0 || parkedOn(runtime, connection).length > 0 || expectsMore?.();
     if (!isBusy && [...taskIds].every((id) => (awaitedPolls.get(id) ?? 0) <= performance.now())) break;
     await sleep(Math.min(POLL_MS, drainMs));
   } while (performance.now() < deadline);

@@ -12,6 +12,7 @@ import type { ServerContext } from '../context.js';
 import type { ServingOptions } from '../options.js';
 import type { ServerEvent } from './events.js';
 import { Listeners } from './listeners.js';
+import type { Peers } from './peers.js';
 
 /** How long a shutdown waits for an aborted handler, which may ignore its signal. */
 const STOP_MS = 1000;
@@ -24,6 +25,8 @@ export interface RuntimeOptions extends ServingOptions {
 /** What the core needs from the other instances that share its backend. */
 export interface ClusterLink {
   readonly closed: boolean;
+  /** `isBusy` says that it serves another instance's call, which a shutdown waits for. */
+  readonly peers: Peers & { readonly isBusy: boolean };
   /** Passes a retry to the instance that holds its parked call. Resolves when it has been answered or given up. */
   forwardRetry(instance: string, retry: ServerContext): Promise<void>;
   /** Starts to run queued tasks, unless it does so already. */
@@ -60,6 +63,10 @@ export class ServerRuntime {
   loginChallenge: ((scopes: readonly string[]) => Record<string, string>) | undefined;
   /** Set once a server with `openTelemetry` has served here. Connections then record what belongs to no request. */
   isTraced = false;
+  /** Set if it serves a network with a factory. */
+  hasFactory = false;
+  /** What providers want to run when a network server has closed. */
+  readonly closeListeners: (() => unknown)[] = [];
   /** Set once a factory has made a server with providers. */
   hasFactoryProviders = false;
   #instanceId: string | undefined;

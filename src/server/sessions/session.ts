@@ -45,8 +45,7 @@ export interface SessionHost {
   readonly instance: ServerInstance;
   readonly options: ResumptionOptions;
   readonly questionRange: number;
-  /** Each gets the id of a session that is deleted, on any instance, whether or not it is cached here. */
-  readonly deletionListeners: Set<(id: string) => void>;
+  onDeletion(id: string, listener: () => void): () => void;
   dropIfIdle(session: Session): void;
 }
 
@@ -120,11 +119,8 @@ export class Session extends ServerConnection {
 
   /** Calls the listener when the session is deleted, and not when this object is only evicted from the cache. */
   override onEnd(listener: () => void): () => void {
-    const listeners = this.#host.deletionListeners;
     if (this.deleted) queueMicrotask(listener);
-    const ondelete = (id: string): unknown => id === this.id && listener();
-    listeners.add(ondelete);
-    return () => void listeners.delete(ondelete);
+    return this.#host.onDeletion(this.id, listener);
   }
 
   /** Listens for changes only if this instance holds the session's GET stream. */

@@ -35,7 +35,8 @@ const RENEW_EVERY_MS = RECORD_LIFETIME_MS / 4;
 export class Sessions implements SessionHost, SessionListener {
   readonly instance: ServerInstance;
   readonly options: ResumptionOptions;
-  readonly deletionListeners = new Set<(id: string) => void>();
+  /** Each gets the id of a session that is deleted, on any instance, whether or not it is cached here. */
+  readonly #deletionListeners = new Set<(id: string) => void>();
   /** This instance's random range of question ids. Ids stay within 31 bits, which some clients need. */
   readonly questionRange: number = 1 + Math.floor(Math.random() * (2 ** 13 - 2));
   readonly #cached = new Map<string, Session>();
@@ -102,18 +103,24 @@ export class Sessions implements SessionHost, SessionListener {
     await session.write({ deleted: '1' });
     session.recordDuration();
     this.#drop(session, 'The session was deleted');
-    for (const listener of this.deletionListeners) listener(session.id);
+    for (const listener of this.#deletionListeners) listener(session.id);
     session.subscriptions?.end();
     // The subscriptions were made on other instances, or before this session last went idle.
     if (session.uris.size > 0) subscriptionsOf(session).end(await this.#contextOf(session, exchange));
     await session.streams.deleteEvents().catch(session.report);
   }
 
+  onDeletion(id: string, listener: () => void): () => void {
+    const ondelete = (deleted: string): unknown => deleted === id && listener();
+    this.#deletionListeners.add(ondelete);
+    return () => void this.#deletionListeners.delete(ondelete);
+  }
+
   /** Applies what another instance says of a session. */
   applyUpdate(id: string, news: SessionUpdate): void {
     const session = this.#cached.get(id);
     session?.applyUpdate(news);
-    if (news.changes?.deleted) for (const listener of this.deletionListeners) listener(id);
+    if (news.changes?.deleted) for (const listener of this.#deletionListeners) listener(id);
     if (!session?.deleted) return;
     this.#drop(session, 'The session was deleted');
     session.streams.deleteEvents().catch(session.report);
@@ -122,7 +129,7 @@ export class Sessions implements SessionHost, SessionListener {
   /** After a backend outage, drops idle sessions and reloads the others, since either side may have lost updates. */
   recover(): void {
     // Even an idle session is reloaded if something waits for its deletion.
-    const mayDrop = this.deletionListeners.size === 0;
+    const mayDrop = this.#deletionListeners.size === 0;
     for (const session of this.#cached.values()) {
       if (mayDrop && !session.inUse && !this.instance.listeners.has(session)) this.#drop(session);
       else this.#refresh(session).catch(session.report);
