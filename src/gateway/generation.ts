@@ -13,12 +13,14 @@ import type { FairMap } from '../util/fair-map.js';
 import { settlesWithin } from '../util/timers.js';
 import type { Filter } from './filter.js';
 import type { MountOptions, UpstreamSource, UpstreamStatus } from './types.js';
-import type { CallerProfile } from './upstream/upstream.js';
+import type { CallerProfile, Upstream } from './upstream/upstream.js';
 
 /** The settings and state of a mount, for the transforms and upstreams that it is made of. */
 export interface MountSite {
   readonly server: Server;
   readonly name: string;
+  /** The names of the mounts through which its server is itself mounted, and then its own. */
+  readonly path: readonly string[];
   readonly prefix: string;
   readonly options: MountOptions;
   /** All mounts of the server, in order. */
@@ -66,10 +68,11 @@ export interface Generation {
   readonly provider: Provider;
   /** Undefined until it has started. */
   readonly capabilities: ServerCapabilities | undefined;
+  /** Absent for an upstream in this process. */
+  readonly upstream?: Upstream;
   /** Absent for an upstream that is always connected. */
   status?(): UpstreamStatus;
   start?(profile: CallerProfile): Promise<unknown>;
-  callersWithState?(): string[];
   /** Closes it, once its running calls have finished. */
   retire?(): Promise<unknown>;
 }

@@ -32,13 +32,16 @@ import {
 import { openApiGeneration } from './openapi.js';
 import { CALLER_STATE_EXTENSION, directIdOf } from './pseudonyms.js';
 import { RemoteGeneration } from './remote.js';
-import type { MountHandle, MountOptions, OpenApiEntry, UpstreamSource } from './types.js';
+import type { MountHandle, MountOptions, OpenApiEntry, ReplaceOptions, UpstreamSource } from './types.js';
 import { MAX_UNTOLD_CALLERS } from './upstream/upstream.js';
 import { withUniqueUris } from './uris.js';
 import { MovableWatches } from './watches.js';
 
 /** The mounts of each server, in order. */
 export const mountsOf = /* @__PURE__ */ memoize((_server: Server): MountSite[] => []);
+
+/** The first mount of each server that is itself an upstream. */
+const parents = /* @__PURE__ */ new WeakMap<Server, MountSite>();
 
 /** Mounts one upstream on a server. It provides the current generation's items: filtered, prefixed, URIs unique. */
 export function addMount(server: Server, name: string, source: UpstreamSource, options: MountOptions): MountHandle {
@@ -66,6 +69,9 @@ export function addMount(server: Server, name: string, source: UpstreamSource, o
     // Made on first need, since Workers give no random values at start-up.
     hopId: () => (hopId ??= randomId()),
     report: (cause) => reportTo(server.onerror, new Error(`Upstream "${name}": ${toError(cause).message}`, { cause })),
+    get path() {
+      return [...(parents.get(server)?.path ?? []), name];
+    },
     get provider() {
       return provider;
     },
@@ -103,6 +109,8 @@ export function addMount(server: Server, name: string, source: UpstreamSource, o
 
   function create(source: UpstreamSource): Generation {
     refuseCycle(server, source);
+    const inner = serverIn(source);
+    if (inner instanceof Server && !parents.has(inner) && !isAncestor(inner, server)) parents.set(inner, site);
     let generation: Generation;
     if (Object(source).handleMessage) generation = localGeneration(site, source as Server);
     else if (Object(source).openapi) generation = openApiGeneration(site, source as OpenApiEntry);
@@ -111,7 +119,7 @@ export function addMount(server: Server, name: string, source: UpstreamSource, o
     return generation;
   }
 
-  async function replace(source = site.source): Promise<void> {
+  async function replace(source = site.source, { tellCallers = true }: ReplaceOptions = {}): Promise<void> {
     if (isClosed) throw new Error(`The upstream "${name}" has been closed`);
     const next = create(source);
     try {
@@ -120,17 +128,17 @@ export function addMount(server: Server, name: string, source: UpstreamSource, o
       await retire(next);
       throw error;
     }
-    await watches.copyTo(next, () => switchTo(next, source));
+    await watches.copyTo(next, () => switchTo(next, source, tellCallers));
   }
 
-  function switchTo(next: Generation, source: UpstreamSource): void {
+  function switchTo(next: Generation, source: UpstreamSource, tellCallers: boolean): void {
     // Discard `next` if a later replacement has already become current.
     const isLate = generations.indexOf(next) < generations.indexOf(current);
     const unused = isLate ? next : current;
     // Keep the subscriptions if the source is the same server or client: both generations share them.
     if (source !== site.source) watches.leave(unused);
-    // A restart of the same entry is a reload, as in `mcpwire dev`, and fails nobody's call.
-    const losers = source === site.source ? [] : (unused.callersWithState?.() ?? []);
+    const losers = (tellCallers && unused.upstream?.callersWithState?.()) || [];
+    if (!isLate) unused.upstream?.handOver?.(tellCallers);
     void retire(unused);
     if (isLate) return;
     for (const id of losers) site.untoldCallers.set(id, true, directIdOf(id));
@@ -195,9 +203,19 @@ export function addMount(server: Server, name: string, source: UpstreamSource, o
   }
 }
 
+function serverIn(source: UpstreamSource): unknown {
+  return Object(source).server ?? source;
+}
+
+/** Whether `server` is or was mounted in `candidate`, at any depth. */
+function isAncestor(candidate: Server, server: Server): boolean {
+  const parent = parents.get(server)?.server;
+  return parent !== undefined && (parent === candidate || isAncestor(candidate, parent));
+}
+
 /** Throws if `source` is `server`, or has it among its upstreams at any depth. */
 function refuseCycle(server: Server, source: UpstreamSource): void {
-  const inner: Server = Object(source).server ?? source;
+  const inner = serverIn(source);
   if (inner === server) throw new TypeError('A server cannot mount itself, directly or through other servers');
   if (inner instanceof Server) for (const mounted of mountsOf(inner)) refuseCycle(server, mounted.source);
 }

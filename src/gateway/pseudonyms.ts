@@ -38,6 +38,11 @@ export function endCallerOf(ctx: ServerContext): Caller {
   return typeof pseudonym === 'string' && PSEUDONYM.test(pseudonym) ? subdivide(caller, pseudonym) : caller;
 }
 
+/** Whether a caller's id holds its token, since nothing else identifies it. */
+export function isKnownByToken({ isSession }: Caller, { http }: ServerContext): boolean {
+  return http?.authInfo !== undefined && !http.authInfo.subject && !isSession;
+}
+
 export function subdivide(caller: Caller, pseudonym: string): Caller {
   return { ...caller, id: caller.id + SEPARATOR + pseudonym };
 }

@@ -9,14 +9,16 @@ import type { ItemKind, ListedDefinition, Provider, ServerContext, ServerEvent }
 import { ITEM_KINDS, proxySources } from '../server/index.js';
 import { randomId } from '../util/bytes.js';
 import { orUndefined } from '../util/maybe-promise.js';
-import { startIdleTimer } from '../util/timers.js';
+import { waitWhile } from '../util/timers.js';
 import { isCycle, nextHop } from './cycles.js';
 import { ALL_LISTS_CHANGED, type Generation, type MountSite, type WaitFor, waitLimit } from './generation.js';
+import { EntryUpstream } from './holding/entry-upstream.js';
 import { type FetchedList, ListCache, NO_DEFINITIONS } from './list-cache.js';
 import {
   CALLER_META_KEY,
   CALLER_STATE_EXTENSION,
   endCallerOf,
+  isKnownByToken,
   newPseudonym,
   SEVERAL_CALLERS,
   subdivide,
@@ -25,7 +27,6 @@ import {
 import { relayedState, toCallerError, withoutExecution, withoutServerInfo } from './translate.js';
 import type { UpstreamEntry, UpstreamSource, UpstreamStatus } from './types.js';
 import { MountedClient } from './upstream/mounted-client.js';
-import { ConnectionPool } from './upstream/pool.js';
 import {
   type CallerProfile,
   type Relay,
@@ -38,19 +39,18 @@ import { sessionOf, updateFor } from './watches.js';
 
 /** How long a replaced upstream is kept for its calls, which may be waiting for a person. */
 const RETIREMENT_MS = 600_000;
-const POLL_MS = 50;
 const KINDS = /* @__PURE__ */ Object.keys(ITEM_KINDS) as ItemKind[];
-/** Kept for the process, since a factory makes a new gateway for every request. */
-let hasReportedFactory = false;
+/** Kept for the process, since such a program makes a new gateway for every request. */
+let hasReportedRestarts = false;
 
 /** One running instance of an upstream in another process, as a provider that caches its lists and relays requests. */
 export class RemoteGeneration implements Generation {
   readonly provider: Provider;
+  readonly upstream: Upstream;
 
   /** Identifies this generation in a relayed `requestState`. Set on first need. */
   #id: string | undefined;
   readonly #site: MountSite;
-  readonly #upstream: Upstream;
   readonly #waitFor: WaitFor;
   readonly #lists: Record<ItemKind, ListCache>;
   readonly #listeners = new Set<(event: ServerEvent) => void>();
@@ -68,18 +68,19 @@ export class RemoteGeneration implements Generation {
     readStoredDigits();
     this.#site = site;
     this.#waitFor = waitLimit(site);
-    this.#upstream = upstreamFor(site, source, {
+    this.upstream = upstreamFor(site, source, {
       onstart: (callerId) => {
         if (this.#owesListChange) for (const event of ALL_LISTS_CHANGED) this.#onchange({ ...event, callerId });
         this.#owesListChange = true;
       },
       onchange: (event) => this.#onchange(event),
+      onstale: (event) => this.#invalidate(event),
       // Report only the current generation's errors. A replacement's start-up error goes to the caller of `replace`.
       onerror: (error) => site.current === this && site.report(error),
     });
     const cacheOf = (kind: ItemKind): ListCache =>
       new ListCache({
-        upstream: this.#upstream,
+        upstream: this.upstream,
         waitFor: this.#waitFor,
         fetch: (ctx) => this.#fetch(kind, ctx),
         isCycle: (ctx) => this.#isCycle(ctx),
@@ -90,32 +91,27 @@ export class RemoteGeneration implements Generation {
   }
 
   get capabilities(): ServerCapabilities | undefined {
-    return this.#upstream.client?.getServerCapabilities();
+    return this.upstream.client?.getServerCapabilities();
   }
 
   status(): UpstreamStatus {
-    const { failure: error, client } = this.#upstream;
+    const { failure: error, client } = this.upstream;
     return error ? { status: 'failed', error } : { status: client ? 'connected' : 'connecting' };
   }
 
   async start(profile: CallerProfile): Promise<void> {
-    await this.#upstream.start?.(profile);
-  }
-
-  callersWithState(): string[] {
-    return this.#upstream.callersWithState?.() ?? [];
+    await this.upstream.start?.(profile);
   }
 
   async retire(): Promise<void> {
     const deadline = performance.now() + RETIREMENT_MS;
-    while (this.#runningCalls + this.#openRounds > 0 && performance.now() < deadline) {
-      await new Promise<void>((resolve) => startIdleTimer(resolve, POLL_MS));
-    }
-    await this.#upstream.close();
+    const isBusy = (): boolean => this.#runningCalls + this.#openRounds > 0 || this.upstream.isBusy === true;
+    await waitWhile(() => isBusy() && performance.now() < deadline);
+    await this.upstream.close();
   }
 
   #createProvider(): Provider {
-    const upstream = this.#upstream;
+    const upstream = this.upstream;
     const lacks = (kind: ItemKind): boolean => !!this.capabilities && !this.capabilities[ITEM_KINDS[kind].capability];
     const sources = proxySources({
       isServer: true,
@@ -153,15 +149,13 @@ export class RemoteGeneration implements Generation {
     };
   }
 
-  /** Ends the connections. After a POST, only a server that a factory made for that one request is released. */
+  /** Ends the connections. After a POST, only a server that was made for that one request is released. */
   #release(): unknown {
-    if (!hasReportedFactory && this.#latestHttp?.req?.method === 'POST' && this.callersWithState().length > 0) {
-      hasReportedFactory = true;
-      this.#site.report(
-        'it is restarted for every request, and loses its state. Create the gateway outside the factory',
-      );
+    if (!hasReportedRestarts && this.#latestHttp?.req?.method === 'POST' && this.upstream.callersWithState?.().length) {
+      hasReportedRestarts = true;
+      this.#site.report('it is restarted for every request, and loses its state. Create the gateway once');
     }
-    return this.#upstream.stop?.();
+    return this.upstream.stop?.();
   }
 
   /** Whether no other mount can have the name, so that a call should wait for this one's list. */
@@ -181,7 +175,7 @@ export class RemoteGeneration implements Generation {
     if (this.#isCycle(ctx)) return { items: NO_DEFINITIONS };
     this.#noteProfile(ctx);
     try {
-      const result = await this.#upstream.list(kind, nextHop(ctx.mcpReq._meta, this.#site.hopId()), ctx);
+      const result = await this.upstream.list(kind, nextHop(ctx.mcpReq._meta, this.#site.hopId()), ctx);
       return { ...result, items: (result[kind] as ListedDefinition[]).map(withoutExecution) };
     } catch (error) {
       if (isMethodNotFound(error)) return { items: NO_DEFINITIONS };
@@ -218,13 +212,13 @@ export class RemoteGeneration implements Generation {
     if (result.resultType !== 'input_required' || result.requestState === undefined) return result;
     generation.#openRounds++;
     // Record the id of a caller that is known only by its token, since a token refresh would change it.
-    const callerId = ctx.http?.authInfo && !ctx.http.authInfo.subject && !caller.isSession ? caller.id : undefined;
+    const callerId = isKnownByToken(caller, ctx) ? caller.id : undefined;
     generation.#id ??= randomId(9);
     const state = { purpose, generation: generation.#id, callerId, value: String(result.requestState) };
     return keepDigits({ ...result, requestState: await relayedState.mint(state, ctx) }, result);
   }
 
-  async #send({ request: { method, params }, ctx, caller, headers }: Relay): Promise<Result> {
+  async #send({ request: { method, params }, ctx, caller, headers }: Relay<ServerContext>): Promise<Result> {
     if (this.#isCycle(ctx)) throw new ToolError(`The upstream server "${this.#site.name}" leads back to this server`);
     refuseLostDigits(params);
     const { untoldCallers, current, name } = this.#site;
@@ -239,8 +233,8 @@ export class RemoteGeneration implements Generation {
     const isOfSeveral = ctx.mcpReq._meta?.[CALLER_META_KEY] === SEVERAL_CALLERS;
     this.#runningCalls++;
     try {
-      if (isOfSeveral && !this.#upstream.isShared) await this.#refuseUnlessShared(caller);
-      const received = await this.#upstream.send({
+      if (isOfSeveral && !this.upstream.isShared) await this.#refuseUnlessShared(caller);
+      const received = await this.upstream.send({
         request: { method, params: keepDigits({ ...params, _meta }, params) },
         ctx,
         // Any two such calls may be of different users, so neither may get the other's logs or questions.
@@ -250,7 +244,7 @@ export class RemoteGeneration implements Generation {
       const result = repairResult(method, received);
       return ctx.client.era === 'legacy' ? keepDigits(withoutServerInfo(result), result) : result;
     } catch (error) {
-      throw toCallerError(this.#site, error, ctx);
+      throw toCallerError(this.#site, error, ctx, caller);
     } finally {
       this.#runningCalls--;
     }
@@ -259,7 +253,7 @@ export class RemoteGeneration implements Generation {
   /** Refuses a call whose user is not known. An upstream that has not started yet may turn out to be shared. */
   async #refuseUnlessShared(profile: CallerProfile): Promise<void> {
     await this.start(profile);
-    if (this.#upstream.isShared) return;
+    if (this.upstream.isShared) return;
     const advice = 'Restart the gateway in front, or set shared: false on its entry';
     throw new ToolError(`The upstream server "${this.#site.name}" needs to tell callers apart. ${advice}.`);
   }
@@ -267,8 +261,8 @@ export class RemoteGeneration implements Generation {
   async #watch(uri: string, ctx: ServerContext): Promise<() => void> {
     const caller = endCallerOf(ctx);
     const watch = { callerId: caller.id, sessionId: sessionOf(ctx) };
-    const unsubscribe = await this.#upstream.watch(uri, caller).catch((error) => {
-      throw toCallerError(this.#site, error, ctx);
+    const unsubscribe = await this.upstream.watch(uri, caller, ctx).catch((error) => {
+      throw toCallerError(this.#site, error, ctx, caller);
     });
     this.#watches.set(uri, (this.#watches.get(uri) ?? new Set()).add(watch));
     return () => {
@@ -291,7 +285,7 @@ export class RemoteGeneration implements Generation {
     const { callerId, params } = event;
     if (isCycle(params?._meta, this.#site.hopId())) return;
     if (event.kind !== 'resource_updated') {
-      for (const kind of KINDS) if (event.kind.startsWith(ITEM_KINDS[kind].capability)) this.#lists[kind].invalidate();
+      this.#invalidate(event);
       this.#announce({ kind: event.kind, callerId, params: { _meta: nextHop(params?._meta, this.#site.hopId()) } });
       return;
     }
@@ -301,19 +295,25 @@ export class RemoteGeneration implements Generation {
     if (watches.length > 0) this.#announce({ ...updateFor(event.uri, watches), callerId });
   }
 
+  #invalidate(event: ServerEvent): void {
+    for (const kind of KINDS) if (event.kind.startsWith(ITEM_KINDS[kind].capability)) this.#lists[kind].invalidate();
+  }
+
   #announce(event: ServerEvent): void {
+    if (this.#listeners.size === 0 && event.kind !== 'resource_updated') this.upstream.publish?.(toDirectCaller(event));
     for (const listener of this.#listeners) listener(toDirectCaller(event));
   }
 }
 
-function upstreamFor({ name, options, server }: MountSite, source: UpstreamSource, events: UpstreamEvents): Upstream {
+function upstreamFor(site: MountSite, source: UpstreamSource, events: UpstreamEvents): Upstream {
+  const { name, options } = site;
   const { command, url } = Object(source);
   if (source instanceof Client) return new MountedClient(source, options.shared, events);
   if (command ? typeof command === 'string' : URL.canParse(url)) {
     const entry = source as UpstreamEntry;
     const { shared = entry.shared, maxConnections = entry.maxConnections, ontraffic } = options;
     const withOptions = { ...entry, name, shared, maxConnections, ontraffic: entry.ontraffic ?? ontraffic };
-    return new ConnectionPool(withOptions, server.getInfo(), events);
+    return new EntryUpstream(site, withOptions, events);
   }
   throw new TypeError(`The upstream "${name}" needs a "command" or a "url", or to be a server or client of mcpwire`);
 }

@@ -4,9 +4,9 @@ import { SERVER_INFO_META_KEY } from '../protocol/constants.js';
 import { ProtocolError, ProtocolErrorCode, ToolError, toError } from '../protocol/errors.js';
 import { digitsOf, keepDigits } from '../protocol/messages/json.js';
 import type { Progress, Result } from '../protocol/types.js';
-import { callerOf, createRequestStateCodec, type ListedDefinition, type ServerContext } from '../server/index.js';
+import { type Caller, createRequestStateCodec, type ListedDefinition } from '../server/index.js';
 import type { MountSite } from './generation.js';
-import { reported } from './upstream/upstream.js';
+import { type CallContext, reported } from './upstream/upstream.js';
 
 /** The gateway's `requestState`. It is encrypted per caller, since an upstream sees all callers as one client. */
 interface RelayedState {
@@ -37,7 +37,7 @@ export function withoutExecution(definition: ListedDefinition): ListedDefinition
 }
 
 /** Relays progress. A report with a long number is sent as a raw notification, since `ctx.progress` would round it. */
-export function relayProgress(ctx: ServerContext, report: Progress): void {
+export function relayProgress(ctx: CallContext, report: Progress): void {
   const progressToken = ctx.mcpReq._meta?.progressToken;
   if (!digitsOf(report) || progressToken === undefined)
     return void ctx.progress(report.progress, report.total, report.message);
@@ -46,10 +46,9 @@ export function relayProgress(ctx: ServerContext, report: Progress): void {
 }
 
 /** The error for a caller. An upstream's own passes through; otherwise a remote caller learns only which failed. */
-export function toCallerError(site: MountSite, thrown: unknown, ctx: ServerContext): Error {
+export function toCallerError(site: MountSite, thrown: unknown, ctx: CallContext, { masked }: Caller): Error {
   const error = toError(thrown);
   const isRelayed = error instanceof ProtocolError && error.code !== ProtocolErrorCode.UnsupportedProtocolVersion;
-  const { masked } = callerOf(ctx);
   if (ctx.mcpReq.signal.aborted) return ctx.mcpReq.signal.reason;
   if (error instanceof ToolError || (isRelayed && !reported.has(error))) return error;
   // Defer the report to avoid a duplicate: a lost connection fails its calls just before it is itself reported.

@@ -71,6 +71,11 @@ export interface UpstreamStatus {
   error?: Error;
 }
 
+export interface ReplaceOptions {
+  /** `false` gives no error to the callers whose state is lost. It is for a developer who reloads their own server. */
+  tellCallers?: boolean;
+}
+
 export interface MountHandle {
   status(): UpstreamStatus;
   /** Whether the list of tools that was last given to a caller had this one from this upstream. */
@@ -79,9 +84,9 @@ export interface MountHandle {
   start(): Promise<void>;
   /**
    * Starts `upstream`, or the same one afresh, and switches to it. Running calls finish on the old one.
-   * If the new one does not start, it rejects and the old one stays.
+   * If the new one does not start, it rejects and the old one stays. Each caller that had state gets one error.
    */
-  replace(upstream?: UpstreamSource): Promise<void>;
+  replace(upstream?: UpstreamSource, options?: ReplaceOptions): Promise<void>;
   /** Takes the upstream off the server, and ends its processes. */
   close(): Promise<void>;
 }

@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client } from 'mcpwire/client';
-import { createGateway, mount } from 'mcpwire/gateway';
+import { mount } from 'mcpwire/gateway';
 import { McpServer } from 'mcpwire/server';
 import { serveWebSocket } from 'mcpwire/websocket';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { gate, INFO, legacy, listen, MODERN, modern, user } from '../support/wire.js';
+import { gate, INFO, legacy, listen, modern, user } from '../support/wire.js';
 import {
   ERAS,
   fixture,
@@ -12,41 +11,16 @@ import {
   heard,
   isRunning,
   json,
+  LOST,
   local,
+  perSessionNotes,
   remote,
   SOON,
   STATEFUL,
   text,
   toolNames,
+  withUsers,
 } from './support.js';
-
-const LEGACY_ONLY = { supportedProtocolVersions: ['2025-11-25'] };
-const LOST = /state that it kept for you is lost/;
-
-/** Serves a gateway with auth. Each token is its user's name, unless `hasSubject` is false. */
-async function withUsers(gateway, era: string, hasSubject = true) {
-  const verifyAccessToken = async (token) => ({ ...user(token), token, subject: hasSubject ? token : undefined });
-  const { url } = await listen(gateway, {
-    auth: { resource: 'http://127.0.0.1/mcp', verifier: { verifyAccessToken } },
-  });
-  return async (token: string, setUp?) => {
-    const client = new Client(INFO, { versionNegotiation: { mode: era === 'modern' ? { pin: MODERN } : 'legacy' } });
-    setUp?.(client);
-    await client.connect(url, { authProvider: { token: () => token } });
-    onTestFinished(() => client.close());
-    return client;
-  };
-}
-
-function perSessionNotes(): McpServer {
-  const server = new McpServer(INFO, LEGACY_ONLY);
-  const notes = new Map();
-  server.registerTool('note', { inputSchema: { type: 'object' } }, ({ set }, { sessionId }) => {
-    if (set) notes.set(sessionId, set);
-    return notes.get(sessionId) ?? 'nothing';
-  });
-  return server;
-}
 
 describe.each(ERAS)('%s callers', (era) => {
   it.each([
@@ -228,19 +202,15 @@ it('tells the callers whose state a replacement has lost, once, and no others', 
   expect(notes).toEqual(['nothing', 'draft', 'nothing']);
 });
 
-it('reports, once, that a gateway made for each request loses the state of its upstreams', async () => {
-  const errors: string[] = [];
-  const onerror = ({ message }) => errors.push(message);
-  const factoryOf = (up) => () => createGateway({ mcpServers: { up }, onerror });
-  const shared = await withUsers(factoryOf({ ...STATEFUL, shared: true }), 'modern');
-  await text(await shared('ada'), 'note');
-  const outside = gatewayOf({ up: STATEFUL }, { onerror });
-  const bob = await (await withUsers(factoryOf(outside), 'modern'))('bob');
-  await text(bob, 'note', { set: 'kept' });
-  expect(await text(bob, 'note')).toBe('kept');
-  const ada = await (await withUsers(factoryOf(STATEFUL), 'modern'))('ada');
-  await toolNames(ada);
-  expect(errors).toEqual([]);
-  for (const set of ['one', 'two']) await text(ada, 'note', { set });
-  await vi.waitFor(() => expect(errors).toEqual([expect.stringContaining('outside the factory')]), SOON);
+it('tells the callers whose state a restart has lost, unless it is asked not to', async () => {
+  const gateway = gatewayOf({ up: STATEFUL });
+  const [ada, bob] = await Promise.all(['ada', 'bob'].map((name) => local(gateway, { authInfo: user(name) })));
+  await text(ada, 'note', { set: 'draft' });
+  await toolNames(bob);
+  await gateway.upstreams.up.replace();
+  expect(await text(ada, 'note', { set: 'lost' })).toMatch(/replaced.*lost.*has not run/);
+  expect([await text(ada, 'note'), await text(bob, 'note')]).toEqual(['nothing', 'nothing']);
+  await text(ada, 'note', { set: 'draft' });
+  await gateway.upstreams.up.replace(undefined, { tellCallers: false });
+  expect(await text(ada, 'note')).toBe('nothing');
 });

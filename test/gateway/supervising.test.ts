@@ -84,6 +84,7 @@ it('replaces an upstream only with one that starts, and lets calls and questions
   const running = [text(client, 'edition', { ms: 3000 }), text(client, 'order')];
   await asked.opened;
   await gateway.upstreams.dev.replace();
+  expect(await text(client, 'edition')).toMatch(/replaced.*lost.*has not run/);
   expect(await text(client, 'edition')).toBe('second');
   expect(await running[0]).toBe('first');
   replaced.open();

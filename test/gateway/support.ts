@@ -3,9 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, type ClientOptions } from 'mcpwire/client';
 import { createGateway, type GatewayOptions } from 'mcpwire/gateway';
+import type { ServeOptions } from 'mcpwire/node';
+import { McpServer, type ServerSource } from 'mcpwire/server';
 import { type TestClientOptions, testClient } from 'mcpwire/testing';
 import { onTestFinished } from 'vitest';
-import { INFO, type Json, MODERN } from '../support/wire.js';
+import { INFO, type Json, listen, MODERN, user } from '../support/wire.js';
 
 export const ERAS = ['legacy', 'modern'] as const;
 export const SOON = { timeout: 20_000 };
@@ -40,6 +42,35 @@ export async function remote(url: URL, era: string, setUp?: (client: Client) => 
   await client.connect(url);
   onTestFinished(() => client.close());
   return client;
+}
+
+export const LOST = /state that it kept for you is lost/;
+
+/** Serves a gateway with auth. Each token is its user's name, unless `hasSubject` is false. */
+export async function withUsers(gateway: ServerSource, era: string, hasSubject = true, options: ServeOptions = {}) {
+  const verifyAccessToken = async (token) => ({ ...user(token), token, subject: hasSubject ? token : undefined });
+  const { url, close } = await listen(gateway, {
+    auth: { resource: 'http://127.0.0.1/mcp', verifier: { verifyAccessToken } },
+    ...options,
+  });
+  const connect = async (token: string, setUp?) => {
+    const client = new Client(INFO, { versionNegotiation: { mode: era === 'modern' ? { pin: MODERN } : 'legacy' } });
+    setUp?.(client);
+    await client.connect(url, { authProvider: { token: () => token } });
+    onTestFinished(() => client.close());
+    return client;
+  };
+  return Object.assign(connect, { close });
+}
+
+export function perSessionNotes(): McpServer {
+  const server = new McpServer(INFO, { supportedProtocolVersions: ['2025-11-25'] });
+  const notes = new Map();
+  server.registerTool('note', { inputSchema: { type: 'object' } }, ({ set }, { sessionId }) => {
+    if (set) notes.set(sessionId, set);
+    return notes.get(sessionId) ?? 'nothing';
+  });
+  return server;
 }
 
 export async function text(client: Json, name: string, args: Json = {}): Promise<string> {

@@ -17,10 +17,12 @@ export async function run(line: string[]): Promise<void> {
   const file = realFile(words[0]);
   const loader = loaderFor(file);
 
+  const isLocal = !(flags.public || flags.issuer || flags['allow-host']);
   let isBroken = false;
   const reload = async (): Promise<void> => {
     try {
-      await gateway.upstreams.server?.replace();
+      // The developer expects a reload to reset the server. Callers from other machines do not, and are told.
+      await gateway.upstreams.server?.replace(undefined, { tellCallers: !isLocal });
       isBroken = false;
       note(['green', `Reloaded at ${new Date().toLocaleTimeString()}`]);
     } catch (error) {
@@ -34,7 +36,7 @@ export async function run(line: string[]): Promise<void> {
     mcpServers: { server: withStderrShown({ ...server, ontraffic: flags.trace ? trace('server') : undefined }) },
     info: identity(),
     // Show exceptions to the developer, unless callers from other machines can reach the server.
-    exposeErrors: !(flags.public || flags.issuer || flags['allow-host']),
+    exposeErrors: isLocal,
     onerror(error) {
       isBroken = true;
       warn(error);

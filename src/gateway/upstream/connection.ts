@@ -12,20 +12,13 @@ import { mayRequireInput } from '../../protocol/revisions.js';
 import type { OutgoingRequest } from '../../protocol/rpc/connection.js';
 import { SdkErrorCode } from '../../protocol/sdk-errors.js';
 import type * as Spec from '../../protocol/types.js';
-import {
-  type Caller,
-  eventOf,
-  type ItemKind,
-  type ServerContext,
-  type ServerEvent,
-  startTask,
-} from '../../server/index.js';
+import { type Caller, eventOf, type ItemKind, type ServerEvent, startTask } from '../../server/index.js';
 import { settlesWithin, sleep } from '../../util/timers.js';
-import { endCallerOf, isForAnother, newPseudonym } from '../pseudonyms.js';
+import { isForAnother, newPseudonym } from '../pseudonyms.js';
 import { relayProgress } from '../translate.js';
 import { withoutTasks } from './capabilities.js';
 import { type Call, RunningCalls } from './running-calls.js';
-import { LISTERS, type Relay } from './upstream.js';
+import { type CallContext, LISTERS, type Relay } from './upstream.js';
 
 const PING = { timeout: 2000 };
 /** How long to give a server to apply the roots. It does not say when it has, and may look at the disk first. */
@@ -63,9 +56,9 @@ export class UpstreamConnection {
     return this.client.getProtocolEra() === 'modern';
   }
 
-  list(kind: ItemKind, _meta: Spec.RequestMeta, ctx: ServerContext): Promise<Spec.Result> {
+  list(kind: ItemKind, _meta: Spec.RequestMeta, ctx: CallContext, caller: Caller): Promise<Spec.Result> {
     const options = { clientCapabilities: capabilitiesOf(ctx), logLevel: null, cacheMode: 'bypass' } as const;
-    if (this.callerId) this.#calls.remember({ ctx, caller: endCallerOf(ctx), questions: new Set() });
+    if (this.callerId) this.#calls.remember({ ctx, caller, questions: new Set() });
     this.#onfirstrequest?.();
     return this.client[LISTERS[kind]]({ _meta }, options);
   }
@@ -107,7 +100,7 @@ export class UpstreamConnection {
   }
 
   /** Forwards a roots change, and remembers the caller, so that the server's next `roots/list` goes to it. */
-  rootsChanged(ctx: ServerContext, caller: Caller): void {
+  rootsChanged(ctx: CallContext, caller: Caller): void {
     if (this.callerId !== caller.id) return;
     this.#calls.remember({ ctx, caller, questions: new Set() });
     this.client.sendRootsListChanged().catch(() => undefined);
@@ -177,7 +170,7 @@ export class UpstreamConnection {
   }
 }
 
-function capabilitiesOf({ client: { capabilities, era } }: ServerContext): Spec.ClientCapabilities {
+function capabilitiesOf({ client: { capabilities, era } }: CallContext): Spec.ClientCapabilities {
   return era === 'modern' ? capabilities : withoutTasks(capabilities);
 }
 
@@ -188,7 +181,7 @@ function capabilitiesOf({ client: { capabilities, era } }: ServerContext): Spec.
 async function requestThroughTask(
   client: Client,
   request: OutgoingRequest,
-  ctx: ServerContext & { prepared?: { upstreamTaskId?: string } },
+  ctx: CallContext & { prepared?: { upstreamTaskId?: string } },
   options: ClientRequestOptions,
   outlivesGateway: boolean,
 ): Promise<Result> {
@@ -201,7 +194,7 @@ async function requestThroughTask(
     const [ttlMs, pollIntervalMs] = [result.ttlMs, result.pollIntervalMs].map(asDuration);
     const settings = { ttlMs, pollIntervalMs, idempotent: outlivesGateway, prepared: { upstreamTaskId: taskId } };
     // If there is no room for a task, the caller waits for the result.
-    await startTask(ctx, settings).catch(() => undefined);
+    await ('startTask' in ctx ? ctx.startTask(settings) : startTask(ctx, settings)).catch(() => undefined);
   }
   const onprogress: ClientRequestOptions['onprogress'] = (report) => relayProgress(ctx, report);
   try {

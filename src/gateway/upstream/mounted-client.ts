@@ -31,8 +31,9 @@ export class MountedClient implements Upstream {
   }
 
   async list(kind: ItemKind, _meta: RequestMeta, ctx: ServerContext): Promise<Result> {
-    this.#refuseOthers(endCallerOf(ctx));
-    return this.#connection.list(kind, _meta, ctx);
+    const caller = endCallerOf(ctx);
+    this.#refuseOthers(caller);
+    return this.#connection.list(kind, _meta, ctx, caller);
   }
 
   async send(relay: Relay): Promise<Result> {

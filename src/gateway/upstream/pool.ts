@@ -1,13 +1,16 @@
 import type { Client, Implementation, RequestMeta, Result } from '../../client/index.js';
 import { connectionClosed } from '../../protocol/sdk-errors.js';
-import { type Caller, type ItemKind, type ServerContext, ToolError } from '../../server/index.js';
-import { directIdOf, endCallerOf, keepsCallerState } from '../pseudonyms.js';
+import { type Caller, type ItemKind, ToolError } from '../../server/index.js';
+import { randomId } from '../../util/bytes.js';
+import { directIdOf, keepsCallerState } from '../pseudonyms.js';
 import type { UpstreamEntry } from '../types.js';
 import { toDeclare } from './capabilities.js';
 import type { UpstreamConnection } from './connection.js';
 import { type ConnectionSettings, Supervisor, type SupervisorOptions } from './supervisor.js';
-import type { CallerProfile, Relay, Upstream, UpstreamEvents } from './upstream.js';
+import type { CallContext, CallerProfile, Relay, UpstreamEvents } from './upstream.js';
 import { isCommand, MAX_UNTOLD_CALLERS, reported, stateLost } from './upstream.js';
+
+type PoolEvents = Omit<UpstreamEvents, 'onstale'>;
 
 const MAX_PROCESSES = 32;
 const MAX_URL_CONNECTIONS = 1000;
@@ -16,12 +19,13 @@ const MAX_URL_CONNECTIONS = 1000;
  * The connections to the server of an entry. A command, a legacy server or a gateway to one may keep state, so each caller
  * has a connection of its own, and is told if that closes. Another URL, or an entry with `shared`, has one for all.
  */
-export class ConnectionPool implements Upstream {
+export class ConnectionPool {
   client: Client | undefined;
   failure: Error | undefined;
+  isClosed = false;
+  readonly maxConnections: number;
   readonly #entry: UpstreamEntry;
-  readonly #events: UpstreamEvents;
-  readonly #maxConnections: number;
+  readonly #events: PoolEvents;
   readonly #supervisorOptions: SupervisorOptions;
   readonly #active = new Map<string, Supervisor>();
   /** The callers whose connection was closed, oldest first. */
@@ -29,13 +33,13 @@ export class ConnectionPool implements Upstream {
   readonly #closing = new Set<Promise<unknown>>();
   /** The connection that was opened to learn about the server. The first caller takes it over. */
   #spare: Supervisor | undefined;
-  #closed = false;
+  #id: string | undefined;
 
-  constructor(entry: UpstreamEntry, info: Implementation, events: UpstreamEvents) {
+  constructor(entry: UpstreamEntry, info: Implementation, events: PoolEvents) {
     this.#entry = entry;
     this.#events = events;
-    this.#maxConnections = entry.maxConnections ?? (isCommand(entry) ? MAX_PROCESSES : MAX_URL_CONNECTIONS);
-    if (!(this.#maxConnections >= 1)) throw new TypeError('"maxConnections" must be a number of at least 1');
+    this.maxConnections = entry.maxConnections ?? (isCommand(entry) ? MAX_PROCESSES : MAX_URL_CONNECTIONS);
+    if (!(this.maxConnections >= 1)) throw new TypeError('"maxConnections" must be a number of at least 1');
     this.#supervisorOptions = {
       entry,
       info,
@@ -59,6 +63,12 @@ export class ConnectionPool implements Upstream {
     };
   }
 
+  /** Made on first need, since Workers give no random values at start-up. */
+  get id(): string {
+    this.#id ??= randomId(9);
+    return this.#id;
+  }
+
   get isShared(): boolean {
     const { client } = this;
     return (
@@ -70,13 +80,13 @@ export class ConnectionPool implements Upstream {
   async start(profile: CallerProfile): Promise<void> {
     // Start nothing if the server is already known: a handshake alone does not need another process.
     if (this.client) return;
-    if (this.#closed) throw connectionClosed();
+    if (this.isClosed) throw connectionClosed();
     this.#spare ??= new Supervisor(this.#supervisorOptions, this.#settingsFor(profile, undefined));
     await this.#spare.run(async () => undefined);
   }
 
-  list(kind: ItemKind, _meta: RequestMeta, ctx: ServerContext): Promise<Result> {
-    return this.#use(endCallerOf(ctx), ctx, (connection) => connection.list(kind, _meta, ctx));
+  list(kind: ItemKind, _meta: RequestMeta, ctx: CallContext, caller: Caller): Promise<Result> {
+    return this.#use(caller, ctx, (connection) => connection.list(kind, _meta, ctx, caller));
   }
 
   send(relay: Relay): Promise<Result> {
@@ -103,9 +113,18 @@ export class ConnectionPool implements Upstream {
     );
   }
 
-  rootsChanged(ctx: ServerContext): void {
-    const caller = endCallerOf(ctx);
+  rootsChanged(ctx: CallContext, caller: Caller): void {
     this.#active.get(this.#keyOf(caller))?.connection?.rootsChanged(ctx, caller);
+  }
+
+  /** Closes a caller's connections that may have state, with no notice. Without `evenIfBusy`, only the idle ones. */
+  discard(callerId: string, evenIfBusy: boolean): void {
+    for (const supervisor of [...this.#active.values(), ...this.#evicted.values()]) {
+      const { settings, connection, runningRequests } = supervisor;
+      if (settings.callerId !== callerId || (runningRequests > 0 && !evenIfBusy)) continue;
+      if (connection?.hasServedCalls) supervisor.stop(connectionClosed());
+      supervisor.stateLostBy = undefined;
+    }
   }
 
   stop(): Promise<unknown> {
@@ -116,7 +135,7 @@ export class ConnectionPool implements Upstream {
   }
 
   close(): Promise<unknown> {
-    this.#closed = true;
+    this.isClosed = true;
     const stopped = this.stop();
     for (const key of this.#evicted.keys()) this.#remove(key);
     return stopped;
@@ -124,13 +143,13 @@ export class ConnectionPool implements Upstream {
 
   async #use<T>(
     caller: Caller,
-    ctx: ServerContext | undefined,
+    ctx: CallContext | undefined,
     work: (connection: UpstreamConnection, supervisor: Supervisor) => Promise<T>,
   ): Promise<T> {
     // Connect first, since whether callers share a connection depends on the server's revision.
     if (!this.client && !ctx?.mcpReq.signal.aborted) await this.start(caller);
     // Start no process for a host that has left: it would keep this process alive.
-    if (this.#closed || ctx?.mcpReq.signal.aborted) throw connectionClosed();
+    if (this.isClosed || ctx?.mcpReq.signal.aborted) throw connectionClosed();
     const key = this.#keyOf(caller);
     const supervisor = this.#active.get(key) ?? this.#activate(key, caller);
     this.#addCapabilities(supervisor, caller);
@@ -154,7 +173,7 @@ export class ConnectionPool implements Upstream {
 
   #activate(key: string, caller: Caller): Supervisor {
     const active = [...this.#active];
-    const free = this.#maxConnections - active.length;
+    const free = this.maxConnections - active.length;
     const directId = directIdOf(caller.id);
     const own = caller.credential
       ? active.filter(([, { settings }]) => directIdOf(settings.callerId ?? '') === directId)

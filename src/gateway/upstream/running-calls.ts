@@ -1,5 +1,6 @@
-import type { Caller, ServerContext } from '../../server/index.js';
+import type { Caller } from '../../server/index.js';
 import { type Link, LinkedList } from '../../util/linked-list.js';
+import type { CallContext } from './upstream.js';
 
 /** How long a modern server may take to notice that a call was cancelled. */
 const AFTER_CANCEL_MS = 30_000;
@@ -7,7 +8,7 @@ const SEVERAL = Symbol('several');
 
 /** A request that is relayed to an upstream. */
 export interface Call {
-  ctx: ServerContext;
+  ctx: CallContext;
   caller: Caller;
   /** The questions that were sent to the caller through this call and await an answer. */
   questions: Set<Promise<unknown>>;

@@ -1,7 +1,15 @@
 import type { Client } from '../../client/index.js';
 import { ToolError } from '../../protocol/errors.js';
 import type { OutgoingRequest } from '../../protocol/rpc/connection.js';
-import type { Caller, ItemKind, RequestMeta, Result, ServerContext, ServerEvent } from '../../server/index.js';
+import type {
+  Caller,
+  ItemKind,
+  RequestMeta,
+  Result,
+  ServerContext,
+  ServerEvent,
+  startTask,
+} from '../../server/index.js';
 import type { CommandEntry, UpstreamEntry } from '../types.js';
 
 /** The method of `Client` that lists each kind of item. */
@@ -15,10 +23,21 @@ export const LISTERS = {
 /** The facts about a caller that decide how a connection to an upstream is opened. */
 export type CallerProfile = Pick<Caller, 'capabilities' | 'masked' | 'isSession'>;
 
+export type TaskOptions = NonNullable<Parameters<typeof startTask>[1]>;
+
+/** What a connection needs of the context of a request that is on another instance. */
+export interface ForwardedContext extends Pick<ServerContext, 'progress' | 'taskId'> {
+  client: Pick<ServerContext['client'], 'era' | 'capabilities'>;
+  mcpReq: Pick<ServerContext['mcpReq'], 'method' | 'signal' | '_meta' | 'notify'>;
+  startTask(options: TaskOptions): Promise<void>;
+}
+
+export type CallContext = ServerContext | ForwardedContext;
+
 /** A request on its way to an upstream. */
-export interface Relay {
+export interface Relay<Context extends CallContext = CallContext> {
   request: OutgoingRequest;
-  ctx: ServerContext;
+  ctx: Context;
   caller: Caller;
   headers?: Record<string, string>;
 }
@@ -43,6 +62,8 @@ export interface UpstreamEvents {
   /** Called when the upstream has started or restarted. With a `callerId`, only that caller's connection is meant. */
   onstart(callerId?: string): void;
   onchange(event: ServerEvent): void;
+  /** A list has changed on a connection of another instance, which has announced that to the clients. */
+  onstale(event: ServerEvent): void;
   onerror(error: unknown): void;
 }
 
@@ -54,16 +75,22 @@ export interface Upstream {
   readonly client: Client | undefined;
   /** Why a connection has failed or was lost, until one opens again. */
   readonly failure?: Error;
+  /** Whether it is running a request for another instance, or for another gateway of a factory. */
+  readonly isBusy?: boolean;
   start?(profile: CallerProfile): Promise<unknown>;
   /** Every page of a list. */
   list(kind: ItemKind, _meta: RequestMeta, ctx: ServerContext): Promise<Result>;
-  send(relay: Relay): Promise<Result>;
+  send(relay: Relay<ServerContext>): Promise<Result>;
   /** Resolves with a function that ends the subscription. */
-  watch(uri: string, caller: Caller): Promise<() => void>;
+  watch(uri: string, caller: Caller, ctx: ServerContext): Promise<() => void>;
   /** The callers that it keeps state for, and those that have yet to be told of its loss. */
   callersWithState?(): string[];
   rootsChanged?(ctx: ServerContext): void;
-  /** Ends its processes and connections. A later request starts them again. */
+  /** Announces a change of a connection that has outlived the gateway that a factory made it in. */
+  publish?(event: ServerEvent): void;
+  /** Leaves new requests to its replacement. */
+  handOver?(tellCallers: boolean): void;
+  /** Ends its processes and connections, unless a factory's later gateways use them. A later request starts them again. */
   stop?(): Promise<unknown>;
   close(): Promise<unknown>;
 }

@@ -1,0 +1,159 @@
+import type { Store } from '../../backend/backend.js';
+import { digest, randomId } from '../../util/bytes.js';
+import { FairMap } from '../../util/fair-map.js';
+import { directIdOf } from '../pseudonyms.js';
+import { MAX_UNTOLD_CALLERS } from '../upstream/upstream.js';
+import type { UpstreamIdentity } from './identity.js';
+import { type Claim, HolderRecord } from './record.js';
+import type { Requester } from './requester.js';
+
+/** The time for which this instance holds one caller's connection. */
+export interface Tenure {
+  readonly callerId: string;
+  readonly record: HolderRecord;
+  /** Aborted when it ends. */
+  readonly ended: AbortController;
+  /** What this instance wrote to the record before the connection's first call. */
+  stateId?: string;
+}
+
+export interface Admission {
+  /** Claims the connection if nobody holds it. */
+  claims: boolean;
+  /** A claim whose instance no longer serves the connection, and is to be taken over. */
+  stale?: Claim;
+  /** The request may leave state at the upstream. */
+  isCall?: boolean;
+}
+
+/** Why a caller's state is not on this connection: it was on another, or at an upstream with another entry. */
+export type Loss = 'connection' | 'entry';
+
+/** Where a caller's connection is. With neither `tenure` nor `elsewhere`, nobody holds one. */
+export interface Placement {
+  tenure?: Tenure;
+  elsewhere?: Claim;
+  /** Given once, to the call that is to tell the caller. */
+  loss?: Loss;
+}
+
+export interface TenureOptions {
+  readonly store: Store;
+  readonly instance: string;
+  readonly upstream: UpstreamIdentity;
+  /** Closes a connection whose state its caller must not see again. Without `evenIfBusy`, only an idle one. */
+  discard(callerId: string, evenIfBusy: boolean): void;
+}
+
+/** The callers whose connections to one upstream this instance holds. It keeps them in step with the backend's records. */
+export class Tenures {
+  readonly #options: TenureOptions;
+  /** A caller that is evicted from here is told of its loss, since its record names a state that nobody has. */
+  readonly #byCaller = new FairMap<string, Tenure>(MAX_UNTOLD_CALLERS, ({ ended }) => ended.abort());
+  readonly #queues = new Map<string, Promise<unknown>>();
+
+  constructor(options: TenureOptions) {
+    this.#options = options;
+  }
+
+  get(callerId: string): Tenure | undefined {
+    return this.#byCaller.peek(callerId);
+  }
+
+  /** Reads the caller's record, which every request does, so that an instance never uses a connection that it has lost. */
+  place(requester: Requester, { claims, stale, isCall }: Admission): Promise<Placement> {
+    const { id } = requester.caller;
+    return this.#inTurn(id, async () => {
+      const { instance } = this.#options;
+      const known = this.#byCaller.get(id);
+      const record = known?.record ?? (await this.#recordOf(requester));
+      let { claim, stateId } = await record.read();
+      const isStale = claim?.number === stale?.number && claim?.instance === stale?.instance;
+      if (claim ? isStale : claims || known) ({ claim, stateId } = await record.claim(instance, claim));
+      if (claim?.instance !== instance) {
+        this.#giveUp(known);
+        return { elsewhere: claim };
+      }
+      const tenure = known ?? this.#begin(requester, record);
+      return { tenure, loss: isCall ? await this.#recordState(tenure, stateId, requester) : undefined };
+    });
+  }
+
+  /** Renews one record, writes it again if the backend has lost it, and ends a tenure that another has taken over. */
+  renew(callerId: string): Promise<void> {
+    return this.#inTurn(callerId, async () => {
+      const tenure = this.get(callerId);
+      if (!tenure) return;
+      const { instance } = this.#options;
+      const stored = await tenure.record.read();
+      const { claim, stateId } = stored.claim ? stored : await tenure.record.claim(instance, undefined);
+      if (claim?.instance !== instance) this.#giveUp(tenure);
+      else await (tenure.stateId && !stateId ? tenure.record.setState(tenure.stateId) : tenure.record.renew());
+    });
+  }
+
+  async renewAll(): Promise<void> {
+    for (const callerId of [...this.#byCaller.keys()]) await this.renew(callerId);
+  }
+
+  /** Ends every tenure. The records stay, so that the callers are told of their loss, unless `forget` is set. */
+  endAll(forget: boolean): void {
+    for (const callerId of [...this.#byCaller.keys()]) this.#end(this.get(callerId) as Tenure, forget);
+  }
+
+  async #recordOf({ caller, owner }: Requester): Promise<HolderRecord> {
+    const { store, upstream } = this.#options;
+    return new HolderRecord(store, await digest(upstream.name + caller.id), upstream.entryId, owner);
+  }
+
+  #begin({ caller }: Requester, record: HolderRecord): Tenure {
+    const tenure: Tenure = { callerId: caller.id, record, ended: new AbortController() };
+    if (caller.isSession) {
+      const removeListener = caller.onSessionEnd(() => this.#end(tenure, true));
+      tenure.ended.signal.addEventListener('abort', removeListener);
+    }
+    this.#byCaller.set(caller.id, tenure, directIdOf(caller.id));
+    return tenure;
+  }
+
+  /** Records that this connection has the caller's state from now on, and finds out whether that was elsewhere. */
+  async #recordState(tenure: Tenure, recorded: string | undefined, requester: Requester): Promise<Loss | undefined> {
+    const { record, callerId } = tenure;
+    const { caller, signal } = requester;
+    const isCurrent = recorded !== undefined && recorded === tenure.stateId;
+    if (isCurrent && this.#options.upstream.isPortable) return undefined;
+    // Callers that nothing identifies share an id, so for them another entry most likely means another person.
+    const hasMoved = (caller.isSession || caller.credential !== '') && (await record.hasOtherEntry());
+    if (isCurrent && !hasMoved) return undefined;
+    // Keep the notice for the next request if this one was cancelled, since its error would reach nobody.
+    signal.throwIfAborted();
+    const loss = hasMoved ? 'entry' : recorded && 'connection';
+    const stateId = (!loss && tenure.stateId) || randomId(9);
+    await record.setState(stateId);
+    tenure.stateId = stateId;
+    if (loss) this.#options.discard(callerId, true);
+    return loss || undefined;
+  }
+
+  #giveUp(tenure: Tenure | undefined): void {
+    if (!tenure) return;
+    this.#end(tenure, false);
+    this.#options.discard(tenure.callerId, false);
+  }
+
+  #end({ callerId, record, ended }: Tenure, forget: boolean): void {
+    this.#byCaller.delete(callerId);
+    if (forget) record.remove().catch(() => undefined);
+    ended.abort();
+  }
+
+  /** Runs one caller's steps one after the other, so that none acts on a record that another is changing. */
+  #inTurn<T>(callerId: string, step: () => Promise<T>): Promise<T> {
+    const result = (this.#queues.get(callerId) ?? Promise.resolve()).then(step);
+    const done: Promise<unknown> = Promise.allSettled([result]).then(
+      () => this.#queues.get(callerId) === done && this.#queues.delete(callerId),
+    );
+    this.#queues.set(callerId, done);
+    return result;
+  }
+}

@@ -1,0 +1,140 @@
+// A factory makes a gateway for each request, and its callers' connections outlive those.
+import { createGateway, type UpstreamSource } from 'mcpwire/gateway';
+import { type McpRequestContext, memoryBackend } from 'mcpwire/server';
+import { describe, expect, it, vi } from 'vitest';
+import { legacy, listen } from '../support/wire.js';
+import {
+  ERAS,
+  gatewayOf,
+  heard,
+  isRunning,
+  json,
+  LOST,
+  perSessionNotes,
+  remote,
+  SOON,
+  STATEFUL,
+  text,
+  toolNames,
+  withUsers,
+} from './support.js';
+
+function factoryOf(entry: (request: McpRequestContext) => UpstreamSource) {
+  const errors: string[] = [];
+  const onerror = ({ message }) => errors.push(message);
+  const factory = (request: McpRequestContext) => createGateway({ mcpServers: { up: entry(request) }, onerror });
+  return Object.assign(factory, { errors });
+}
+
+describe.each(ERAS)('%s callers of a factory', (era) => {
+  it.each(['a command', 'a legacy URL', 'a gateway made outside'])('each keep their state in %s', async (kind) => {
+    const { url } = await listen(perSessionNotes());
+    const outside = gatewayOf({ up: STATEFUL });
+    const factory = factoryOf(() => ({ 'a command': { ...STATEFUL }, 'a legacy URL': { url } })[kind] ?? outside);
+    const connect = await withUsers(factory, era);
+    const [ada, bob] = [await connect('ada'), await connect('bob')];
+    await text(ada, 'note', { set: 'draft' });
+    expect([await text(bob, 'note'), await text(ada, 'note')]).toEqual(['nothing', 'draft']);
+    expect([factory.errors, outside.errors]).toEqual([[], []]);
+  });
+
+  it('get the lists, changes and updates of their own connection', async () => {
+    const connect = await withUsers(
+      factoryOf(() => STATEFUL),
+      era,
+    );
+    const [ada, bob] = [await connect('ada'), await connect('bob')];
+    const [adas, bobs] = [ada, bob].map((client) =>
+      ['tools/list_changed', 'resources/updated'].map((method) => heard(client, method)),
+    );
+    for (const client of [ada, bob]) await client.subscribeResource({ uri: 'note://it' });
+    await text(ada, 'note', { set: 'secret' });
+    await vi.waitFor(() => expect(adas.map(({ length }) => length)).toEqual([1, 1]), SOON);
+    expect([await toolNames(ada), await toolNames(bob)]).toEqual([['secret'], ['nothing']]);
+    expect(bobs).toEqual([[], []]);
+  });
+});
+
+it('ends a process with its session, and the others with the handler', async () => {
+  const { url, session, call, close } = await listen(factoryOf(() => STATEFUL));
+  const sessions = [await session(), await session()];
+  const pids: number[] = [];
+  for (const each of sessions)
+    pids.push(Number((await call(legacy('tools/call', { name: 'pid' }), each)).result.content[0].text));
+  await fetch(url, { method: 'DELETE', headers: sessions[0] });
+  await vi.waitFor(() => expect(pids.map(isRunning)).toEqual([false, true]), SOON);
+  await close();
+  expect(pids.map(isRunning)).toEqual([false, false]);
+});
+
+it('tells a caller once that its entry has changed', async () => {
+  let EDITION = '1';
+  const ada = await (
+    await withUsers(
+      factoryOf(() => ({ ...STATEFUL, env: { EDITION } })),
+      'modern',
+    )
+  )('ada');
+  await text(ada, 'note', { set: 'draft' });
+  EDITION = '2';
+  expect(await text(ada, 'note', { set: 'lost' })).toMatch(/same entry.*lost.*has not run/);
+  expect(await text(ada, 'note')).toBe('nothing');
+});
+
+it('keeps at most maxConnections entries of one name, and tells the caller whose entry it closes', async () => {
+  const factory = factoryOf(({ authInfo }) => ({
+    ...STATEFUL,
+    maxConnections: 1,
+    env: { WHO: `${authInfo?.subject}` },
+  }));
+  const connect = await withUsers(factory, 'modern');
+  const [ada, bob] = [await connect('ada'), await connect('bob')];
+  const pid = await json(ada, 'pid');
+  await text(bob, 'note');
+  await vi.waitFor(() => expect(isRunning(pid)).toBe(false), SOON);
+  expect(await text(ada, 'note')).toMatch(LOST);
+  expect(await text(ada, 'note')).toBe('nothing');
+});
+
+it("never sends a request with the credentials of another request's entry", async () => {
+  const server = perSessionNotes();
+  server.registerTool('token', {}, (ctx) => String(ctx.http?.req?.headers.get('authorization')));
+  const { url } = await listen(server);
+  let token = '';
+  const factory = factoryOf(() => {
+    const own = token;
+    return { url, authProvider: { token: () => own } };
+  });
+  const client = await remote((await listen(factory)).url, 'modern');
+  for (token of ['first', 'second', 'first']) expect(await text(client, 'token')).toBe(`Bearer ${token}`);
+});
+
+it('restarts an upstream of a gateway that was made outside, and tells its callers', async () => {
+  const outside = gatewayOf({ up: STATEFUL });
+  const ada = await (
+    await withUsers(
+      factoryOf(() => outside),
+      'modern',
+    )
+  )('ada');
+  await text(ada, 'note', { set: 'draft' });
+  await outside.upstreams.up.replace();
+  expect(await text(ada, 'note')).toMatch(LOST);
+  expect(await text(ada, 'note')).toBe('nothing');
+});
+
+it("keeps a caller's state across the instances of a factory", async () => {
+  const backend = memoryBackend();
+  const start = async () =>
+    (
+      await withUsers(
+        factoryOf(() => STATEFUL),
+        'modern',
+        true,
+        { backend },
+      )
+    )('ada');
+  const [first, second] = [await start(), await start()];
+  await text(first, 'note', { set: 'draft' });
+  expect(await text(second, 'note')).toBe('draft');
+});
