@@ -1,8 +1,8 @@
 // A factory makes a gateway for each request, and its callers' connections outlive those.
 import { createGateway, type UpstreamSource } from 'mcpwire/gateway';
-import { type McpRequestContext, memoryBackend } from 'mcpwire/server';
+import { type McpRequestContext, memoryBackend, WebStandardStreamableHTTPServerTransport } from 'mcpwire/server';
 import { describe, expect, it, vi } from 'vitest';
-import { legacy, listen } from '../support/wire.js';
+import { headersFor, legacy, listen } from '../support/wire.js';
 import {
   ERAS,
   gatewayOf,
@@ -137,4 +137,17 @@ it("keeps a caller's state across the instances of a factory", async () => {
   const [first, second] = [await start(), await start()];
   await text(first, 'note', { set: 'draft' });
   expect(await text(second, 'note')).toBe('draft');
+});
+
+it('reports, once, that a gateway which is connected for each request loses its state', async () => {
+  const factory = factoryOf(() => STATEFUL);
+  for (const set of ['one', 'two']) {
+    const transport = new WebStandardStreamableHTTPServerTransport({ sessionIdGenerator: undefined });
+    await factory({ era: 'legacy' }).connect(transport);
+    const message = legacy('tools/call', { name: 'note', arguments: { set } });
+    const init = { method: 'POST', headers: headersFor(message), body: JSON.stringify(message) };
+    expect(await (await transport.handleRequest(new Request('http://localhost/mcp', init))).text()).toContain(set);
+    await transport.close();
+  }
+  await vi.waitFor(() => expect(factory.errors).toEqual([expect.stringContaining('Create the gateway once')]), SOON);
 });

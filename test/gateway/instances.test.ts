@@ -102,6 +102,23 @@ describe.each(ERAS)('%s callers', (era) => {
     expect(await json(ada, 'pid')).toBe(pid);
   });
 
+  it('are asked for roots, and get a log that follows a call, through another instance', async () => {
+    const { first, second } = await fleet(fixture('legacy'), era);
+    let uri = 'file:///one';
+    const withRoots = (client) => client.setRequestHandler('roots/list', () => ({ roots: [{ uri }] }));
+    const [here, there] = [await first.connect('ada', withRoots), await second.connect('ada', withRoots)];
+    expect(await json(here, 'roots')).toEqual({ roots: [{ uri }] });
+    expect(await json(there, 'roots')).toEqual({ roots: [{ uri }] });
+    // A modern client has no way to be reached between calls.
+    if (era === 'modern') return;
+    const logs = heard(there, 'message');
+    await text(there, 'log', { secret: 'mine' });
+    await vi.waitFor(() => expect(logs.map(({ data }) => data)).toEqual(['mine', 'mine, later']), SOON);
+    uri = 'file:///two';
+    await there.sendRootsListChanged();
+    await vi.waitFor(async () => expect(await json(there, 'roots')).toEqual({ roots: [{ uri }] }), SOON);
+  });
+
   it('have one session at a legacy URL', async () => {
     const { first, second } = await fleet({ url: (await listen(perSessionNotes())).url }, era);
     await text(await first.connect('ada'), 'note', { set: 'secret' });

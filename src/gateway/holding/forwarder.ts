@@ -1,4 +1,4 @@
-import { type Peers, type Result, type ServerContext, ToolError } from '../../server/index.js';
+import { type Peers, ProtocolError, type Result, type ServerContext, ToolError } from '../../server/index.js';
 import { reported, stateLost } from '../upstream/upstream.js';
 import type { Holder, HolderMessage, HolderReply, Operation } from './holder.js';
 import type { Claim } from './record.js';
@@ -25,7 +25,11 @@ export async function runAtHolder(
     if (attempt > MAX_ATTEMPTS)
       throw new ToolError(`No instance holds the ${server}. This request has not run. Try again.`);
     const admission = { claims: isCall || operation.kind === 'watch', stale, isCall };
-    const placement = await holder.tenures.place(requester, admission);
+    const placement = await holder.tenures.place(requester, admission).catch((error) => {
+      // A list that fails is reported, but the backend reports its own outage.
+      if (operation.kind === 'list' && error instanceof ProtocolError) reported.add(error);
+      throw error;
+    });
     const { peers } = instance;
     // A holder that was only slow or draining must end its subscriptions, so that they move.
     const taken: HolderMessage = { kind: 'taken', callerId: requester.caller.id };

@@ -58,7 +58,7 @@ export class Holder {
   constructor(options: HolderOptions) {
     const { pool, instance, store, upstream } = options;
     this.options = options;
-    this.tenures = new Tenures({ store, upstream, instance: instance.id, discard: (...args) => pool.discard(...args) });
+    this.tenures = new Tenures({ store, upstream, instance, discard: (...args) => pool.discard(...args) });
     this.#latest = new FairMap(pool.maxConnections, (release) => release());
     this.#cleanups = [
       instance.peers?.serve(upstream.service, (message: HolderMessage, request) => this.#receive(message, request)),

@@ -39,7 +39,7 @@ async function describeEntry(entry: UpstreamEntry): Promise<string> {
   // Leave out what is copied from this process's environment, which differs between instances.
   const ownEnv = Object.entries(env).filter(([name, value]) => globalThis.process?.env?.[name] !== value);
   const auth = authProvider && ('token' in authProvider ? await authProvider.token() : idOfObject(authProvider));
-  return JSON.stringify([command, args, cwd, ownEnv, url, type, headers, auth]);
+  return JSON.stringify([command, args, cwd, ownEnv, url, type, headers && [...new Headers(headers)], auth]);
 }
 
 /** The caller with a hash in place of its id, if that holds a token. */

@@ -1,4 +1,5 @@
 import type { Store } from '../../backend/backend.js';
+import type { InstanceHandle } from '../../server/index.js';
 import { digest, randomId } from '../../util/bytes.js';
 import { FairMap } from '../../util/fair-map.js';
 import { directIdOf } from '../pseudonyms.js';
@@ -39,7 +40,7 @@ export interface Placement {
 
 export interface TenureOptions {
   readonly store: Store;
-  readonly instance: string;
+  readonly instance: InstanceHandle;
   readonly upstream: UpstreamIdentity;
   /** Closes a connection whose state its caller must not see again. Without `evenIfBusy`, only an idle one. */
   discard(callerId: string, evenIfBusy: boolean): void;
@@ -64,10 +65,12 @@ export class Tenures {
   place(requester: Requester, { claims, stale, isCall }: Admission): Promise<Placement> {
     const { id } = requester.caller;
     return this.#inTurn(id, async () => {
-      const { instance } = this.#options;
+      const { id: instance, peers } = this.#options.instance;
       const known = this.#byCaller.get(id);
       const record = known?.record ?? (await this.#recordOf(requester));
       let { claim, stateId } = await record.read();
+      // If the backend has just lost its data, let the holder write its claim again first.
+      if (!claim && claims && !known) await peers?.whenReconnected();
       const isStale = claim?.number === stale?.number && claim?.instance === stale?.instance;
       if (claim ? isStale : claims || known) ({ claim, stateId } = await record.claim(instance, claim));
       if (claim?.instance !== instance) {
@@ -84,7 +87,7 @@ export class Tenures {
     return this.#inTurn(callerId, async () => {
       const tenure = this.get(callerId);
       if (!tenure) return;
-      const { instance } = this.#options;
+      const { id: instance } = this.#options.instance;
       const stored = await tenure.record.read();
       const { claim, stateId } = stored.claim ? stored : await tenure.record.claim(instance, undefined);
       if (claim?.instance !== instance) this.#giveUp(tenure);

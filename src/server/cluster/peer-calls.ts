@@ -109,6 +109,10 @@ export class PeerCalls implements Peers {
     return () => void this.#recoveryListeners.delete(listener);
   }
 
+  async whenReconnected(): Promise<void> {
+    while (this.#isReconnecting) await sleep(RECONNECT_POLL_MS);
+  }
+
   onSessionEnd(sessionId: string, listener: () => void): () => void {
     return this.#host.onSessionEnd(sessionId, listener);
   }

@@ -40,6 +40,8 @@ export interface Peers {
   notify(service: string, payload: unknown, instance?: string): void;
   /** Calls the listener when the backend is back after an outage. Returns a function that removes it. */
   onRecover(listener: () => void): () => void;
+  /** Resolves at once, or after an outage when the others have had a few seconds to reconnect. */
+  whenReconnected(): Promise<void>;
   /** Calls the listener when any instance deletes a session that this one has served. Returns a function that removes it. */
   onSessionEnd(sessionId: string, listener: () => void): () => void;
 }
