@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { startWorld } from '../client-auth/world.js';
-import { folderWith, mcpwire, SHOP, start } from './support.js';
+import { eventually, folderWith, mcpwire, SHOP, start } from './support.js';
 
 const LOGIN_PAGE = /http:\S+\/authorize\S+(?=\n)/;
 
@@ -38,6 +38,18 @@ describe('a server that wants a login', () => {
     expect((await mcpwire(['list', address])).code).toBe(0);
     expect((await mcpwire(['list', url], { env })).stdout).toContain('guarded 1');
   });
+});
+
+test.each(['a flag', "a file's entry"])('a client ID metadata document is taken from %s', async (place) => {
+  const { url, env, issuer } = await setUp({ client_id_metadata_document_supported: true });
+  const clientMetadataUrl = 'https://app.example/client.json';
+  const mcpServers = { guarded: { url, oauth: { clientMetadataUrl } } };
+  const folder = folderWith({ 'mcp.json': JSON.stringify({ mcpServers }) });
+  const target = place === 'a flag' ? [url, '--client-metadata-url', clientMetadataUrl] : [`${folder}/mcp.json`];
+  const gateway = start(['gateway', ...target, '--port', '0'], { env });
+  await fetch((await gateway.sees(LOGIN_PAGE))[0]);
+  await eventually(() => expect(issuer.at('/token')).toMatchObject([{ form: { client_id: clientMetadataUrl } }]));
+  expect(issuer.at('/register')).toEqual([]);
 });
 
 describe('an issuer with no registration, whose metadata does not mention PKCE', () => {
