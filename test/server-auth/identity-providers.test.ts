@@ -127,6 +127,16 @@ describe('Microsoft Entra ID', () => {
     expect(await toolStatuses({ ...v1(), aud: OWN }, ['api://other/read'])).toEqual([403]);
   });
 
+  test.each([
+    ['api://notes', 'api://notes/', 200],
+    ['api://notes/', 'api://notes', 200],
+    [API.toUpperCase(), API, 200],
+    ['api://notes', 'api://notes/other', 401],
+    ['api://notes', 'api://Notes', 401],
+  ])('with the audience %s, answers a token for %s with %i', async (audience, aud, expected) => {
+    expect(await (await entra({ audience })).status({ ...v1(), aud })).toBe(expected);
+  });
+
   test('takes a tenant id in upper case, and publishes the issuer as Entra writes it', async () => {
     const { caller, endpoint } = await entra({ issuer: issuerOf(TENANT.toUpperCase()) });
     for (const claims of [v1(), v2()]) expect((await caller(claims)).issuer).toBe(issuerOf(TENANT));

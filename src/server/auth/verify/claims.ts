@@ -2,7 +2,7 @@
 import type { AuthInfo } from '../../../protocol/auth-info.js';
 import { isSameIssuer } from '../../../protocol/oauth/oauth.js';
 import { checkAudience, checkExpiry, invalidToken } from '../token.js';
-import { findTenant, isMicrosoftToken } from './entra.js';
+import { apiName, findTenant, isMicrosoftToken } from './entra.js';
 
 /** The payload of a JWT, or the answer to an introspection. */
 export type Claims = Record<string, unknown>;
@@ -29,8 +29,7 @@ export function readClaims(token: string, claims: Claims, expected: Expected): A
   const { resourceUrl, resourceMetadataUrl, audiences } = expected;
   const { exp, nbf } = claims;
   const issuer = issuerOf(claims, expected);
-  // Cognito's access tokens name only their app client, unless the client asked for a resource.
-  checkAudience(claims.aud ?? (claims.token_use === 'access' ? claims.client_id : undefined), audiences);
+  checkAudience(audienceOf(claims, expected), audiences);
   if (exp !== undefined) checkExpiry(exp);
   if (nbf !== undefined && !(Number(nbf) <= Date.now() / 1000 + CLOCK_SKEW_SECONDS)) {
     throw invalidToken('The token is not valid yet');
@@ -60,6 +59,15 @@ function issuerOf(claims: Claims, { issuer, tenants }: Expected): string {
   const tenant = findTenant(claims, issuer, tenants);
   if (tenant) return tenant.issuer;
   throw invalidToken(`The token is not from ${tenants ? 'a tenant that this server accepts' : issuer}`);
+}
+
+function audienceOf(claims: Claims, { issuer, audiences }: Expected): unknown {
+  const { aud } = claims;
+  if (typeof aud === 'string' && isMicrosoftToken(claims, issuer)) {
+    return audiences.find((audience) => apiName(audience) === apiName(aud)) ?? aud;
+  }
+  // Cognito's access tokens name only their app client, unless the client asked for a resource.
+  return aud ?? (claims.token_use === 'access' ? claims.client_id : undefined);
 }
 
 function scopesOf(claims: Claims, expected: Expected): string[] {

@@ -60,6 +60,11 @@ export function keyMaySignFor(key: object, issuer: string): boolean {
   return !restrictedTo || !tenant || restrictedTo === TENANT_PLACEHOLDER || restrictedTo === tenant;
 }
 
+/** One spelling of an API's name. A v1.0 token has its Application ID URI with or without a trailing slash. */
+export function apiName(audience: string): string {
+  return GUID.test(audience) ? audience.toLowerCase() : withoutTrailingSlash(audience);
+}
+
 export function isMicrosoftToken({ ver }: Record<string, unknown>, issuer: string): boolean {
   return ver === '1.0' || ver === '2.0' || tenantOf(issuer) !== undefined;
 }
