@@ -46,6 +46,26 @@ describe('clients take every text that a format accepts', () => {
   });
 });
 
+test.each([
+  ['Zod 4', z.object, (pattern) => z.string().regex(pattern)],
+  ['Zod 3', z3.object, (pattern) => z3.string().regex(pattern)],
+  ['Valibot', v.object, (pattern) => v.pipe(v.string(), v.regex(pattern))],
+  ['ArkType', type, (pattern) => type(pattern)],
+])('clients take an emoji that a pattern of %s matches by its surrogates', async (_, object, text) => {
+  const patterns = [/^[\w\u0080-\uFFFF]+$/, /^[\uD800-\uDBFF][\uDC00-\uDFFF]$/, /^\uD83D[\uDE00-\uDE4F]$/];
+  await expectClientsToTake(
+    object,
+    patterns.map((pattern) => [text(pattern), '😀']),
+  );
+});
+
+test.each([/^[^,]+$/, /^[\s\S]*$/, /^[\u4E00-\u9FFF\uFF00-\uFFEF]+$/, /^[😎]+$/u])(
+  'the pattern %s, which reads an emoji alike in both modes, is published',
+  async (pattern) => {
+    expect(await published({ text: z.string().regex(pattern) })).toMatchObject({ text: { pattern: pattern.source } });
+  },
+);
+
 describe('clients take undefined items, missing fields and intersections', () => {
   const node = v.object({ kids: v.array(v.lazy(() => node)) });
 

@@ -40,6 +40,20 @@ function respellClass(characterClass: string): string {
   return respelt.join('');
 }
 
+/** The pattern to publish. Undefined if Unicode mode refuses it, or no longer matches the emoji that it matches. */
+export function toPublishedPattern(pattern: string): string | undefined {
+  const respelt = toUnicodePattern(pattern);
+  return respelt?.match(ESCAPE_OR_CLASS)?.some(matchesOnlyHalves) ? undefined : respelt;
+}
+
+/** Whether a character class takes surrogates but no whole emoji in Unicode mode, as `[\u0080-\uFFFF]` does. */
+function matchesOnlyHalves(token: string): boolean {
+  if (!/^\[[^^]/.test(token)) return false;
+  const characterClass = new RegExp(token, 'u');
+  // The high surrogate comes last, so that these form no pair.
+  return characterClass.test('\udc00\ude00\udfff\ud83d') && !characterClass.test('\u{1f600}');
+}
+
 /** Whether a pattern has a lookaround, a back-reference or a Unicode property. OpenAI refuses a request with one. */
 export function isAdvancedPattern(pattern: unknown): boolean {
   return typeof pattern === 'string' && /\(\?<?[=!]|\\[1-9kpP]/.test(pattern.replace(/\\[\\(]/g, ''));

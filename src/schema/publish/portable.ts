@@ -2,7 +2,7 @@
 // more than the original, and never less.
 
 import { isRecord, mapValues } from '../../util/record.js';
-import { isAdvancedPattern, toUnicodePattern } from '../json/patterns.js';
+import { isAdvancedPattern, toPublishedPattern } from '../json/patterns.js';
 import { forEachSubschema, hasKeyword, listOf, mapSubschemas, withPrefixItems } from '../json/walk.js';
 import type { JsonSchema } from '../types.js';
 
@@ -29,7 +29,7 @@ export function portable(schema: JsonSchema, isIntersected = intersectsReference
   // Drop a fractional `multipleOf`: validators divide in floating point, where 0.3 is no multiple of 0.1.
   if (!Number.isInteger(copy.multipleOf)) delete copy.multipleOf;
   if (typeof copy.pattern === 'string') {
-    copy.pattern = toUnicodePattern(copy.pattern);
+    copy.pattern = toPublishedPattern(copy.pattern);
     if (copy.pattern === undefined) delete copy.pattern;
   }
   if (isRecord(copy.patternProperties)) respellKeys(copy, copy.patternProperties);
@@ -99,7 +99,7 @@ function withItems({ prefixItems, items, ...schema }: JsonSchema): JsonSchema {
 }
 
 function respellKeys(schema: JsonSchema, byPattern: JsonSchema): void {
-  const entries = Object.entries(byPattern).map(([pattern, value]) => [toUnicodePattern(pattern), value]);
+  const entries = Object.entries(byPattern).map(([pattern, value]) => [toPublishedPattern(pattern), value]);
   schema.patternProperties = Object.fromEntries(entries.filter(([pattern]) => pattern !== undefined));
   if (entries.some(([pattern]) => pattern === undefined)) delete schema.additionalProperties;
 }
