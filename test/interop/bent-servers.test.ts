@@ -227,6 +227,19 @@ test.each([undefined, (url, init) => fetch(url, init)])('cookies go back, from t
   expect(await call(await connected(server.url, {}, { fetch }))).toBe('');
 });
 
+test('a cookie does not cross origins, either way, where redirects are followed', async () => {
+  const echo = (name) => (hit) => hit.result(textResult(hit.req.headers.cookie ?? ''), { 'set-cookie': `${name}=1` });
+  const other = await scripted('modern', { 'tools/call': echo('other') });
+  const own = await scripted('modern', {
+    'tools/call': (hit) =>
+      hit.body.params.name === 'moved' ? hit.status(307, { location: String(other.url) }) : echo('own')(hit),
+  });
+  const client = await connected(own.url, {}, { requestInit: { redirect: 'follow' } });
+  const seen = [];
+  for (const name of ['a', 'moved', 'a']) seen.push(textOf(await client.callTool({ name })));
+  expect(seen).toEqual(['', '', 'own=1']);
+});
+
 describe('a tool of 2025-11-25 that requires a task', () => {
   async function connect() {
     const taskStore = new InMemoryTaskStore();

@@ -14,11 +14,13 @@ export async function sendWithFetch(
   const { signal } = controller;
   const request = { method, headers: new Headers(headers), body, signal };
   const response = await fetch(url, { redirect: 'manual', ...init, ...request });
+  // If `fetch` has followed a redirect to another origin, the cookies are not those of `url`.
+  const isForeign = response.redirected && new URL(response.url).origin !== url.origin;
   return {
     status: response.status,
     statusText: response.statusText,
     // Trim, since Node's `fetch` keeps trailing spaces in a header value.
-    header: (name) => response.headers.get(name)?.trim(),
+    header: (name) => (isForeign && name === 'set-cookie' ? undefined : response.headers.get(name)?.trim()),
     read: (take) => readBody(response, take, signal),
     discard: () => void response.body?.cancel().catch(() => undefined),
   };
