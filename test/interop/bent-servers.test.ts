@@ -172,6 +172,28 @@ test('an output schema for another validator is applied as far as it can be read
   await expect(call(-1)).rejects.toThrow(/size: must be >= 0/);
 });
 
+test.each([
+  [{ oneOf: [{ format: 'date' }, { format: 'date-time' }] }, '2025-01-31'],
+  [{ oneOf: [{ $ref: '#/$defs/day' }, { maxLength: 10, format: 'email' }] }, '2025-01-31'],
+  [{ oneOf: [{ $ref: '#/$defs/day' }, { const: 'never' }] }, 'never'],
+  [{ oneOf: [{ pattern: '(?P<a>a)' }, { const: 'b' }] }, 'b'],
+  [{ not: { format: 'email' } }, 'Ada'],
+  [JSON.parse('{ "if": { "format": "email" }, "then": { "minLength": 5 } }'), 'Ada'],
+  [{ type: 'array', contains: { format: 'email' }, maxContains: 1 }, ['ada@example.com', 'Ada']],
+])('output is not refused because a rule of %j is ignored', async (rules, value) => {
+  const properties = { field: { type: 'string', ...rules }, exact: { not: { const: 1 } } };
+  const outputSchema = { type: 'object', properties, $defs: { day: { format: 'date' } } };
+  const { url } = await scripted('legacy', {
+    'tools/list': (hit) => hit.result({ tools: [{ name: 'a', inputSchema: {}, outputSchema }] }),
+    'tools/call': (hit) => hit.result({ content: [], structuredContent: hit.body.params.arguments }),
+  });
+  const client = await connected(url);
+  await client.listTools();
+  const echo = (sent) => client.callTool({ name: 'a', arguments: sent });
+  expect((await echo({ field: value })).structuredContent).toEqual({ field: value });
+  for (const wrong of [{ field: 1 }, { exact: 1 }]) await expect(echo(wrong)).rejects.toThrow('does not match');
+});
+
 test('a list with no content reaches a legacy caller of a gateway as text', async () => {
   const { url } = await scripted('modern', {
     'tools/list': (hit) => hit.result({ tools: [{ name: 'a', inputSchema: {} }] }),

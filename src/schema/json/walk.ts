@@ -34,9 +34,13 @@ export function forEachSubschema(schema: JsonSchema, visit: Visitor<void>): void
 
 /** Whether a schema or any of its subschemas has a keyword. */
 export function hasKeyword(schema: JsonSchema, keyword: string): boolean {
-  let found = keyword in schema;
+  return someSchema(schema, (each) => keyword in each);
+}
+
+function someSchema(schema: JsonSchema, test: (each: JsonSchema) => boolean): boolean {
+  let found = test(schema);
   forEachSubschema(schema, (child) => {
-    found ||= hasKeyword(child, keyword);
+    found ||= someSchema(child, test);
   });
   return found;
 }
@@ -54,15 +58,48 @@ function isUnreadable(keyword: string, held: unknown): boolean {
   return held === null && keyword !== 'const';
 }
 
-/** A copy of a peer's schema without keywords that cannot be read, and with `{}` where `[]` stands for an object. */
-export function withoutUnreadableKeywords(schema: JsonSchema): JsonSchema {
+/**
+ * Prepares a schema for the removal of rules. `not`, `if`, `oneOf` and `maxContains` can refuse more when their
+ * subschema takes more, so each is relaxed if `losesRule` holds for a subschema.
+ */
+export function withoutNegations(schema: JsonSchema, losesRule: (child: JsonSchema) => boolean): JsonSchema {
+  const copy = mapSubschemas(schema, (child) => withoutNegations(child, losesRule));
+  const widens = (keyword: string): boolean => [schema[keyword]].flat().filter(isRecord).some(losesRule);
+  const replaceWithUnion = (keywords: string[], anyOf: unknown): void => {
+    for (const keyword of keywords) delete copy[keyword];
+    Object.assign(copy, copy.anyOf ? { allOf: [...listOf(copy.allOf), { anyOf }] } : { anyOf });
+  };
+  if (widens('not')) delete copy.not;
+  if (widens('contains')) delete copy.maxContains;
+  if (widens('oneOf')) replaceWithUnion(['oneOf'], copy.oneOf);
+  if (widens('if')) replaceWithUnion(['if', 'then', 'else'], [{ allOf: [copy.if, copy.then ?? {}] }, copy.else ?? {}]);
+  return copy;
+}
+
+/**
+ * A copy of a peer's schema without keywords that cannot be read, and with `{}` where `[]` stands for an object.
+ * Neither their removal nor a later one of `format` makes it refuse more.
+ */
+export function withoutUnreadableKeywords(root: JsonSchema): JsonSchema {
+  const isIgnored = (keyword: string, held: unknown): boolean => keyword === 'format' || isUnreadable(keyword, held);
+  if (!hasKeywordWhere(root, isIgnored)) return readable(root);
+  // A reference may lead to an ignored keyword.
+  const mayBeIgnored = (keyword: string, held: unknown): boolean => keyword === '$ref' || isIgnored(keyword, held);
+  return readable(withoutNegations(root, (child) => hasKeywordWhere(child, mayBeIgnored)));
+}
+
+function hasKeywordWhere(schema: JsonSchema, test: (keyword: string, held: unknown) => boolean): boolean {
+  return someSchema(schema, (each) => Object.entries(each).some(([keyword, held]) => test(keyword, held)));
+}
+
+function readable(schema: JsonSchema): JsonSchema {
   const asObject = (held: unknown): unknown => (Array.isArray(held) && held.length === 0 ? {} : held);
   const given = Object.entries(schema).filter(([keyword, held]) => !isUnreadable(keyword, held));
   const repaired = mapValues(Object.fromEntries(given), (held, keyword) => {
     if (HOLDS_NAMED_SCHEMAS.test(keyword)) return isRecord(held) ? mapValues(held, asObject) : asObject(held);
     return keyword === 'items' || keyword === 'additionalProperties' ? asObject(held) : held;
   });
-  return mapSubschemas(repaired, withoutUnreadableKeywords);
+  return mapSubschemas(repaired, readable);
 }
 
 /** A tuple in the spelling of draft 2020-12. */
