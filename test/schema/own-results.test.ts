@@ -1,4 +1,5 @@
 import { type } from 'arktype';
+import { McpServer } from 'mcpwire/server';
 import T from 'typebox';
 import * as v from 'valibot';
 import { describe, expect, test } from 'vitest';
@@ -13,7 +14,7 @@ import {
   structuresOfZod,
   withAcceptedTexts,
 } from './own-results.js';
-import { callOf } from './support.js';
+import { callOf, clientOf } from './support.js';
 
 const published = async (schema) => (await prepareSchema(schema).toJson('output')).properties;
 
@@ -65,6 +66,29 @@ test.each([/^[^,]+$/, /^[\s\S]*$/, /^[\u4E00-\u9FFF\uFF00-\uFFEF]+$/, /^[😎]+$
     expect(await published({ text: z.string().regex(pattern) })).toMatchObject({ text: { pattern: pattern.source } });
   },
 );
+
+describe('a negation', () => {
+  test('of a rule that is not published refuses no result', async () => {
+    await expectClientsToTake(T.Object, [
+      [T.Number({ not: { multipleOf: 0.5 } }), 0.3],
+      [T.Number({ not: { oneOf: [{ type: 'number' }, { type: 'integer' }] } }), 1],
+      [T.String({ not: { format: 'email' } }), 'Ada'],
+      [T.String(JSON.parse('{ "if": { "format": "email" }, "then": { "minLength": 5 } }')), 'Ada'],
+      [T.Array(T.String(), { contains: T.String({ format: 'email' }), maxContains: 1 }), ['ada@example.com', 'Ada']],
+    ]);
+  });
+
+  test('is published only if it is exact', async () => {
+    const server = new McpServer({ name: 's', version: '1' });
+    const fields = { exact: T.String({ not: { const: 'a' } }), advanced: T.String({ not: { pattern: '^(?=a)' } }) };
+    server.registerTool('a', { inputSchema: T.Object(fields) }, () => 'ran');
+    const { tools } = await (await clientOf(server)).listTools();
+    expect(tools[0].inputSchema.properties).toEqual({
+      exact: { type: 'string', not: { const: 'a' } },
+      advanced: { type: 'string' },
+    });
+  });
+});
 
 describe('clients take undefined items, missing fields and intersections', () => {
   const node = v.object({ kids: v.array(v.lazy(() => node)) });

@@ -3,7 +3,7 @@ import { OPTIONAL_ENTRIES, PREPROCESSED } from '../absent.js';
 import { WANTS_DATE } from '../dates.js';
 import { inlineReferences } from '../json/inline.js';
 import { DRAFT_2020_12 } from '../json/keywords.js';
-import { forEachSubschema, withoutKeyword } from '../json/walk.js';
+import { forEachSubschema, hasKeyword, withoutKeyword, withoutNegations } from '../json/walk.js';
 import type { JsonSchema, Side } from '../types.js';
 import { flattenRoot, mayBeObject } from './flatten.js';
 import { hoistReferences } from './hoist.js';
@@ -20,11 +20,19 @@ const HINTS = [WANTS_DATE, MAY_BE_UNDEFINED, OPTIONAL_ENTRIES, PREPROCESSED];
 export function publishable(converted: JsonSchema, io: Side): JsonSchema {
   const inlined = inlineReferences(hoistReferences(io === 'input' ? converted : withBigIntsAsIntegers(converted)));
   assertExpressible(inlined, '');
-  const relaxed = io === 'input' ? inlined : relaxOutput(inlined);
+  const widenable = withoutNegations(inlined, (child) => mayBeWidened(child, io));
+  const relaxed = io === 'input' ? widenable : relaxOutput(widenable);
   const json = { $schema: DRAFT_2020_12, ...portable(HINTS.reduce(withoutKeyword, relaxed)) };
   if (io === 'input') return flattenRoot(withObjectRoot(withPlainPatterns(json)));
   // A union of objects says `type: 'object'` too, which older revisions require of an output schema.
   return describesObject(json) ? withObjectRoot(json) : json;
+}
+
+/** Whether the published form of a subschema may take more than the subschema does. */
+function mayBeWidened(schema: JsonSchema, io: Side): boolean {
+  if (hasKeyword(schema, '$ref')) return true;
+  const published = portable(io === 'input' ? withPlainPatterns(schema) : relaxOutput(schema), true);
+  return JSON.stringify(published) !== JSON.stringify(schema);
 }
 
 function assertExpressible(schema: JsonSchema, path: string): void {
