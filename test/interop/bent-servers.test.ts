@@ -172,6 +172,28 @@ test('an output schema for another validator is applied as far as it can be read
   await expect(call(-1)).rejects.toThrow(/size: must be >= 0/);
 });
 
+test.each([
+  [{ oneOf: [{ format: 'date' }, { format: 'date-time' }] }, '2025-01-31'],
+  [{ oneOf: [{ $ref: '#/$defs/day' }, { maxLength: 10, format: 'email' }] }, '2025-01-31'],
+  [{ oneOf: [{ $ref: '#/$defs/day' }, { const: 'never' }] }, 'never'],
+  [{ oneOf: [{ pattern: '(?P<a>a)' }, { const: 'b' }] }, 'b'],
+  [{ not: { format: 'email' } }, 'Ada'],
+  [JSON.parse('{ "if": { "format": "email" }, "then": { "minLength": 5 } }'), 'Ada'],
+  [{ type: 'array', contains: { format: 'email' }, maxContains: 1 }, ['ada@example.com', 'Ada']],
+])('output is not refused because a rule of %j is ignored', async (rules, value) => {
+  const properties = { field: { type: 'string', ...rules }, exact: { not: { const: 1 } } };
+  const outputSchema = { type: 'object', properties, $defs: { day: { format: 'date' } } };
+  const { url } = await scripted('legacy', {
+    'tools/list': (hit) => hit.result({ tools: [{ name: 'a', inputSchema: {}, outputSchema }] }),
+    'tools/call': (hit) => hit.result({ content: [], structuredContent: hit.body.params.arguments }),
+  });
+  const client = await connected(url);
+  await client.listTools();
+  const echo = (sent) => client.callTool({ name: 'a', arguments: sent });
+  expect((await echo({ field: value })).structuredContent).toEqual({ field: value });
+  for (const wrong of [{ field: 1 }, { exact: 1 }]) await expect(echo(wrong)).rejects.toThrow('does not match');
+});
+
 test('a list with no content reaches a legacy caller of a gateway as text', async () => {
   const { url } = await scripted('modern', {
     'tools/list': (hit) => hit.result({ tools: [{ name: 'a', inputSchema: {} }] }),
@@ -225,6 +247,19 @@ test.each([undefined, (url, init) => fetch(url, init)])('cookies go back, from t
   expect(await call(client, ['user=ada'], { headers: { Cookie: 'own=1' } })).toBe('own=1; lb=one');
   expect(await call(client)).toBe('lb=one');
   expect(await call(await connected(server.url, {}, { fetch }))).toBe('');
+});
+
+test('a cookie does not cross origins, either way, where redirects are followed', async () => {
+  const echo = (name) => (hit) => hit.result(textResult(hit.req.headers.cookie ?? ''), { 'set-cookie': `${name}=1` });
+  const other = await scripted('modern', { 'tools/call': echo('other') });
+  const own = await scripted('modern', {
+    'tools/call': (hit) =>
+      hit.body.params.name === 'moved' ? hit.status(307, { location: String(other.url) }) : echo('own')(hit),
+  });
+  const client = await connected(own.url, {}, { requestInit: { redirect: 'follow' } });
+  const seen = [];
+  for (const name of ['a', 'moved', 'a']) seen.push(textOf(await client.callTool({ name })));
+  expect(seen).toEqual(['', '', 'own=1']);
 });
 
 describe('a tool of 2025-11-25 that requires a task', () => {

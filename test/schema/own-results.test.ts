@@ -1,4 +1,5 @@
 import { type } from 'arktype';
+import { McpServer } from 'mcpwire/server';
 import T from 'typebox';
 import * as v from 'valibot';
 import { describe, expect, test } from 'vitest';
@@ -13,7 +14,7 @@ import {
   structuresOfZod,
   withAcceptedTexts,
 } from './own-results.js';
-import { callOf } from './support.js';
+import { callOf, clientOf } from './support.js';
 
 const published = async (schema) => (await prepareSchema(schema).toJson('output')).properties;
 
@@ -42,6 +43,49 @@ describe('clients take every text that a format accepts', () => {
       at: { format: 'date-time' },
       on: { format: 'date' },
       id: { format: 'uuid' },
+    });
+  });
+});
+
+test.each([
+  ['Zod 4', z.object, (pattern) => z.string().regex(pattern)],
+  ['Zod 3', z3.object, (pattern) => z3.string().regex(pattern)],
+  ['Valibot', v.object, (pattern) => v.pipe(v.string(), v.regex(pattern))],
+  ['ArkType', type, (pattern) => type(pattern)],
+])('clients take an emoji that a pattern of %s matches by its surrogates', async (_, object, text) => {
+  const patterns = [/^[\w\u0080-\uFFFF]+$/, /^[\uD800-\uDBFF][\uDC00-\uDFFF]$/, /^\uD83D[\uDE00-\uDE4F]$/];
+  await expectClientsToTake(
+    object,
+    patterns.map((pattern) => [text(pattern), '😀']),
+  );
+});
+
+test.each([/^[^,]+$/, /^[\s\S]*$/, /^[\u4E00-\u9FFF\uFF00-\uFFEF]+$/, /^[😎]+$/u])(
+  'the pattern %s, which reads an emoji alike in both modes, is published',
+  async (pattern) => {
+    expect(await published({ text: z.string().regex(pattern) })).toMatchObject({ text: { pattern: pattern.source } });
+  },
+);
+
+describe('a negation', () => {
+  test('of a rule that is not published refuses no result', async () => {
+    await expectClientsToTake(T.Object, [
+      [T.Number({ not: { multipleOf: 0.5 } }), 0.3],
+      [T.Number({ not: { oneOf: [{ type: 'number' }, { type: 'integer' }] } }), 1],
+      [T.String({ not: { format: 'email' } }), 'Ada'],
+      [T.String(JSON.parse('{ "if": { "format": "email" }, "then": { "minLength": 5 } }')), 'Ada'],
+      [T.Array(T.String(), { contains: T.String({ format: 'email' }), maxContains: 1 }), ['ada@example.com', 'Ada']],
+    ]);
+  });
+
+  test('is published only if it is exact', async () => {
+    const server = new McpServer({ name: 's', version: '1' });
+    const fields = { exact: T.String({ not: { const: 'a' } }), advanced: T.String({ not: { pattern: '^(?=a)' } }) };
+    server.registerTool('a', { inputSchema: T.Object(fields) }, () => 'ran');
+    const { tools } = await (await clientOf(server)).listTools();
+    expect(tools[0].inputSchema.properties).toEqual({
+      exact: { type: 'string', not: { const: 'a' } },
+      advanced: { type: 'string' },
     });
   });
 });
