@@ -69,6 +69,10 @@ test.each([
     { command: 'x', args: ['${NONE:-a:b}', '${EMPTY:-c}', '${env:NONE:-}', '${EMPTY}'] },
     { args: ['a:b', 'c', '', ''] },
   ],
+  [
+    { command: 'x', args: ['${NONE:-a${TOKEN}b}', '${TOKEN:-${NONE}}', '${NONE:-${EMPTY:-${NESTED}}}!'] },
+    { args: ['asecretb', 'secret', '${TOKEN}!'] },
+  ],
   [{ command: 'x', args: ['${NESTED}', '$TOKEN', '${PWD%/*}'] }, { args: ['${TOKEN}', '$TOKEN', '${PWD%/*}'] }],
   [
     { command: 'x', allow: [], disabledTools: ['rm'], prefix: '', shared: true, maxConnections: 3 },

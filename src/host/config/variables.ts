@@ -5,7 +5,15 @@ import { orUndefined } from '../../util/maybe-promise.js';
 import { isGeminiFile } from './settings.js';
 import type { ConfigSource, Members } from './source.js';
 
-const VARIABLE = /\$\{(?:(env|input|command|config|workspaceFolder):(?!-))?([^}:%#]+)(?::-([^}]*))?\}/g;
+/** Matches a default, which may itself hold variables, nested up to `levels` deep. */
+function defaultPattern(levels: number): string {
+  return levels === 0 ? '[^}]*' : String.raw`(?:\$\{${defaultPattern(levels - 1)}\}|(?!\$\{)[^}])*`;
+}
+
+const VARIABLE = RegExp(
+  String.raw`\$\{(?:(env|input|command|config|workspaceFolder):(?!-))?([^}:%#]+)(?::-(${defaultPattern(4)}))?\}`,
+  'g',
+);
 /** A value that is one variable without braces, or a word such as `Bearer` and then that variable. */
 const BARE_VALUE = /^(?:(\w+)\s+)?\$([A-Z_][A-Z\d_]*)$/;
 
@@ -62,7 +70,8 @@ export class Variables {
       const own = (): string | undefined => this.#ownValue(name, (outer ?? fallback ?? this.own[name]) !== undefined);
       const value = kind ? (outer ?? own()) : (own() ?? outer);
       const missing = `The environment variable ${name} is not set. Set it, or write \${${name}:-default}`;
-      return value || (fallback ?? value ?? this.#source.fail(node, missing));
+      if (!value && fallback !== undefined) return this.text(node, fallback);
+      return value ?? this.#source.fail(node, missing);
     });
   }
 
