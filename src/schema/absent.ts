@@ -10,10 +10,10 @@ export function mayMeanAbsent(value: unknown): value is string | null {
   return value === '' || value === 'null' || value === 'undefined' || value === 'None';
 }
 
-/** Whether any property, at any depth, may mean "not given". */
+/** Whether any property, or the last item of any list, at any depth, may mean "not given". */
 export function mayHaveAbsentProperty(value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return false;
-  if (Array.isArray(value)) return value.some(mayHaveAbsentProperty);
+  if (Array.isArray(value)) return value.at(-1) === null || value.some(mayHaveAbsentProperty);
   for (const key in value) {
     const member = (value as Record<string, unknown>)[key];
     if (mayMeanAbsent(member) || (typeof member === 'object' && mayHaveAbsentProperty(member))) return true;

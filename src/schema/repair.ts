@@ -79,7 +79,9 @@ export function repairerFor(schema: JsonSchema): Repair {
         copy ??= list.slice();
         copy[index] = repaired;
       });
-      return copy ?? list;
+      let { length } = list;
+      while (mode !== 'dates' && length > 0 && list[length - 1] === null && guide.isAbsentItem(length - 1)) length--;
+      return length < list.length ? (copy ?? list).slice(0, length) : (copy ?? list);
     }
 
     /** `guide` is for the branches of a union that fit the record, and `whole` for all of them. */
@@ -156,9 +158,9 @@ function standsForEmptyObject(value: object, guide: Guide): boolean {
 /** Whether a schema, or any part of it, may have an optional property. If not, none is ever removed. */
 export function mayHaveOptionalProperty(node: unknown): boolean {
   if (!hasProperties(node)) return false;
-  const { properties, required, anyOf, oneOf, propertyNames } = node;
+  const { properties, required, anyOf, oneOf, propertyNames, prefixItems, items, minItems } = node;
   if (['enum', 'const', '$ref'].some((keyword) => keyword in Object(propertyNames))) return true;
-  if (OPTIONAL_ENTRIES in node) return true;
+  if (OPTIONAL_ENTRIES in node || listOf(prefixItems ?? items).length > Number(minItems ?? 0)) return true;
   if (anyOf || oneOf || Object.keys(properties ?? {}).some((key) => !listOf(required).includes(key))) return true;
   return Object.values(node).some(mayHaveOptionalProperty);
 }

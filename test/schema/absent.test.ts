@@ -109,6 +109,21 @@ describe.each([false, true])('with strictArguments %s', (strict) => {
   });
 
   test.each([
+    [z.tuple([z.string(), z.number().optional(), z.coerce.date().optional()]), ['a', null, null], ['a']],
+    [z.tuple([z.string(), z.coerce.number().default(5)]), ['a', null], ['a', 5]],
+    [v.tuple([v.string(), v.optional(v.number(), 5)]), ['a', null], ['a', 5]],
+    [type(['string', 'number?']), ['a', null], ['a']],
+    [z.tuple([z.string(), z.number().nullish()]), ['a', null], ['a', null]],
+    [z.tuple([z.string(), z.number()]), ['a', null], REFUSED],
+    [z.tuple([z.string()], z.number()), ['a', null], REFUSED],
+    [z.array(z.number()), [1, null], REFUSED],
+  ])('the optional items at the end of a tuple are fields, case %#', async (list, sent, expected) => {
+    const wrap = list._zod ? z.object : list['~run'] ? v.object : type;
+    const { handler } = await received(wrap({ list }), { list: sent }, strict);
+    expect(handler).toEqual(expected === REFUSED ? REFUSED : { list: expected });
+  });
+
+  test.each([
     ['Zod 4', z.object({ rows: z.array(z.object({ o: z.custom(isText).optional(), any: z.unknown().optional() })) })],
     ['Zod 3', z3.object({ rows: z3.array(z3.object({ o: z3.custom(isText).optional(), any: z3.unknown() })) })],
     ['Valibot', v.object({ rows: v.array(v.object({ o: v.optional(v.custom(isText)), any: v.optional(v.any()) })) })],

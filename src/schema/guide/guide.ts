@@ -130,6 +130,12 @@ export class Guide {
     return !holds(this.member(key).#expected, (each) => admitsSpelling(each, spelling));
   }
 
+  /** Whether a null at this place of a tuple stands for an optional item that is not given. */
+  isAbsentItem(index: number): boolean {
+    const isOptional = holds(this.#expected, ({ minItems }) => !(Number(minItems) > index));
+    return index < this.#tupleLength && isOptional && !this.member(index).takes(null);
+  }
+
   /** Whether the schema names a property and does not require it. */
   isOptional(key: string): boolean {
     return this.declares(key) && holds(this.#expected, ({ required }) => !listOf(required).includes(key));
