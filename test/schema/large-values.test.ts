@@ -357,6 +357,23 @@ test.each([
   },
 );
 
+test("a nested union of another asynchronous library is stopped in a huge message's first slice too", async () => {
+  const mostVisits = 30_000_000;
+  let visits = 0;
+  const matches = async (node) => {
+    await undefined;
+    return ++visits > mostVisits || (node?.next && ((await matches(node.next)) || matches(node.next)));
+  };
+  const validate = (value) => matches(value.tree).then(() => ({ value }));
+  const server = new McpServer({ name: 's', version: '1' });
+  server.registerTool('tool', { inputSchema: { '~standard': { version: 1, vendor: 'other', validate } } }, () => 'Ran');
+  const tree = many(0, 40).reduce((next) => ({ next }), {});
+  const client = await clientOf(server);
+  const { content } = await client.callTool({ name: 'tool', arguments: { tree, padding: many(1, 60_000) } });
+  expect(content[0].text).toMatch(/too costly/);
+  expect(visits).toBeLessThan(mostVisits);
+});
+
 describe('with middleware', () => {
   async function call(item, rows) {
     const server = new McpServer({ name: 's', version: '1' });

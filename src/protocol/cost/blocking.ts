@@ -3,8 +3,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { andThen, type MaybePromise } from '../../util/maybe-promise.js';
 import { FEW_RECURSIVE_LEVELS, isLarge } from '../limits.js';
-import { type Allowance, tooCostly } from './allowance.js';
-import { hasWatchdog, needsWatchdog } from './watchdog.js';
+import { type Allowance, currentAllowance, tooCostly } from './allowance.js';
+import { hasWatchdog, MANY_VALUES } from './watchdog.js';
 
 /** Wraps a schema for one value, which is refused when the time of `allowance` is up. */
 export function limitBlocking({ '~standard': standard }: StandardSchemaV1, allowance: Allowance): StandardSchemaV1 {
@@ -15,9 +15,9 @@ export function limitBlocking({ '~standard': standard }: StandardSchemaV1, allow
   };
   const validate = (value: unknown): MaybePromise<StandardSchemaV1.Result<unknown>> => {
     if (isOver) return tooCostly();
-    // A huge value gets here only after its slices have passed.
-    if (!isLarge(value, Infinity, FEW_RECURSIVE_LEVELS) || needsWatchdog(value) || !hasWatchdog())
-      return standard.validate(value);
+    // A huge value gets here only after its slices. If those were synchronous, the watchdog is still running.
+    const isWatched = currentAllowance() === allowance && isLarge(value, MANY_VALUES);
+    if (!isLarge(value, Infinity, FEW_RECURSIVE_LEVELS) || isWatched || !hasWatchdog()) return standard.validate(value);
     const restores: (() => void)[] = [];
     let isDone = false;
     const copy = withGetters(value as object, () => isDone || mayRead(), restores);

@@ -6,7 +6,7 @@ import { Allowance, currentAllowance, TIME_LIMIT_MS } from './allowance.js';
 type Run = <T>(work: () => T, timeout: number) => T;
 
 /** Compiled validators are quick on a value with fewer parts, whatever its shape. */
-const MANY_VALUES = 20_000;
+export const MANY_VALUES = 20_000;
 
 let run: Run | false | undefined;
 let isWatching = false;
