@@ -374,6 +374,18 @@ test("a nested union of another asynchronous library is stopped in a huge messag
   expect(visits).toBeLessThan(mostVisits);
 });
 
+test("calls that are validated at once do not use up each other's time", async () => {
+  let checks = 0;
+  // Each check counts as 8 microseconds, which is 200 ms for each call.
+  const clock = vi.spyOn(process, 'cpuUsage').mockImplementation(() => ({ user: checks * 8, system: 0 }));
+  onTestFinished(() => clock.mockRestore());
+  const server = new McpServer({ name: 's', version: '1' });
+  server.registerTool('tool', { inputSchema: { rows: z.array(z.number().refine(async () => ++checks)) } }, () => 'Ran');
+  const client = await clientOf(server);
+  const calls = many(0, 8).map(() => client.callTool({ name: 'tool', arguments: { rows: many(1, 25_000) } }));
+  expect((await Promise.all(calls)).map(({ content }) => content[0].text)).toEqual(many('Ran', 8));
+});
+
 describe('with middleware', () => {
   async function call(item, rows) {
     const server = new McpServer({ name: 's', version: '1' });

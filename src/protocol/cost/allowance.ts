@@ -13,6 +13,9 @@ const LEAST_LIMIT_MS = 150;
 const CALLS_PER_CLOCK_READING = 32;
 const MS_PER_CPU_READING = 2;
 
+/** The calls of `isTimeUp` on every allowance. */
+let allCalls = 0;
+
 export class Allowance {
   /** The steps that a `Budget` has counted. */
   steps = 0;
@@ -21,8 +24,8 @@ export class Allowance {
   /** Whether the value is a peer's, and known to be so large that all work on it is timed. */
   isHuge = false;
   #spentMs = 0;
-  /** The process's CPU time when the clock started. Undefined while it is stopped. */
-  #startedAt: number | undefined;
+  /** The process's CPU time and the counts of calls when the clock started. Undefined while it is stopped. */
+  #start: { ms: number; calls: number; allCalls: number } | undefined;
   #calls = 0;
   #lastReadingAt = 0;
   #lastReadingMs = 0;
@@ -39,18 +42,22 @@ export class Allowance {
     return allowance;
   }
 
-  /** The CPU time that has been spent. */
+  /** The CPU time that has been spent. Interleaved validations divide it by how often each calls `isTimeUp`. */
   get ms(): number {
-    return this.#spentMs + (this.#startedAt === undefined ? 0 : cpuMs() - this.#startedAt);
+    const start = this.#start;
+    if (!start) return this.#spentMs;
+    const share = (this.#calls - start.calls + 1) / (allCalls - start.allCalls + 1);
+    return this.#spentMs + share * (cpuMs() - start.ms);
   }
 
   startClock(): void {
-    this.#startedAt ??= cpuMs();
+    this.stopClock();
+    this.#start = { ms: cpuMs(), calls: this.#calls, allCalls };
   }
 
   stopClock(): void {
     this.#spentMs = this.ms;
-    this.#startedAt = undefined;
+    this.#start = undefined;
   }
 
   /**
@@ -58,9 +65,12 @@ export class Allowance {
    * After an asynchronous step it starts the clock again, until the promise jobs that are ready have all run.
    */
   isTimeUp(limitMs: number = TIME_LIMIT_MS): boolean {
+    allCalls++;
     if (++this.#calls % CALLS_PER_CLOCK_READING === 0) {
-      if (this.#startedAt === undefined) globalThis.process?.nextTick?.(() => this.stopClock());
-      this.startClock();
+      if (!this.#start) {
+        globalThis.process?.nextTick?.(() => this.stopClock());
+        this.startClock();
+      }
       const at = performance.now();
       if (at - this.#lastReadingAt >= MS_PER_CPU_READING) [this.#lastReadingAt, this.#lastReadingMs] = [at, this.ms];
     }
