@@ -100,6 +100,14 @@ export class PreparedSchema {
     return this.#repaired(allowance, value, keepsText ? 'keep' : 'json', Infinity, issues);
   }
 
+  /** The value as `validateLeniently` repairs it. Validators run only if their verdict can change the repair. */
+  async confirmedRepair(value: unknown, keepsText: boolean, allowance: Allowance): Promise<unknown> {
+    const given = await this.repair(value, true, allowance);
+    const isFinal =
+      given !== value && !mayHaveAbsentProperty(given) && (await this.repair(given, keepsText, allowance)) === given;
+    return isFinal ? given : ((await this.validateLeniently(given, keepsText, allowance)).repaired ?? given);
+  }
+
   /** The JSON Schema to publish. Throws or rejects, naming the field, if JSON cannot carry one of its types. */
   toJson(io: Side): MaybePromise<JsonSchema> {
     this.#published ??= {};

@@ -405,6 +405,25 @@ describe('with middleware', () => {
     expect(checks).toBeLessThan(200_000);
   });
 
+  test('a value that only has a null removed is validated once', async () => {
+    let checks = 0;
+    const id = v.pipeAsync(
+      v.number(),
+      v.checkAsync(() => new Promise((resolve) => setImmediate(resolve, ++checks > 0))),
+    );
+    const inputSchema = v.objectAsync({ note: v.optional(v.string()), rows: v.arrayAsync(v.objectAsync({ id })) });
+    const server = new McpServer({ name: 's', version: '1' });
+    let seen: string[] = [];
+    server.use('tools/call', ({ params }, _ctx, next) => {
+      seen = Object.keys(params.arguments);
+      return next();
+    });
+    server.registerTool('tool', { inputSchema }, () => 'Ran');
+    const client = await clientOf(server);
+    const { content } = await client.callTool({ name: 'tool', arguments: { note: null, rows: many({ id: 1 }, 1000) } });
+    expect([content[0].text, seen, checks]).toEqual(['Ran', ['rows'], 1000]);
+  });
+
   test('each call has an allowance of its own', async () => {
     const send = await call(
       z3.number().refine(() => true),

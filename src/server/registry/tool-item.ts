@@ -105,8 +105,8 @@ export function createTool(name: string, config: ToolConfig, handler: unknown, o
         if (candidate === args) return request;
         return andThen(isShown(config, ctx), async (shown) => {
           // Middleware may yet reveal a hidden tool, so its repair is shown too, but none of its validators run.
-          const repaired = shown ? (await validate(input, request, allowance)).repaired : candidate;
-          return repaired ? withParams(request, { arguments: repaired }) : request;
+          const repaired = shown ? await input.confirmedRepair(args, strictArguments, allowance) : candidate;
+          return repaired === args ? request : withParams(request, { arguments: repaired });
         });
       });
     });
