@@ -18,11 +18,12 @@ import { MOUNTED, type Mount } from './providers/router.js';
 import { errorForCaller, isToolFailure, toolFailure } from './request/failure.js';
 import { invocationOf } from './request/invocation.js';
 import { contextOn } from './request/locals.js';
-import { addCacheFields, checkedCopy, hintsOf, withOutputSchema } from './request/result.js';
+import { addCacheFields, checkedCopy, hintsOf, isInterim, withOutputSchema } from './request/result.js';
 import { runOn } from './request/run-handler.js';
 import type { Server } from './server.js';
 import { engineOf } from './source.js';
 import { requestFor } from './subscriptions/subscriber.js';
+import { recordRead } from './subscriptions/trial-reads.js';
 import { received } from './tracing.js';
 
 /**
@@ -125,6 +126,7 @@ async function runMounted(engine: ServerEngine, request: JSONRPCRequest, ctx: Se
     const value = await runOn(engine, request, ctx);
     if (value && isSerializedList(value)) return value;
     const result = keepDigits(checkedCopy(request, value), value);
+    if (request.method === 'resources/read' && !isInterim(result)) recordRead(ctx, engine, request.params?.uri);
     const hints = hintsOf(value);
     if (revision.downgradesResults) return withOutputSchema(result, hints?.outputSchema);
     addCacheFields(engine, request, state, result, hints?.cacheHint);

@@ -68,6 +68,17 @@ describe.each(PLACES)('%s', (_place, prefix, place) => {
     expect([inside, outside]).toEqual([expected(''), expected(prefix)]);
   });
 
+  test.each(ERAS)('the read that admits a %s subscriber passes each middleware once', async (era) => {
+    const inner = notes({ capabilities: { resources: { subscribe: true } } });
+    const outer = place(inner);
+    const [inside, outside] = [record(inner), record(outer)];
+    const client = await local(outer, { era, authInfo: user('ann') });
+    await client.subscribeResource({ uri: 'notes://7' });
+    const expected = (at: string) => ['notes://7', `${at}note {"id":7} ${at}note true`];
+    const named = (seen: string[]) => seen.filter((line) => !line.startsWith('*'));
+    expect([named(inside), named(outside)]).toEqual([expected(''), expected(prefix)]);
+  });
+
   test('tools/call middleware can change a read, send it to another tool, and refuse it or its subscription', async () => {
     const outer = place(notes({ capabilities: { resources: { subscribe: true } } }));
     outer.registerTool('other', {}, () => 'Other');
@@ -112,4 +123,13 @@ test('the resource of a denied tool is not taken for another tool of that name',
   mount(outer, notes(), { deny: ['note'] });
   const seen = record(outer);
   expect([await read(await local(outer), 'notes://7'), seen]).toEqual(['Note 7', ['* resources/read', 'notes://7']]);
+});
+
+test("outer middleware that answers a read itself does not admit a subscriber in the mounted server's place", async () => {
+  const inner = notes({ capabilities: { resources: { subscribe: true } } });
+  inner.use('tools/call', () => Promise.reject(new ToolError('Not yours')));
+  const outer = mounted(inner, 'a');
+  outer.use('resources/read', (_request, _ctx, next) => next().catch(() => ({ contents: [] })));
+  const client = await local(outer, { era: 'legacy', authInfo: user('ann') });
+  await expect(client.subscribeResource({ uri: 'notes://1' })).rejects.toThrow();
 });

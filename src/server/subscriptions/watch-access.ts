@@ -11,6 +11,7 @@ import { freshContextOn } from '../request/locals.js';
 import { isInterim } from '../request/result.js';
 import type { ServerCore } from '../request/server-core.js';
 import { contextFor, requestFor } from './subscriber.js';
+import { takeRead, trackReads } from './trial-reads.js';
 
 interface WatchCheck {
   /** Whether to read a resource that has no `visible` guard, as a test of the caller's access to it. */
@@ -69,6 +70,8 @@ export async function admitWatch(
   const isOpen = item.watch || router.findKnown('resources', item.key);
   const isSettled = item.visible || (isOpen && !server.handlers.hasMiddlewareFor('resources/read'));
   if (isSettled || !tryRead || !isAuthenticated) return found;
+  if (!isRecheck && takeRead(ctx, server, uri)) return found;
+  if (mount && !isRecheck) trackReads(ctx);
   // With no `visible` guard, the resource is read, since only its handler and middleware know whether this caller has access.
   if (isInterim(await server.runNested(read, contextFor(server, read, ctx)))) throw notFound();
   return found;
