@@ -80,6 +80,13 @@ describe('publishing', () => {
     await expect(publish(schema)).rejects.toThrow('"trip.stops[]"');
   });
 
+  test.each([v.set(v.optional(v.string())), v.map(v.string(), v.optional(v.string()))])(
+    'a Valibot $type of optional values is not taken for a record',
+    async (tags) => {
+      await expect(publish(v.object({ tags }))).rejects.toThrow('"tags"');
+    },
+  );
+
   test('a coerced date is text', async () => {
     expect((await publish({ at: z.coerce.date() })).properties.at).toEqual({ type: 'string', format: 'date-time' });
   });

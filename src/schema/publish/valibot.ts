@@ -51,7 +51,8 @@ export function valibotOptions(io: Side, describe?: Describe): JsonSchema {
       }
       if (type === 'date') return DATE_OBJECT;
       if (type === 'undefined' || type === 'void') return { not: {} };
-      if (!items && OPTIONAL.test(String(entry?.type))) return { ...jsonSchema, [OPTIONAL_ENTRIES]: true };
+      const hasEntries = type === 'record' || type === 'object_with_rest';
+      if (hasEntries && OPTIONAL.test(String(entry?.type))) return { ...jsonSchema, [OPTIONAL_ENTRIES]: true };
       // Ignore the converter's error for a record with enum keys: it describes one correctly.
       if (type === 'record' || type === 'custom') return jsonSchema;
       // The converter requires a tuple's optional items too.
