@@ -357,6 +357,35 @@ test.each([
   },
 );
 
+test("a nested union of another asynchronous library is stopped in a huge message's first slice too", async () => {
+  const mostVisits = 30_000_000;
+  let visits = 0;
+  const matches = async (node) => {
+    await undefined;
+    return ++visits > mostVisits || (node?.next && ((await matches(node.next)) || matches(node.next)));
+  };
+  const validate = (value) => matches(value.tree).then(() => ({ value }));
+  const server = new McpServer({ name: 's', version: '1' });
+  server.registerTool('tool', { inputSchema: { '~standard': { version: 1, vendor: 'other', validate } } }, () => 'Ran');
+  const tree = many(0, 40).reduce((next) => ({ next }), {});
+  const client = await clientOf(server);
+  const { content } = await client.callTool({ name: 'tool', arguments: { tree, padding: many(1, 60_000) } });
+  expect(content[0].text).toMatch(/too costly/);
+  expect(visits).toBeLessThan(mostVisits);
+});
+
+test("calls that are validated at once do not use up each other's time", async () => {
+  let checks = 0;
+  // Each check counts as 8 microseconds, which is 200 ms for each call.
+  const clock = vi.spyOn(process, 'cpuUsage').mockImplementation(() => ({ user: checks * 8, system: 0 }));
+  onTestFinished(() => clock.mockRestore());
+  const server = new McpServer({ name: 's', version: '1' });
+  server.registerTool('tool', { inputSchema: { rows: z.array(z.number().refine(async () => ++checks)) } }, () => 'Ran');
+  const client = await clientOf(server);
+  const calls = many(0, 8).map(() => client.callTool({ name: 'tool', arguments: { rows: many(1, 25_000) } }));
+  expect((await Promise.all(calls)).map(({ content }) => content[0].text)).toEqual(many('Ran', 8));
+});
+
 describe('with middleware', () => {
   async function call(item, rows) {
     const server = new McpServer({ name: 's', version: '1' });
@@ -374,6 +403,25 @@ describe('with middleware', () => {
     );
     expect(await send()).toMatch(/too costly/);
     expect(checks).toBeLessThan(200_000);
+  });
+
+  test('a value that only has a null removed is validated once', async () => {
+    let checks = 0;
+    const id = v.pipeAsync(
+      v.number(),
+      v.checkAsync(() => new Promise((resolve) => setImmediate(resolve, ++checks > 0))),
+    );
+    const inputSchema = v.objectAsync({ note: v.optional(v.string()), rows: v.arrayAsync(v.objectAsync({ id })) });
+    const server = new McpServer({ name: 's', version: '1' });
+    let seen: string[] = [];
+    server.use('tools/call', ({ params }, _ctx, next) => {
+      seen = Object.keys(params.arguments);
+      return next();
+    });
+    server.registerTool('tool', { inputSchema }, () => 'Ran');
+    const client = await clientOf(server);
+    const { content } = await client.callTool({ name: 'tool', arguments: { note: null, rows: many({ id: 1 }, 1000) } });
+    expect([content[0].text, seen, checks]).toEqual(['Ran', ['rows'], 1000]);
   });
 
   test('each call has an allowance of its own', async () => {
