@@ -397,12 +397,11 @@ describe('with middleware', () => {
 
   test('a value that is too costly is not validated a second time', async () => {
     let checks = 0;
-    const send = await call(
-      z3.number().refine(() => ++checks),
-      [...many(1, 200_000), '1'],
-    );
+    // With so few parts there is no time limit, so the count does not depend on the machine.
+    const item = many(0, 10).reduce((schema) => schema.refine(() => ++checks), z3.number());
+    const send = await call(item, [...many(1, 19_000), '1']);
     expect(await send()).toMatch(/too costly/);
-    expect(checks).toBeLessThan(200_000);
+    expect(checks).toBeLessThan(190_000);
   });
 
   test('a value that only has a null removed is validated once', async () => {
