@@ -46,10 +46,10 @@ export class EntryUpstream implements Upstream {
     this.#events = events;
     this.#pool = new ConnectionPool(entry, site.server.getInfo(), {
       onerror: events.onerror,
-      onstart: (callerId) => events.onstart(this.#realId(callerId)),
+      onstart: (callerId) => events.onstart(this.#serverIdOf(callerId)),
       onchange: (event) => {
         for (const holder of this.#ownHolders) holder.onchange(event);
-        events.onchange({ ...event, callerId: this.#realId(event.callerId) });
+        events.onchange({ ...event, callerId: this.#serverIdOf(event.callerId) });
       },
     });
   }
@@ -131,9 +131,9 @@ export class EntryUpstream implements Upstream {
       this.#route(caller, ctx, direct, (requester) => this.#run({ kind: 'roots' }, requester)).catch(() => undefined);
   }
 
-  /** Leaves out the callers with a record in the backend, since that tells them. */
+  /** Leaves out the callers with a lease, who are told of a loss through their record in the backend. */
   callersWithState(): string[] {
-    return this.#pool.callersWithState().filter((id) => !this.#ownHolders.some(({ tenures }) => tenures.get(id)));
+    return this.#pool.callersWithState().filter((id) => !this.#ownHolders.some(({ leases }) => leases.get(id)));
   }
 
   publish(event: ServerEvent): void {
@@ -164,7 +164,7 @@ export class EntryUpstream implements Upstream {
     return [...this.#holders.values()].filter(({ options }) => options.pool === this.#pool);
   }
 
-  #realId(callerId: string | undefined): string | undefined {
+  #serverIdOf(callerId: string | undefined): string | undefined {
     return this.#ownHolders.map((holder) => holder.tokenCallerOf(callerId)).find(Boolean) ?? callerId;
   }
 
@@ -226,6 +226,7 @@ export class EntryUpstream implements Upstream {
 
   async #identify(instance: InstanceHandle): Promise<UpstreamIdentity> {
     const identity = this.#identities.get(instance) ?? (await identifyUpstream(this.#site, this.#entry, instance));
+    // Keep the first if several requests compute it at once, since a token may have changed between them.
     if (!this.#identities.has(instance)) this.#identities.set(instance, identity);
     return this.#identities.get(instance) as UpstreamIdentity;
   }

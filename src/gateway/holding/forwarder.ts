@@ -24,16 +24,21 @@ export async function runAtHolder(
     const server = `upstream server "${site.name}"`;
     if (attempt > MAX_ATTEMPTS)
       throw new ToolError(`No instance holds the ${server}. This request has not run. Try again.`);
-    const admission = { claims: isCall || operation.kind === 'watch', stale, isCall };
-    const placement = await holder.tenures.place(requester, admission).catch((error) => {
+    const options = { claims: isCall || operation.kind === 'watch', stale, isCall };
+    const placement = await holder.leases.place(requester, options).catch((error) => {
       // A list that fails is reported, but the backend reports its own outage.
       if (operation.kind === 'list' && error instanceof ProtocolError) reported.add(error);
       throw error;
     });
     const { peers } = instance;
     // A holder that was only slow or draining must end its subscriptions, so that they move.
-    const taken: HolderMessage = { kind: 'taken', callerId: requester.caller.id };
-    if (stale) peers?.notify(upstream.service, taken, stale.instance);
+    const announceTakeover = ({ instance }: Claim): void =>
+      peers?.notify(
+        upstream.service,
+        { kind: 'taken', callerId: requester.caller.id } satisfies HolderMessage,
+        instance,
+      );
+    if (stale) announceTakeover(stale);
     if (holder.isRetired && !placement.loss) continue;
     if (!placement.elsewhere || !peers) return holder.run(operation, requester, placement);
 
@@ -43,12 +48,13 @@ export async function runAtHolder(
     if (reply.status === 'absent' || reply.status === 'refused' || (!isCall && reply.status !== 'interrupted'))
       continue;
     // Take over now, so that this error is the only one that tells the caller.
-    const next =
+    const isReplaced =
       reply.status !== 'interrupted' &&
-      (await holder.tenures.place(requester, { ...admission, stale }).catch(() => undefined));
-    if (next) peers.notify(upstream.service, taken, stale.instance);
-    if (next) throw stateLost(`The instance that ran the ${server} has stopped`, true);
-    throw new ToolError(`The instance that runs the ${server} cannot be reached. This request may have run.`);
+      (await holder.leases.place(requester, { ...options, stale }).catch(() => undefined));
+    if (!isReplaced)
+      throw new ToolError(`The instance that runs the ${server} cannot be reached. This request may have run.`);
+    announceTakeover(stale);
+    throw stateLost(`The instance that ran the ${server} has stopped`, true);
   }
 }
 
@@ -61,6 +67,7 @@ async function forward(
 ): Promise<HolderReply | { status: 'absent' | 'gone' | 'interrupted' }> {
   const { packed, stop } = exposeRequester(requester, peers);
   const isBackground = operation.kind === 'watch';
+  // The callbacks are needed until this call ends and, unless it is a watch, until the caller's next request.
   let users = isBackground ? 1 : 2;
   const release = (): void => void (--users === 0 && stop());
   if (!isBackground) holder.keepLatest(requester, release);

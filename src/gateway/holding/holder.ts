@@ -9,12 +9,12 @@ import { toCallerError } from '../translate.js';
 import type { ConnectionPool } from '../upstream/pool.js';
 import { MAX_UNTOLD_CALLERS, stateLost, type UpstreamEvents } from '../upstream/upstream.js';
 import type { UpstreamIdentity } from './identity.js';
+import { type Lease, Leases, type Loss, type Placement } from './leases.js';
 import { type PackedRequester, type Requester, unpackRequester } from './requester.js';
-import { type Loss, type Placement, type Tenure, Tenures } from './tenures.js';
 
 const RENEW_EVERY_MS = 3600 * 1000;
 
-/** What a caller wants of its connection. A watch lasts until it is cancelled, or the connection is no longer held here. */
+/** A request on a caller's connection. A watch lasts until it is cancelled, or the connection is no longer held here. */
 export type Operation =
   | { kind: 'list'; list: ItemKind; _meta: RequestMeta }
   | { kind: 'send'; request: OutgoingRequest; headers?: Record<string, string> }
@@ -33,7 +33,7 @@ export type HolderReply = { status: 'done'; result: Result } | { status: 'refuse
 export interface HolderOptions {
   readonly site: MountSite;
   readonly pool: ConnectionPool;
-  /** Those of the generation that made the pool. */
+  /** The event handlers of the generation that made the pool. */
   readonly events: UpstreamEvents;
   readonly instance: InstanceHandle;
   readonly store: Store;
@@ -43,7 +43,7 @@ export interface HolderOptions {
 /** Runs operations on the connections of one pool, for the requests of this instance and for those of the others. */
 export class Holder {
   readonly options: HolderOptions;
-  readonly tenures: Tenures;
+  readonly leases: Leases;
   /** How many operations other than watches are running. */
   running = 0;
   isRetired = false;
@@ -58,7 +58,7 @@ export class Holder {
   constructor(options: HolderOptions) {
     const { pool, instance, store, upstream } = options;
     this.options = options;
-    this.tenures = new Tenures({ store, upstream, instance, discard: (...args) => pool.discard(...args) });
+    this.leases = new Leases({ store, upstream, instance, discard: (...args) => pool.discard(...args) });
     this.#latest = new FairMap(pool.maxConnections, (release) => release());
     this.#cleanups = [
       instance.peers?.serve(upstream.service, (message: HolderMessage, request) => this.#receive(message, request)),
@@ -72,7 +72,7 @@ export class Holder {
     this.isRetired = true;
     clearTimeout(this.#renewal);
     for (const cleanup of this.#cleanups.splice(0)) cleanup?.();
-    this.tenures.endAll(forget);
+    this.leases.endAll(forget);
     for (const callerId of [...this.#latest.keys()]) this.#releaseLatest(callerId);
   }
 
@@ -86,12 +86,12 @@ export class Holder {
     this.#tokenCallers.set(hashedId, callerId, owner);
   }
 
-  /** The id by which the server knows a caller of the pool, if that is another. */
+  /** The server's id for a caller that the pool knows by the hash of its token. Undefined for any other caller. */
   tokenCallerOf(callerId: string | undefined): string | undefined {
     return callerId && this.#tokenCallers.peek(callerId);
   }
 
-  /** Passes a change of the pool's on to the gateways that use the pool from elsewhere. */
+  /** Passes an upstream's change event on to the other instances and gateways that use this pool. */
   onchange(event: ServerEvent): void {
     const { instance, upstream } = this.options;
     const { kind, callerId } = event;
@@ -101,11 +101,11 @@ export class Holder {
   }
 
   /** Runs an operation whose caller's connection is not held by another instance. */
-  async run(operation: Operation, requester: Requester, { tenure, loss }: Placement): Promise<Result> {
+  async run(operation: Operation, requester: Requester, { lease, loss }: Placement): Promise<Result> {
     const { pool, site } = this.options;
     const { ctx, caller } = requester;
     if (loss) throw lossError(site.name, loss);
-    if (operation.kind === 'watch') return this.#watch(operation, requester, tenure as Tenure).then(() => ({}));
+    if (operation.kind === 'watch') return this.#watch(operation, requester, lease as Lease).then(() => ({}));
     this.running++;
     try {
       if (operation.kind === 'list') return await pool.list(operation.list, operation._meta, ctx, caller);
@@ -117,7 +117,7 @@ export class Holder {
     }
   }
 
-  async #watch({ uri, poolId }: Operation & { kind: 'watch' }, requester: Requester, { ended }: Tenure): Promise<void> {
+  async #watch({ uri, poolId }: Operation & { kind: 'watch' }, requester: Requester, { ended }: Lease): Promise<void> {
     const { pool } = this.options;
     const key = watchKey(requester.caller.id, uri);
     const unsubscribe = await pool.watch(uri, requester.caller);
@@ -134,7 +134,7 @@ export class Holder {
 
   #receive(message: HolderMessage, request: PeerRequest): Promise<unknown> | undefined {
     if (message.kind === 'run') return this.#serve(message, request);
-    if (message.kind === 'taken') return this.tenures.renew(message.callerId).catch(() => undefined);
+    if (message.kind === 'taken') return this.leases.renew(message.callerId).catch(() => undefined);
     // The server announces a change on all instances, unless its caller is known by a token.
     const callerId = this.tokenCallerOf(message.event.callerId);
     if (callerId) this.options.events.onchange({ ...message.event, callerId });
@@ -150,8 +150,8 @@ export class Holder {
     if (!peers || peers.isClosing) return { status: 'refused' };
     const requester = unpackRequester(packed, request, peers);
     try {
-      const placement = await this.tenures.place(requester, { claims: false, isCall: operation.kind === 'send' });
-      if (!placement.tenure || (this.isRetired && !placement.loss)) return { status: 'refused' };
+      const placement = await this.leases.place(requester, { claims: false, isCall: operation.kind === 'send' });
+      if (!placement.lease || (this.isRetired && !placement.loss)) return { status: 'refused' };
       return { status: 'done', result: await this.run(operation, requester, placement) };
     } catch (error) {
       if (pool.isClosed) return { status: 'closed' };
@@ -172,7 +172,7 @@ export class Holder {
   #renew(): void {
     this.#scheduleRenewal();
     // The backend reports its own outages, and the end of one starts another renewal.
-    this.tenures.renewAll().catch(() => undefined);
+    this.leases.renewAll().catch(() => undefined);
   }
 }
 

@@ -50,7 +50,7 @@ export class Holders {
     void this.#evict(holder);
   }
 
-  /** Nobody else would end the connections of a factory's gateways. Any other gateway keeps its own until it is closed. */
+  /** Retires all holders. It ends their connections only behind a factory, since any other gateway can still be closed. */
   #close(hasFactory: boolean): Promise<unknown> {
     this.isClosed = true;
     const kept = [...this.#byName.values()].flatMap((each) =>

@@ -7,7 +7,7 @@ import { randomId } from '../../util/bytes.js';
 import { directIdOf } from '../pseudonyms.js';
 import type { CallContext, ForwardedContext, TaskOptions } from '../upstream/upstream.js';
 
-/** Who wants something of an upstream, and the ways back to them. */
+/** The caller of an operation, with the callbacks that reach its client. */
 export interface Requester<Context extends CallContext = CallContext> {
   readonly ctx: Context;
   /** Its id holds no token. */

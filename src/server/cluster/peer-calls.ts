@@ -82,10 +82,10 @@ export class PeerCalls implements Peers {
       const message = { kind: 'peer', step: 'call', id, service, payload, isBackground } as const;
       // Send again only if nobody has received it.
       for (;;) {
-        const isHeard = await this.#host.send(message, instance).catch(() => undefined);
-        if (isHeard) break;
-        if (isHeard === undefined || !this.#isReconnecting)
-          return { status: isHeard === false ? 'absent' : 'interrupted' };
+        const wasReceived = await this.#host.send(message, instance).catch(() => undefined);
+        if (wasReceived) break;
+        if (wasReceived === undefined || !this.#isReconnecting)
+          return { status: wasReceived === false ? 'absent' : 'interrupted' };
         await sleep(RECONNECT_POLL_MS);
         signal?.throwIfAborted();
       }
@@ -196,17 +196,17 @@ export class PeerCalls implements Peers {
     const unconfirmed = open.filter((id) => !peer.sent.get(id)?.isDelivered);
     const isSilent = ++peer.missedChecks > MAX_MISSED_CHECKS;
     const message = { kind: 'peer', step: 'check', open, unconfirmed } as const;
-    const isHeard = await this.#host.send(message, instance).catch(() => undefined);
+    const wasReceived = await this.#host.send(message, instance).catch(() => undefined);
     if (this.#isReconnecting) return;
-    if (isHeard === false || isSilent) this.#endCalls(instance, isHeard === undefined ? 'interrupted' : 'gone');
+    if (wasReceived === false || isSilent) this.#endCalls(instance, wasReceived === undefined ? 'interrupted' : 'gone');
   }
 
   /** Aborts the calls that the sender no longer waits for, and tells it of those that this instance does not have. */
   #answerCheck({ open, unconfirmed }: PeerMessage & { step: 'check' }, from: string): void {
     const peer = this.#peers.get(from);
-    const [wanted, excused] = [new Set(open), new Set(unconfirmed)];
+    const [wanted, inTransit] = [new Set(open), new Set(unconfirmed)];
     for (const id of peer?.served.keys() ?? []) if (!wanted.has(id)) abort(peer, id);
-    const lost = open.filter((id) => !peer?.served.has(id) && !excused.has(id));
+    const lost = open.filter((id) => !peer?.served.has(id) && !inTransit.has(id));
     this.#host.send({ kind: 'peer', step: 'checked', lost }, from).catch(() => undefined);
   }
 

@@ -8,8 +8,8 @@ import type { UpstreamIdentity } from './identity.js';
 import { type Claim, HolderRecord } from './record.js';
 import type { Requester } from './requester.js';
 
-/** The time for which this instance holds one caller's connection. */
-export interface Tenure {
+/** This instance's hold on one caller's connection. It lasts until the session ends or another instance takes over. */
+export interface Lease {
   readonly callerId: string;
   readonly record: HolderRecord;
   /** Aborted when it ends. */
@@ -18,7 +18,7 @@ export interface Tenure {
   stateId?: string;
 }
 
-export interface Admission {
+export interface PlacementOptions {
   /** Claims the connection if nobody holds it. */
   claims: boolean;
   /** A claim whose instance no longer serves the connection, and is to be taken over. */
@@ -30,15 +30,15 @@ export interface Admission {
 /** Why a caller's state is not on this connection: it was on another, or at an upstream with another entry. */
 export type Loss = 'connection' | 'entry';
 
-/** Where a caller's connection is. With neither `tenure` nor `elsewhere`, nobody holds one. */
+/** Where a caller's connection is. With neither `lease` nor `elsewhere`, nobody holds one. */
 export interface Placement {
-  tenure?: Tenure;
+  lease?: Lease;
   elsewhere?: Claim;
-  /** Given once, to the call that is to tell the caller. */
+  /** Set for one call only, which then fails with the error that tells the caller. */
   loss?: Loss;
 }
 
-export interface TenureOptions {
+export interface LeaseOptions {
   readonly store: Store;
   readonly instance: InstanceHandle;
   readonly upstream: UpstreamIdentity;
@@ -47,24 +47,24 @@ export interface TenureOptions {
 }
 
 /** The callers whose connections to one upstream this instance holds. It keeps them in step with the backend's records. */
-export class Tenures {
-  readonly #options: TenureOptions;
+export class Leases {
+  readonly #options: LeaseOptions;
   /** A caller that is evicted from here is told of its loss, since its record names a state that nobody has. */
-  readonly #byCaller = new FairMap<string, Tenure>(MAX_UNTOLD_CALLERS, ({ ended }) => ended.abort());
+  readonly #byCaller = new FairMap<string, Lease>(MAX_UNTOLD_CALLERS, ({ ended }) => ended.abort());
   readonly #queues = new Map<string, Promise<unknown>>();
 
-  constructor(options: TenureOptions) {
+  constructor(options: LeaseOptions) {
     this.#options = options;
   }
 
-  get(callerId: string): Tenure | undefined {
+  get(callerId: string): Lease | undefined {
     return this.#byCaller.peek(callerId);
   }
 
   /** Reads the caller's record, which every request does, so that an instance never uses a connection that it has lost. */
-  place(requester: Requester, { claims, stale, isCall }: Admission): Promise<Placement> {
+  place(requester: Requester, { claims, stale, isCall }: PlacementOptions): Promise<Placement> {
     const { id } = requester.caller;
-    return this.#inTurn(id, async () => {
+    return this.#serialized(id, async () => {
       const { id: instance, peers } = this.#options.instance;
       const known = this.#byCaller.get(id);
       const record = known?.record ?? (await this.#recordOf(requester));
@@ -77,21 +77,21 @@ export class Tenures {
         this.#giveUp(known);
         return { elsewhere: claim };
       }
-      const tenure = known ?? this.#begin(requester, record);
-      return { tenure, loss: isCall ? await this.#recordState(tenure, stateId, requester) : undefined };
+      const lease = known ?? this.#begin(requester, record);
+      return { lease, loss: isCall ? await this.#recordState(lease, stateId, requester) : undefined };
     });
   }
 
-  /** Renews one record, writes it again if the backend has lost it, and ends a tenure that another has taken over. */
+  /** Renews one record, writes it again if the backend has lost it, and ends a lease that another has taken over. */
   renew(callerId: string): Promise<void> {
-    return this.#inTurn(callerId, async () => {
-      const tenure = this.get(callerId);
-      if (!tenure) return;
+    return this.#serialized(callerId, async () => {
+      const lease = this.get(callerId);
+      if (!lease) return;
       const { id: instance } = this.#options.instance;
-      const stored = await tenure.record.read();
-      const { claim, stateId } = stored.claim ? stored : await tenure.record.claim(instance, undefined);
-      if (claim?.instance !== instance) this.#giveUp(tenure);
-      else await (tenure.stateId && !stateId ? tenure.record.setState(tenure.stateId) : tenure.record.renew());
+      const stored = await lease.record.read();
+      const { claim, stateId } = stored.claim ? stored : await lease.record.claim(instance, undefined);
+      if (claim?.instance !== instance) this.#giveUp(lease);
+      else await (lease.stateId && !stateId ? lease.record.setState(lease.stateId) : lease.record.renew());
     });
   }
 
@@ -99,9 +99,9 @@ export class Tenures {
     for (const callerId of [...this.#byCaller.keys()]) await this.renew(callerId);
   }
 
-  /** Ends every tenure. The records stay, so that the callers are told of their loss, unless `forget` is set. */
+  /** Ends every lease. The records stay, so that the callers are told of their loss, unless `forget` is set. */
   endAll(forget: boolean): void {
-    for (const callerId of [...this.#byCaller.keys()]) this.#end(this.get(callerId) as Tenure, forget);
+    for (const callerId of [...this.#byCaller.keys()]) this.#end(this.get(callerId) as Lease, forget);
   }
 
   async #recordOf({ caller, owner }: Requester): Promise<HolderRecord> {
@@ -109,21 +109,21 @@ export class Tenures {
     return new HolderRecord(store, await digest(upstream.name + caller.id), upstream.entryId, owner);
   }
 
-  #begin({ caller }: Requester, record: HolderRecord): Tenure {
-    const tenure: Tenure = { callerId: caller.id, record, ended: new AbortController() };
+  #begin({ caller }: Requester, record: HolderRecord): Lease {
+    const lease: Lease = { callerId: caller.id, record, ended: new AbortController() };
     if (caller.isSession) {
-      const removeListener = caller.onSessionEnd(() => this.#end(tenure, true));
-      tenure.ended.signal.addEventListener('abort', removeListener);
+      const removeListener = caller.onSessionEnd(() => this.#end(lease, true));
+      lease.ended.signal.addEventListener('abort', removeListener);
     }
-    this.#byCaller.set(caller.id, tenure, directIdOf(caller.id));
-    return tenure;
+    this.#byCaller.set(caller.id, lease, directIdOf(caller.id));
+    return lease;
   }
 
   /** Records that this connection has the caller's state from now on, and finds out whether that was elsewhere. */
-  async #recordState(tenure: Tenure, recorded: string | undefined, requester: Requester): Promise<Loss | undefined> {
-    const { record, callerId } = tenure;
+  async #recordState(lease: Lease, recorded: string | undefined, requester: Requester): Promise<Loss | undefined> {
+    const { record, callerId } = lease;
     const { caller, signal } = requester;
-    const isCurrent = recorded !== undefined && recorded === tenure.stateId;
+    const isCurrent = recorded !== undefined && recorded === lease.stateId;
     if (isCurrent && this.#options.upstream.isPortable) return undefined;
     // Callers that nothing identifies share an id, so for them another entry most likely means another person.
     const hasMoved = (caller.isSession || caller.credential !== '') && (await record.hasOtherEntry());
@@ -131,27 +131,27 @@ export class Tenures {
     // Keep the notice for the next request if this one was cancelled, since its error would reach nobody.
     signal.throwIfAborted();
     const loss = hasMoved ? 'entry' : recorded && 'connection';
-    const stateId = (!loss && tenure.stateId) || randomId(9);
+    const stateId = (!loss && lease.stateId) || randomId(9);
     await record.setState(stateId);
-    tenure.stateId = stateId;
+    lease.stateId = stateId;
     if (loss) this.#options.discard(callerId, true);
     return loss || undefined;
   }
 
-  #giveUp(tenure: Tenure | undefined): void {
-    if (!tenure) return;
-    this.#end(tenure, false);
-    this.#options.discard(tenure.callerId, false);
+  #giveUp(lease: Lease | undefined): void {
+    if (!lease) return;
+    this.#end(lease, false);
+    this.#options.discard(lease.callerId, false);
   }
 
-  #end({ callerId, record, ended }: Tenure, forget: boolean): void {
+  #end({ callerId, record, ended }: Lease, forget: boolean): void {
     this.#byCaller.delete(callerId);
     if (forget) record.remove().catch(() => undefined);
     ended.abort();
   }
 
   /** Runs one caller's steps one after the other, so that none acts on a record that another is changing. */
-  #inTurn<T>(callerId: string, step: () => Promise<T>): Promise<T> {
+  #serialized<T>(callerId: string, step: () => Promise<T>): Promise<T> {
     const result = (this.#queues.get(callerId) ?? Promise.resolve()).then(step);
     const done: Promise<unknown> = Promise.allSettled([result]).then(
       () => this.#queues.get(callerId) === done && this.#queues.delete(callerId),
