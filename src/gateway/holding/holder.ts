@@ -102,9 +102,9 @@ export class Holder {
 
   /** Runs an operation whose caller's connection is not held by another instance. */
   async run(operation: Operation, requester: Requester, { lease, loss }: Placement): Promise<Result> {
-    const { pool, site } = this.options;
+    const { pool } = this.options;
     const { ctx, caller } = requester;
-    if (loss) throw lossError(site.name, loss);
+    if (loss) throw lossError(this.options, loss);
     if (operation.kind === 'watch') return this.#watch(operation, requester, lease as Lease).then(() => ({}));
     this.running++;
     try {
@@ -189,9 +189,11 @@ async function untilAborted(signals: AbortSignal[]): Promise<void> {
   listening.abort();
 }
 
-function lossError(name: string, loss: Loss): Error {
-  const server = `upstream server "${name}"`;
+function lossError({ site, instance }: HolderOptions, loss: Loss): Error {
+  const server = `upstream server "${site.name}"`;
   if (loss === 'connection') return stateLost(`The connection to the ${server} was closed`, false);
-  const advice = 'a factory must give it the same entry for each of your requests, or set shared: true';
+  const advice = instance.hasFactory
+    ? 'a factory must give it the same entry for each of your requests, or set shared: true'
+    : 'its entry has changed, or another gateway on this backend has the same info.name';
   return stateLost(`The ${server} was replaced (${advice})`, false);
 }

@@ -9,10 +9,13 @@ import type { CommandEntry, UpstreamEntry, UrlEntry } from '../types.js';
 
 export interface UpstreamIdentity {
   readonly name: string;
-  /** A hash of the entry. It is set behind a factory, which may give one name another entry for each request. */
-  readonly entryId: string | undefined;
-  /** False if no other instance can arrive at the same `entryId`. */
-  readonly isPortable: boolean;
+  /** A hash of the entry. One name has several during a deploy, or if a factory varies the entry by request. */
+  readonly entryId: string;
+  /**
+   * Whether a caller may have state at several entries of this name at once, as a factory's user with two tokens does.
+   * Otherwise each move between entries loses its state, and it is told.
+   */
+  readonly allowsSeveralEntries: boolean;
   /** The name under which instances call each other about this upstream. */
   readonly service: string;
 }
@@ -27,19 +30,29 @@ export async function identifyUpstream(
   // A factory may mount one gateway under another name for each request, so only the last name counts there.
   const name = JSON.stringify([site.server.getInfo().name, ...(hasFactory ? [site.name] : site.path)]);
   const { authProvider } = entry as UrlEntry;
-  const entryId = hasFactory ? await digest(await describeEntry(entry)) : undefined;
-  const isPortable = !hasFactory || !authProvider || 'token' in authProvider;
-  return { name, entryId, isPortable, service: `mcpwire/gateway ${name} ${entryId ?? ''}` };
+  // Outside a factory a provider is the gateway's own login, for which each instance has another token.
+  const entryId = await digest(await describeEntry(entry, hasFactory ? authProvider : undefined));
+  // A provider that is compared as an object differs on each instance, so a move between those must be reported.
+  const allowsSeveralEntries = hasFactory && (!authProvider || 'token' in authProvider);
+  return { name, entryId, allowsSeveralEntries, service: `mcpwire/gateway ${name} ${entryId}` };
 }
 
 /** All that decides which server an entry reaches, and with which credentials. */
-async function describeEntry(entry: UpstreamEntry): Promise<string> {
+async function describeEntry(entry: UpstreamEntry, authProvider: UrlEntry['authProvider']): Promise<string> {
   const { command, args, cwd, env = {} } = entry as CommandEntry;
-  const { url, type, headers, authProvider } = entry as UrlEntry;
-  // Leave out what is copied from this process's environment, which differs between instances.
-  const ownEnv = Object.entries(env).filter(([name, value]) => globalThis.process?.env?.[name] !== value);
+  const { url, type, headers } = entry as UrlEntry;
   const auth = authProvider && ('token' in authProvider ? await authProvider.token() : idOfObject(authProvider));
-  return JSON.stringify([command, args, cwd, ownEnv, url, type, headers && [...new Headers(headers)], auth]);
+  return JSON.stringify([command, args, cwd, ownVariables(env), url, type, headers && [...new Headers(headers)], auth]);
+}
+
+/** An entry's variables in order of name, without a copy of all of `process.env`, which differs between instances. */
+function ownVariables(env: Record<string, string>): [string, string | undefined][] {
+  const inherited = globalThis.process?.env ?? {};
+  const names = Object.keys(env).sort();
+  const own = names.filter((name) => inherited[name] !== env[name]);
+  // Most of the variables count as all, since the program may have removed some from its copy or set others later.
+  const isWholeCopy = names.length - own.length > Object.keys(inherited).length / 2;
+  return (isWholeCopy ? own : names).map((name) => [name, env[name]]);
 }
 
 /** The caller with a hash in place of its id, if that holds a token. */

@@ -124,9 +124,11 @@ export class Leases {
     const { record, callerId } = lease;
     const { caller, signal } = requester;
     const isCurrent = recorded !== undefined && recorded === lease.stateId;
-    if (isCurrent && this.#options.upstream.isPortable) return undefined;
-    // Callers that nothing identifies share an id, so for them another entry most likely means another person.
-    const hasMoved = (caller.isSession || caller.credential !== '') && (await record.hasOtherEntry());
+    const { upstream, instance } = this.#options;
+    if (isCurrent && upstream.allowsSeveralEntries) return undefined;
+    // Callers that nothing identifies share an id, so in a factory another entry most likely means another person.
+    const followsEntry = !instance.hasFactory || caller.isSession || caller.credential !== '';
+    const hasMoved = followsEntry && (await record.hasOtherEntry());
     if (isCurrent && !hasMoved) return undefined;
     // Keep the notice for the next request if this one was cancelled, since its error would reach nobody.
     signal.throwIfAborted();

@@ -22,15 +22,15 @@ export interface Holding {
 export class HolderRecord {
   readonly #store: Store;
   readonly #key: string;
-  /** The key of a second record, which names the entry that a factory gave this upstream for the caller's latest state. */
+  /** The key of a second record, which names the entry at which the caller has its latest state. */
   readonly #latestKey: string;
-  readonly #entryId: string | undefined;
+  readonly #entryId: string;
   readonly #share: RecordShare;
 
-  /** `hash` stands for the upstream's name and the caller. `entryId` is set if a factory may vary the entry. */
-  constructor(store: Store, hash: string, entryId: string | undefined, owner: string) {
+  /** `hash` stands for the upstream's name and the caller. */
+  constructor(store: Store, hash: string, entryId: string, owner: string) {
     this.#store = store;
-    this.#key = `v1:holder:${hash}:${entryId ?? ''}`;
+    this.#key = `v1:holder:${hash}:${entryId}`;
     this.#latestKey = `v1:entry:${hash}`;
     this.#entryId = entryId;
     this.#share = { kind: 'holder', owner };
@@ -55,23 +55,22 @@ export class HolderRecord {
 
   /** Whether the caller's latest state is at an upstream of this name with another entry. */
   async hasOtherEntry(): Promise<boolean> {
-    if (this.#entryId === undefined) return false;
     const { entry = this.#entryId } = await this.#store.read(this.#latestKey);
     return entry !== this.#entryId;
   }
 
   async setState(stateId: string): Promise<void> {
     await this.#write({ state: stateId });
-    if (this.#entryId) await this.#store.write(this.#latestKey, { entry: this.#entryId }, RECORD_TTL_MS, this.#share);
+    await this.#store.write(this.#latestKey, { entry: this.#entryId }, RECORD_TTL_MS, this.#share);
   }
 
   async renew(): Promise<void> {
     await this.#write({});
-    if (this.#entryId) await this.#store.write(this.#latestKey, {}, RECORD_TTL_MS, this.#share);
+    await this.#store.write(this.#latestKey, {}, RECORD_TTL_MS, this.#share);
   }
 
   async remove(): Promise<void> {
-    await Promise.all([this.#store.remove(this.#key), this.#entryId && this.#store.remove(this.#latestKey)]);
+    await Promise.all([this.#store.remove(this.#key), this.#store.remove(this.#latestKey)]);
   }
 
   #write(changes: RecordChanges): Promise<void> {

@@ -2,7 +2,7 @@
 export const PROCESS_TESTS = [
   'test/cli/**/*.test.ts',
   'test/client/stdio.test.ts',
-  'test/gateway/{callers,chains,factories,instances,official-clients,relaying,supervising}.test.ts',
+  'test/gateway/{callers,chains,entries,factories,instances,official-clients,relaying,supervising}.test.ts',
   'test/interop/**/*.test.ts',
   'test/{migrate,parity}/behaviour.test.ts',
   'test/project/docs.test.ts',
