@@ -21,6 +21,8 @@ export interface MountSite {
   readonly name: string;
   /** The names of the mounts through which its server is itself mounted, and then its own. */
   readonly path: readonly string[];
+  /** Whether another mount under its outermost server has the same name, on a server with the same name. */
+  readonly hasDuplicateName: boolean;
   readonly prefix: string;
   readonly options: MountOptions;
   /** All mounts of the server, in order. */

@@ -72,6 +72,11 @@ export function addMount(server: Server, name: string, source: UpstreamSource, o
     get path() {
       return [...(parents.get(server)?.path ?? []), name];
     },
+    get hasDuplicateName() {
+      const isDuplicate = (other: MountSite): boolean =>
+        other !== site && other.name === name && other.server.getInfo().name === server.getInfo().name;
+      return mountsUnder(outermost(server)).some(isDuplicate);
+    },
     get provider() {
       return provider;
     },
@@ -205,6 +210,18 @@ export function addMount(server: Server, name: string, source: UpstreamSource, o
 
 function serverIn(source: UpstreamSource): unknown {
   return Object(source).server ?? source;
+}
+
+function outermost(server: Server): Server {
+  const parent = parents.get(server)?.server;
+  return parent ? outermost(parent) : server;
+}
+
+/** The mounts of a server, at any depth. */
+function mountsUnder(server: unknown): MountSite[] {
+  return server instanceof Server
+    ? mountsOf(server).flatMap((site) => [site, ...mountsUnder(serverIn(site.source))])
+    : [];
 }
 
 /** Whether `server` is or was mounted in `candidate`, at any depth. */

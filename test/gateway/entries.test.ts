@@ -1,9 +1,9 @@
 // Upstreams that have one name and different entries. A call runs only on the entry of the gateway that received it.
-import type { UpstreamSource } from 'mcpwire/gateway';
+import { createGateway, type UpstreamSource } from 'mcpwire/gateway';
 import { memoryBackend, type ServerSource } from 'mcpwire/server';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { listen } from '../support/wire.js';
-import { gatewayOf, LOST, perSessionNotes, remote, STATEFUL, text, toolNames, withUsers } from './support.js';
+import { gatewayOf, json, LOST, perSessionNotes, remote, STATEFUL, text, toolNames, withUsers } from './support.js';
 
 const edition = (EDITION: string) => ({ ...STATEFUL, env: { EDITION } });
 
@@ -65,4 +65,16 @@ it.each([true, false])('replaces an entry with another, with tellCallers: %s', a
   await gateway.upstreams.up.replace(edition('2'), { tellCallers });
   if (tellCallers) expect(await text(ada, 'note')).toMatch(LOST);
   expect(await text(ada, 'note')).toBe('nothing');
+});
+
+it.each([
+  ['equal', '1'],
+  ['different', '2'],
+])("keeps apart %s entries of one name in a factory's nested gateways", async (_name, second) => {
+  const nest = (up: UpstreamSource) => createGateway({ mcpServers: { up } });
+  const factory = () => createGateway({ mcpServers: { a: nest(edition('1')), b: nest(edition(second)) } });
+  const ada = await (await withUsers(factory, 'modern'))('ada');
+  await text(ada, 'a_note', { set: 'draft' });
+  expect([await text(ada, 'b_note'), await text(ada, 'a_note')]).toEqual(['nothing', 'draft']);
+  expect(await json(ada, 'a_pid')).not.toBe(await json(ada, 'b_pid'));
 });

@@ -27,8 +27,9 @@ export async function identifyUpstream(
   entry: UpstreamEntry,
   { hasFactory }: InstanceHandle,
 ): Promise<UpstreamIdentity> {
-  // A factory may mount one gateway under another name for each request, so only the last name counts there.
-  const name = JSON.stringify([site.server.getInfo().name, ...(hasFactory ? [site.name] : site.path)]);
+  // A factory may mount one gateway under another name for each request, so there a unique name is used without its path.
+  const path = hasFactory && !site.hasDuplicateName ? [site.name] : site.path;
+  const name = JSON.stringify([site.server.getInfo().name, ...path]);
   const { authProvider } = entry as UrlEntry;
   // Outside a factory a provider is the gateway's own login, for which each instance has another token.
   const entryId = await digest(await describeEntry(entry, hasFactory ? authProvider : undefined));
