@@ -99,8 +99,8 @@ export class RemoteGeneration implements Generation {
     return error ? { status: 'failed', error } : { status: client ? 'connected' : 'connecting' };
   }
 
-  async start(profile: CallerProfile): Promise<void> {
-    await this.upstream.start?.(profile);
+  async start(profile: CallerProfile, ctx?: ServerContext): Promise<void> {
+    await this.upstream.start?.(profile, ctx);
   }
 
   async retire(): Promise<void> {
@@ -132,7 +132,7 @@ export class RemoteGeneration implements Generation {
         return () => void this.#listeners.delete(listener);
       },
       introduce: async (_request, ctx) => {
-        await this.#waitFor(this.start(this.#noteProfile(ctx)));
+        await this.#waitFor(this.start(this.#noteProfile(ctx), ctx));
         const { [CALLER_STATE_EXTENSION]: _theirs, ...extensions } = this.capabilities?.extensions ?? {};
         if (!upstream.isShared) extensions[CALLER_STATE_EXTENSION] = {};
         return { instructions: upstream.client?.getInstructions(), extensions };

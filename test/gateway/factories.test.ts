@@ -1,4 +1,5 @@
 // A factory makes a gateway for each request, and its callers' connections outlive those.
+import { readFileSync } from 'node:fs';
 import { createGateway, type UpstreamSource } from 'mcpwire/gateway';
 import { type McpRequestContext, memoryBackend, WebStandardStreamableHTTPServerTransport } from 'mcpwire/server';
 import { describe, expect, it, vi } from 'vitest';
@@ -14,6 +15,7 @@ import {
   remote,
   SOON,
   STATEFUL,
+  scratchFile,
   text,
   toolNames,
   withUsers,
@@ -65,6 +67,18 @@ it('ends a process with its session, and the others with the handler', async () 
   await vi.waitFor(() => expect(pids.map(isRunning)).toEqual([false, true]), SOON);
   await close();
   expect(pids.map(isRunning)).toEqual([false, false]);
+});
+
+it('leaves no process behind for the handshakes of a nested gateway that it makes', async () => {
+  const file = scratchFile();
+  const script = `require('fs').appendFileSync(process.env.PIDS, process.pid + ' '); import('./${STATEFUL.args[0]}')`;
+  const inner = factoryOf(() => ({ ...STATEFUL, args: ['-e', script], env: { PIDS: file } }));
+  const connect = await withUsers(factoryOf(inner), 'legacy');
+  const running = () => readFileSync(file, 'utf8').trim().split(' ').map(Number).filter(isRunning);
+  for (const _client of [1, 2, 3]) expect(await text(await connect('ada'), 'note')).toBe('nothing');
+  await vi.waitFor(() => expect(running()).toHaveLength(1), SOON);
+  await connect.close();
+  expect(running()).toEqual([]);
 });
 
 it('tells a caller once that its entry has changed', async () => {

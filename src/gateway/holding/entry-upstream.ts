@@ -75,8 +75,15 @@ export class EntryUpstream implements Upstream {
     return this.#ownHolders.some(({ isRetired, options }) => options.instance.hasFactory && !isRetired);
   }
 
-  start(profile: CallerProfile): Promise<void> {
-    return this.#pool.start(profile);
+  start(profile: CallerProfile, ctx?: ServerContext): Promise<void> {
+    const direct = (): Promise<void> => this.#pool.start(profile);
+    if (!ctx || !instanceOf(ctx).hasFactory) return direct();
+    const caller = endCallerOf(ctx);
+    if (this.#isDirect(caller, ctx)) return direct();
+    // Use the pool that the handler keeps. Nothing would end the process of a gateway that is mounted in a factory's server.
+    return this.#route(caller, ctx, direct, async (requester) =>
+      (await this.holderFor(requester)).options.pool.start(profile),
+    );
   }
 
   list(kind: ItemKind, _meta: RequestMeta, ctx: ServerContext): Promise<Result> {

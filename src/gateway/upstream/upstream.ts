@@ -77,7 +77,8 @@ export interface Upstream {
   readonly failure?: Error;
   /** Whether it is running a request for another instance, or for another gateway of a factory. */
   readonly isBusy?: boolean;
-  start?(profile: CallerProfile): Promise<unknown>;
+  /** `ctx` is that of the handshake that needs it, if there is one. */
+  start?(profile: CallerProfile, ctx?: ServerContext): Promise<unknown>;
   /** Every page of a list. */
   list(kind: ItemKind, _meta: RequestMeta, ctx: ServerContext): Promise<Result>;
   send(relay: Relay<ServerContext>): Promise<Result>;
