@@ -1,5 +1,7 @@
 // A factory makes a gateway for each request, and its callers' connections outlive those.
 import { readFileSync } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { createGateway, type UpstreamSource } from 'mcpwire/gateway';
 import { type McpRequestContext, memoryBackend, WebStandardStreamableHTTPServerTransport } from 'mcpwire/server';
 import { describe, expect, it, vi } from 'vitest';
@@ -108,6 +110,24 @@ it('keeps at most maxConnections entries of one name, and tells the caller whose
   await vi.waitFor(() => expect(isRunning(pid)).toBe(false), SOON);
   expect(await text(ada, 'note')).toMatch(LOST);
   expect(await text(ada, 'note')).toBe('nothing');
+});
+
+it('keeps no gateway in memory for a caller whose connection it has closed', async () => {
+  setFlagsFromString('--expose-gc');
+  const collect = runInNewContext('gc');
+  const { url } = await listen(perSessionNotes());
+  const factory = factoryOf(() => ({ url, maxConnections: 1 }));
+  const made: WeakRef<object>[] = [];
+  const connect = await withUsers((request) => {
+    const gateway = factory(request);
+    made.push(new WeakRef(gateway.server));
+    return gateway;
+  }, 'modern');
+  for (let user = 0; user < 20; user++) await text(await connect(`user-${user}`), 'note');
+  await vi.waitFor(() => {
+    collect();
+    expect(made.filter((each) => each.deref()).length).toBeLessThan(10);
+  }, SOON);
 });
 
 it("never sends a request with the credentials of another request's entry", async () => {

@@ -94,7 +94,11 @@ export class Supervisor {
     this.connection = undefined;
     this.#opening = undefined;
     if (!connection) return;
-    if (connection.callerId && connection.hasServedCalls) this.stateLostBy = reason;
+    if (connection.callerId && connection.hasServedCalls) {
+      // Until its stack is read, an error keeps the objects of its frames alive, such as a factory's whole gateway.
+      void reason.stack;
+      this.stateLostBy = reason;
+    }
     this.#options.onclosing(connection.client.close().catch(this.#options.onerror));
   }
 
