@@ -25,6 +25,8 @@ import { identifyUpstream, type UpstreamIdentity, withoutToken } from './identit
 import { LastingWatches } from './lasting-watches.js';
 import type { Requester } from './requester.js';
 
+type ViaHolder<T> = (requester: Requester<ServerContext>) => Promise<T>;
+
 /**
  * The server of an entry. A request uses this gateway's own pool, unless its caller's connection may be elsewhere: on
  * another instance that shares the backend, or in the pool of a gateway that the same factory made earlier.
@@ -78,10 +80,8 @@ export class EntryUpstream implements Upstream {
   start(profile: CallerProfile, ctx?: ServerContext): Promise<void> {
     const direct = (): Promise<void> => this.#pool.start(profile);
     if (!ctx || !instanceOf(ctx).hasFactory) return direct();
-    const caller = endCallerOf(ctx);
-    if (this.#isDirect(caller, ctx)) return direct();
     // Use the pool that the handler keeps. Nothing would end the process of a gateway that is mounted in a factory's server.
-    return this.#route(caller, ctx, direct, async (requester) =>
+    return this.#route(endCallerOf(ctx), ctx, direct, async (requester) =>
       (await this.holderFor(requester)).options.pool.start(profile),
     );
   }
@@ -89,7 +89,6 @@ export class EntryUpstream implements Upstream {
   list(kind: ItemKind, _meta: RequestMeta, ctx: ServerContext): Promise<Result> {
     const caller = endCallerOf(ctx);
     const direct = (): Promise<Result> => this.#pool.list(kind, _meta, ctx, caller);
-    if (this.#isDirect(caller, ctx)) return direct();
     return this.#route(caller, ctx, direct, async (requester) => {
       // Several requests may wait for one fetch, so the cancellation of the first must not end it.
       const { signal } = new AbortController();
@@ -101,7 +100,6 @@ export class EntryUpstream implements Upstream {
 
   send(relay: Relay<ServerContext>): Promise<Result> {
     const { request, ctx, caller, headers } = relay;
-    if (this.#isDirect(caller, ctx)) return this.#pool.send(relay);
     return this.#route(
       caller,
       ctx,
@@ -118,12 +116,11 @@ export class EntryUpstream implements Upstream {
 
   watch(uri: string, caller: Caller, ctx: ServerContext): Promise<() => void> {
     const direct = (): Promise<() => void> => this.#pool.watch(uri, caller);
-    if (this.#isDirect(caller, ctx)) return direct();
-    const operation: Operation = { kind: 'watch', uri, poolId: this.#pool.id };
     const onupdate = (): void => this.#events.onchange({ kind: 'resource_updated', uri, callerId: caller.id });
     return this.#route(caller, ctx, direct, (requester) =>
       this.#watches.add(JSON.stringify([instanceOf(ctx).id, caller.id, uri]), {
-        subscribe: (signal, onsubscribed) => this.#run(operation, { ...requester, signal, onsubscribed, onupdate }),
+        subscribe: (signal, onsubscribed) =>
+          this.#run({ kind: 'watch', uri, poolId: this.#pool.id }, { ...requester, signal, onsubscribed, onupdate }),
         onrestored: onupdate,
         isWanted: () => !this.#isRetired && !holdersOf(instanceOf(ctx)).isClosed,
       }),
@@ -133,9 +130,7 @@ export class EntryUpstream implements Upstream {
   rootsChanged(ctx: ServerContext): void {
     const caller = endCallerOf(ctx);
     const direct = async (): Promise<unknown> => this.#pool.rootsChanged(ctx, caller);
-    if (this.#isDirect(caller, ctx)) void direct();
-    else
-      this.#route(caller, ctx, direct, (requester) => this.#run({ kind: 'roots' }, requester)).catch(() => undefined);
+    this.#route(caller, ctx, direct, (requester) => this.#run({ kind: 'roots' }, requester)).catch(() => undefined);
   }
 
   /** Leaves out the callers with a lease, who are told of a loss through their record in the backend. */
@@ -182,12 +177,17 @@ export class EntryUpstream implements Upstream {
     return !peers && !hasFactory;
   }
 
+  /** Runs `direct` if the connection can only be in this gateway's pool, and otherwise `held`. */
+  #route<T>(caller: Caller, ctx: ServerContext, direct: () => Promise<T>, held: ViaHolder<T>): Promise<T> {
+    return this.#isDirect(caller, ctx) ? direct() : this.#routeToHolder(caller, ctx, direct, held);
+  }
+
   /** Runs `held`, or `direct` if the upstream turns out to be a URL whose connection is shared. */
-  async #route<T>(
+  async #routeToHolder<T>(
     caller: Caller,
     ctx: ServerContext,
     direct: () => Promise<T>,
-    held: (requester: Requester<ServerContext>) => Promise<T>,
+    held: ViaHolder<T>,
   ): Promise<T> {
     const instance = instanceOf(ctx);
     const { signal } = ctx.mcpReq;

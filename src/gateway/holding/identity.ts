@@ -40,10 +40,19 @@ export async function identifyUpstream(
 
 /** All that decides which server an entry reaches, and with which credentials. */
 async function describeEntry(entry: UpstreamEntry, authProvider: UrlEntry['authProvider']): Promise<string> {
-  const { command, args, cwd, env = {} } = entry as CommandEntry;
+  const { command, args, cwd, env } = entry as CommandEntry;
   const { url, type, headers } = entry as UrlEntry;
   const auth = authProvider && ('token' in authProvider ? await authProvider.token() : idOfObject(authProvider));
-  return JSON.stringify([command, args, cwd, ownVariables(env), url, type, headers && [...new Headers(headers)], auth]);
+  return JSON.stringify([
+    command,
+    args,
+    cwd,
+    ownVariables({ ...env }),
+    url,
+    type,
+    headers && [...new Headers(headers)],
+    auth,
+  ]);
 }
 
 /** An entry's variables in order of name, without a copy of all of `process.env`, which differs between instances. */
