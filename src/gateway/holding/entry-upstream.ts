@@ -25,6 +25,8 @@ import { identifyUpstream, type UpstreamIdentity, withoutToken } from './identit
 import { LastingWatches } from './lasting-watches.js';
 import type { Requester } from './requester.js';
 
+type ViaHolder<T> = (requester: Requester<ServerContext>) => Promise<T>;
+
 /**
  * The server of an entry. A request uses this gateway's own pool, unless its caller's connection may be elsewhere: on
  * another instance that shares the backend, or in the pool of a gateway that the same factory made earlier.
@@ -46,10 +48,10 @@ export class EntryUpstream implements Upstream {
     this.#events = events;
     this.#pool = new ConnectionPool(entry, site.server.getInfo(), {
       onerror: events.onerror,
-      onstart: (callerId) => events.onstart(this.#realId(callerId)),
+      onstart: (callerId) => events.onstart(this.#serverIdOf(callerId)),
       onchange: (event) => {
         for (const holder of this.#ownHolders) holder.onchange(event);
-        events.onchange({ ...event, callerId: this.#realId(event.callerId) });
+        events.onchange({ ...event, callerId: this.#serverIdOf(event.callerId) });
       },
     });
   }
@@ -75,14 +77,18 @@ export class EntryUpstream implements Upstream {
     return this.#ownHolders.some(({ isRetired, options }) => options.instance.hasFactory && !isRetired);
   }
 
-  start(profile: CallerProfile): Promise<void> {
-    return this.#pool.start(profile);
+  start(profile: CallerProfile, ctx?: ServerContext): Promise<void> {
+    const direct = (): Promise<void> => this.#pool.start(profile);
+    if (!ctx || !instanceOf(ctx).hasFactory) return direct();
+    // Use the pool that the handler keeps. Nothing would end the process of a gateway that is mounted in a factory's server.
+    return this.#route(endCallerOf(ctx), ctx, direct, async (requester) =>
+      (await this.holderFor(requester)).options.pool.start(profile),
+    );
   }
 
   list(kind: ItemKind, _meta: RequestMeta, ctx: ServerContext): Promise<Result> {
     const caller = endCallerOf(ctx);
     const direct = (): Promise<Result> => this.#pool.list(kind, _meta, ctx, caller);
-    if (this.#isDirect(caller, ctx)) return direct();
     return this.#route(caller, ctx, direct, async (requester) => {
       // Several requests may wait for one fetch, so the cancellation of the first must not end it.
       const { signal } = new AbortController();
@@ -94,7 +100,6 @@ export class EntryUpstream implements Upstream {
 
   send(relay: Relay<ServerContext>): Promise<Result> {
     const { request, ctx, caller, headers } = relay;
-    if (this.#isDirect(caller, ctx)) return this.#pool.send(relay);
     return this.#route(
       caller,
       ctx,
@@ -111,12 +116,11 @@ export class EntryUpstream implements Upstream {
 
   watch(uri: string, caller: Caller, ctx: ServerContext): Promise<() => void> {
     const direct = (): Promise<() => void> => this.#pool.watch(uri, caller);
-    if (this.#isDirect(caller, ctx)) return direct();
-    const operation: Operation = { kind: 'watch', uri, poolId: this.#pool.id };
     const onupdate = (): void => this.#events.onchange({ kind: 'resource_updated', uri, callerId: caller.id });
     return this.#route(caller, ctx, direct, (requester) =>
       this.#watches.add(JSON.stringify([instanceOf(ctx).id, caller.id, uri]), {
-        subscribe: (signal, onsubscribed) => this.#run(operation, { ...requester, signal, onsubscribed, onupdate }),
+        subscribe: (signal, onsubscribed) =>
+          this.#run({ kind: 'watch', uri, poolId: this.#pool.id }, { ...requester, signal, onsubscribed, onupdate }),
         onrestored: onupdate,
         isWanted: () => !this.#isRetired && !holdersOf(instanceOf(ctx)).isClosed,
       }),
@@ -126,14 +130,12 @@ export class EntryUpstream implements Upstream {
   rootsChanged(ctx: ServerContext): void {
     const caller = endCallerOf(ctx);
     const direct = async (): Promise<unknown> => this.#pool.rootsChanged(ctx, caller);
-    if (this.#isDirect(caller, ctx)) void direct();
-    else
-      this.#route(caller, ctx, direct, (requester) => this.#run({ kind: 'roots' }, requester)).catch(() => undefined);
+    this.#route(caller, ctx, direct, (requester) => this.#run({ kind: 'roots' }, requester)).catch(() => undefined);
   }
 
-  /** Leaves out the callers with a record in the backend, since that tells them. */
+  /** Leaves out the callers with a lease, who are told of a loss through their record in the backend. */
   callersWithState(): string[] {
-    return this.#pool.callersWithState().filter((id) => !this.#ownHolders.some(({ tenures }) => tenures.get(id)));
+    return this.#pool.callersWithState().filter((id) => !this.#ownHolders.some(({ leases }) => leases.get(id)));
   }
 
   publish(event: ServerEvent): void {
@@ -164,7 +166,7 @@ export class EntryUpstream implements Upstream {
     return [...this.#holders.values()].filter(({ options }) => options.pool === this.#pool);
   }
 
-  #realId(callerId: string | undefined): string | undefined {
+  #serverIdOf(callerId: string | undefined): string | undefined {
     return this.#ownHolders.map((holder) => holder.tokenCallerOf(callerId)).find(Boolean) ?? callerId;
   }
 
@@ -175,12 +177,17 @@ export class EntryUpstream implements Upstream {
     return !peers && !hasFactory;
   }
 
+  /** Runs `direct` if the connection can only be in this gateway's pool, and otherwise `held`. */
+  #route<T>(caller: Caller, ctx: ServerContext, direct: () => Promise<T>, held: ViaHolder<T>): Promise<T> {
+    return this.#isDirect(caller, ctx) ? direct() : this.#routeToHolder(caller, ctx, direct, held);
+  }
+
   /** Runs `held`, or `direct` if the upstream turns out to be a URL whose connection is shared. */
-  async #route<T>(
+  async #routeToHolder<T>(
     caller: Caller,
     ctx: ServerContext,
     direct: () => Promise<T>,
-    held: (requester: Requester<ServerContext>) => Promise<T>,
+    held: ViaHolder<T>,
   ): Promise<T> {
     const instance = instanceOf(ctx);
     const { signal } = ctx.mcpReq;
@@ -226,6 +233,7 @@ export class EntryUpstream implements Upstream {
 
   async #identify(instance: InstanceHandle): Promise<UpstreamIdentity> {
     const identity = this.#identities.get(instance) ?? (await identifyUpstream(this.#site, this.#entry, instance));
+    // Keep the first if several requests compute it at once, since a token may have changed between them.
     if (!this.#identities.has(instance)) this.#identities.set(instance, identity);
     return this.#identities.get(instance) as UpstreamIdentity;
   }
