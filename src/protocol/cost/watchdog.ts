@@ -48,8 +48,9 @@ export function withWatchdog<T>(work: () => T): T {
     const share = (allowance.ms - ms) / limit;
     if (!isTimeLimit(error) || share > 0.6) throw error;
     // The timeout is wall-clock time. A busy machine gave the work little CPU, so retry once with a longer one.
+    // Half of the CPU time that the first try took counts against it.
     allowance.steps = steps;
-    return run(work, limit / Math.max(share, 0.05));
+    return run(work, (limit * (1 - share / 2)) / Math.max(share, 0.05));
   }
 }
 

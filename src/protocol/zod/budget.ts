@@ -16,6 +16,9 @@ const ASYNC_TIME_LIMIT_MS = 300;
 /** The time limit for batches of asynchronous checks that never let the event loop turn, as they wait for nothing. */
 const BLOCKING_TIME_LIMIT_MS = 600;
 
+const BULK_STEPS = 10_000;
+const BULK_STEPS_PER_MS = 2000;
+
 /** Costs in steps. */
 export const COST = {
   failedBranch: 12,
@@ -86,7 +89,7 @@ export class Budget extends IssueBudget {
 
   /** Spends steps, and returns whether the budget allows more work. */
   spend(steps: number): boolean {
-    this.#allowance.steps += this.#isTimeUp() ? this.#mostSteps : steps;
+    this.#allowance.steps += this.#isTimeUp(steps) ? this.#mostSteps : steps;
     return !this.isSpent;
   }
 
@@ -115,9 +118,12 @@ export class Budget extends IssueBudget {
     });
   }
 
-  #isTimeUp(): boolean {
+  #isTimeUp(steps: number): boolean {
     if (!this.#isTimed) return this.#isBlocking && this.#allowance.isTimeUp(BLOCKING_TIME_LIMIT_MS);
-    return this.#allowance.isTimeUp(this.#hasWaited ? ASYNC_TIME_LIMIT_MS : TIME_LIMIT_MS);
+    const limitMs = this.#hasWaited ? ASYNC_TIME_LIMIT_MS : TIME_LIMIT_MS;
+    // Work that is paid for in bulk, such as a merge, does not ask again, so it must fit in the time that is left.
+    const wouldOverrun = steps > BULK_STEPS && this.#allowance.ms + steps / BULK_STEPS_PER_MS > limitMs;
+    return wouldOverrun || this.#allowance.isTimeUp(limitMs);
   }
 
   /** Adds to the count of pending asynchronous checks, or subtracts. Too many exhaust the budget. */
