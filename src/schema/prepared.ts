@@ -198,6 +198,8 @@ export class PreparedSchema {
   }
 
   #retry(value: unknown, keepsText: boolean, failure: Verdict, allowance: Allowance): MaybePromise<LenientVerdict> {
+    // A second validation would take at least as long as the first.
+    if (allowance.isHuge && allowance.ms > TIME_LIMIT_MS * 0.6) return failure;
     return andThen(this.repair(value, keepsText, allowance, failure.issues), (repaired) => {
       if (repaired === value) return failure;
       return andThen(this.validateJson(repaired, allowance), (verdict): LenientVerdict => {

@@ -7,8 +7,8 @@ import { isPromise, type MaybePromise, orUndefined } from '../../util/maybe-prom
 export const TIME_LIMIT_MS = 450;
 
 /** Parsing that takes longer than this uses up some of the time limit, but never its last `LEAST_LIMIT_MS`. */
-const FREE_PARSE_MS = 150;
-const LEAST_LIMIT_MS = 150;
+const FREE_PARSE_MS = 100;
+const LEAST_LIMIT_MS = 100;
 
 const CALLS_PER_CLOCK_READING = 32;
 const MS_PER_CPU_READING = 2;
@@ -66,11 +66,11 @@ export class Allowance {
    */
   isTimeUp(limitMs: number = TIME_LIMIT_MS): boolean {
     allCalls++;
+    if (!this.#start) {
+      globalThis.process?.nextTick?.(() => this.stopClock());
+      this.startClock();
+    }
     if (++this.#calls % CALLS_PER_CLOCK_READING === 0) {
-      if (!this.#start) {
-        globalThis.process?.nextTick?.(() => this.stopClock());
-        this.startClock();
-      }
       const at = performance.now();
       if (at - this.#lastReadingAt >= MS_PER_CPU_READING) [this.#lastReadingAt, this.#lastReadingMs] = [at, this.ms];
     }
