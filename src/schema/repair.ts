@@ -25,6 +25,9 @@ const MAX_FAILURES = 1000;
 /** No model writes a value with more keys than this, and checking it a second time would take over a second. */
 const MAX_KEYS = 125_000;
 
+/** A longer text may parse into a huge value, so that work is timed too. */
+const LONG_TEXT = 256 * 1024;
+
 /** Subtracts the keys of all objects in a value from `budget`, and stops once that is negative. */
 function keysLeft(value: unknown, budget: number): number {
   if (!hasProperties(value)) return budget;
@@ -44,7 +47,9 @@ export function repairerFor(schema: JsonSchema): Repair {
   const withRootGuide = Guide.of(schema);
 
   return (input, mode = 'json', mostDates = Infinity, issues) => {
-    const timed = needsWatchdog(input) ? currentAllowance() : undefined;
+    const allowance = currentAllowance();
+    let isTimed = needsWatchdog(input);
+    const isTimeUp = (): boolean => isTimed && allowance?.isTimeUp() === true;
     if ((mode === 'json' || issues) && keysLeft(input, MAX_KEYS) < 0) return input;
     const refused = issues && refusedKeys(input, issues);
     const isBeforeValidation = mode === 'keep' && !issues;
@@ -64,6 +69,10 @@ export function repairerFor(schema: JsonSchema): Repair {
         return date || text;
       }
       if (guide.takes(text)) return text;
+      if (text.length > LONG_TEXT) {
+        allowance?.markHuge();
+        isTimed = true;
+      }
       const parsed = parseLosslessly(text, depth, budget);
       const isMeant = parsed !== undefined && typeof parsed !== 'string' && guide.takes(parsed);
       if (isMeant) return repair(parsed, guide, depth);
@@ -117,7 +126,7 @@ export function repairerFor(schema: JsonSchema): Repair {
     }
 
     function repair(value: unknown, guide: Guide, depth: number): unknown {
-      if (guide.isSilent || timed?.isTimeUp()) return value;
+      if (guide.isSilent || isTimeUp()) return value;
       if (typeof value === 'string') return failuresLeft > 0 ? repairText(value, guide, depth) : value;
       if (typeof value !== 'object' || value === null) return value;
       if (mode === 'json' && standsForEmptyObject(value, guide)) return {};
@@ -133,7 +142,7 @@ export function repairerFor(schema: JsonSchema): Repair {
     }
 
     const repaired = withRootGuide((guide) => repair(input, guide, 0));
-    if (timed?.isTimeUp()) return input;
+    if (isTimeUp()) return input;
     return dates > mostDates ? TOO_MANY_DATES : repaired;
   };
 }

@@ -50,6 +50,12 @@ export class Allowance {
     return this.#spentMs + share * (cpuMs() - start.ms);
   }
 
+  /** Notes that the value is huge, and times the work on it from now on. */
+  markHuge(): void {
+    this.isHuge = true;
+    this.startClock();
+  }
+
   startClock(): void {
     this.stopClock();
     this.#start = { ms: cpuMs(), calls: this.#calls, allCalls };

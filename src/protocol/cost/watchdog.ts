@@ -58,8 +58,7 @@ export function withWatchdog<T>(work: () => T): T {
 export function needsWatchdog(value: unknown): boolean {
   const allowance = currentAllowance();
   if (allowance?.isOwn !== false || !(allowance.isHuge || isLarge(value, MANY_VALUES))) return false;
-  allowance.isHuge = true;
-  allowance.startClock();
+  allowance.markHuge();
   return true;
 }
 
