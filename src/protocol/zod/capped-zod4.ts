@@ -101,6 +101,7 @@ function meter(copy: $ZodType, original: $ZodType): $ZodType {
   if (CONTAINERS.test(String(type)) && isRecursiveSchema(original)) run = recursive(run);
   if (type === 'object') run = chargedForIssues(run, Object.keys(shape as object).length);
   if (type === 'object') run = charged(run, Object.keys(shape as object).length);
+  if (type === 'tuple') run = chargedForItems(run);
   if (type === 'intersection' || type === 'lazy') run = charged(run, 1);
   if (type === 'union' && !discriminator) run = narrowed(copy, original);
   if (type === 'catch') run = withParts(copy, { innerType: branch(definitionOf(copy).innerType as $ZodType) })._zod.run;
@@ -200,6 +201,14 @@ function chargedForIssues(run: Run, fields: number): Run {
 
 function charged(run: Run, fields: number): Run {
   return (payload, context) => (budgetOf(context).spendOnFields(fields) ? run(payload, context) : failed(payload));
+}
+
+/** Charges for a tuple's items in advance, since Zod visits each of them even when their checks are skipped. */
+function chargedForItems(run: Run): Run {
+  return (payload, context) => {
+    const items = Array.isArray(payload.value) ? payload.value.length : 0;
+    return budgetOf(context).spend(items / 4) ? run(payload, context) : failed(payload);
+  };
 }
 
 function tracked(run: Run, checks: number): Run {
