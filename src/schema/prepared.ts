@@ -199,9 +199,11 @@ export class PreparedSchema {
 
   #retry(value: unknown, keepsText: boolean, failure: Verdict, allowance: Allowance): MaybePromise<LenientVerdict> {
     // A second validation would take at least as long as the first.
-    if (allowance.isHuge && allowance.ms > TIME_LIMIT_MS * 0.6) return failure;
+    const isLate = (): boolean => allowance.isHuge && allowance.ms > TIME_LIMIT_MS * 0.6;
+    const unrepaired = (): Verdict => ({ issues: [...tooCostly().issues, ...(failure.issues ?? [])] });
+    if (isLate()) return unrepaired();
     return andThen(this.repair(value, keepsText, allowance, failure.issues), (repaired) => {
-      if (repaired === value) return failure;
+      if (repaired === value) return isLate() ? unrepaired() : failure;
       return andThen(this.validateJson(repaired, allowance), (verdict): LenientVerdict => {
         return verdict.issues ? verdict : { value: verdict.value, repaired };
       });

@@ -154,6 +154,8 @@ test.each(['SQLite', 'Redis'])(
     expect((await raw.newBrowser().go(raw.authorizeUrl((await raw.register()).client_id))).text).toContain('read:user');
     expect((await raw.authorize((await raw.register()).client_id, {}, 'mallory')).error).toBe('access_denied');
     await restart('SIGTERM');
+    // The login outlasts the restart. Bob's process does not, and he is told once.
+    expect((await raw.call(bob.kept.tokens.access_token, 'pid')).text).toMatch(/state that it kept for you is lost/);
     expect((await raw.call(bob.kept.tokens.access_token, 'pid')).text).toMatch(/^\d+$/);
   },
 );
